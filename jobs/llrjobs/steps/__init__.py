@@ -1,0 +1,1 @@
+"""One thin module per pipeline step: load, call llrcore, save."""

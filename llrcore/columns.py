@@ -1,0 +1,20 @@
+"""Names of datasets and table columns that mean something to the pipeline."""
+
+OBSERVED = "observed"
+"""The held-out survey galaxies: the baseline of every comparison."""
+TWINS = "twins"
+"""Their smooth Sérsic twins, under the same IDs."""
+
+MEASURED = ("mag", "re_arcsec", "sersic_n")
+"""Measured by the one fitter on every image; ``re_arcsec`` is the semi-major half-light radius."""
+
+MASS = "log_mstar_msun"
+SFR = "sfr_msun_yr"
+"""Linear. Zero is quiescent; missing is neither quiescent nor star-forming."""
+CENTRAL = "is_central"
+"""1 for a central, 0 for a satellite."""
+BOX_POSITION = ("x_mpc", "y_mpc", "z_mpc")
+SKY_POSITION = ("ra_deg", "dec_deg")
+
+MORPHOLOGY = ("gini", "m20", "concentration", "asymmetry", "smoothness")
+"""statmorph's measurements, where the study asks for the second opinion."""

@@ -1,0 +1,1 @@
+"""Array transforms, Sérsic fitting and the pixel recipes."""

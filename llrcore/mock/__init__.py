@@ -1,0 +1,1 @@
+"""Twins, mock observation and the toy universe."""

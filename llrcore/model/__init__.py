@@ -1,0 +1,1 @@
+"""PixelCNN++, its likelihoods, training and scoring."""

@@ -1,0 +1,1 @@
+"""Δ⟨LLR⟩, matching, distances and errors."""

@@ -1,0 +1,1 @@
+"""URLs, manifests, and Parquet and TFRecord shards."""
