@@ -1,0 +1,87 @@
+"""What a report is made from. Importing this module does not import Matplotlib."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from llrcore.arrays import Array
+from llrcore.stats.comparison import Comparison
+from llrcore.stats.subsets import Subset
+
+
+class Plane(BaseModel):
+    """Two numeric columns of the scores table, over which Δ⟨LLR⟩ is mapped."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    x: str
+    y: str
+    bins: int | None = Field(default=None, ge=2, le=30)
+    """Cells along each axis. By default the number follows the size of the observed sample."""
+    log_x: bool = False
+    log_y: bool = False
+
+
+class Analysis(BaseModel):
+    """The ``analysis:`` block of a study file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    subsets: dict[str, Subset] = {}
+    """Selections to compare, beside the paper's."""
+    planes: tuple[Plane, ...] = ()
+    """Planes to map, beside the paper's."""
+    variants: tuple[tuple[str, str], ...] = ()
+    """Pairs of simulations that differ in one ingredient, such as dust (Figure 9)."""
+    resolution_runs: tuple[str, ...] = ()
+    """Simulations that differ only in resolution (Figure 11)."""
+    second_opinion: bool = False
+    """Whether to measure statmorph's statistics on the same images."""
+
+    @model_validator(mode="after")
+    def _compares_different_simulations(self) -> Self:
+        for first, second in self.variants:
+            if first == second:
+                raise ValueError(f"variants pairs {first!r} with itself; name two different simulations")
+        runs = self.resolution_runs
+        if len(runs) == 1 or len(set(runs)) < len(runs):
+            raise ValueError(f"resolution_runs is {list(runs)}; name two or more simulations, each once")
+        return self
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """Images and their likelihood maps: each array is (n, 32, 32), in the order of the IDs asked for."""
+
+    pixels: Array
+    """What the networks see: arcsinh(counts / 1000), capped at 1."""
+    logp_observed: Array
+    """Nats per pixel under the network that learned observed galaxies; mean over training seeds."""
+    logp_sersic: Array
+    """The same under the network that learned their twins."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """Everything that a report shows. A figure that needs a missing part is left out with the reason."""
+
+    name: str
+    scores: pd.DataFrame
+    """One row per image and training seed."""
+    comparison: Comparison
+    analysis: Analysis
+    seed: int
+    control_scores: pd.DataFrame | None = None
+    profiles: pd.DataFrame | None = None
+    """Ring means in long form: ``dataset``, ``id``, ``radius_arcsec``, ``llr_per_pixel``."""
+    load_stamps: Callable[[str, Sequence[str]], Stamps] | None = None
+    """Takes a dataset's name and IDs. Called at most once for each dataset."""
+    history: pd.DataFrame | None = None
+    """``network``, ``seed``, ``step``, ``train_nats_per_pixel``, ``validation_nats_per_pixel``."""
+    rejects: pd.DataFrame | None = None
+    """``dataset``, ``source``, ``reason``."""
+    provenance: Mapping[str, Any] | None = None
+    """JSON-like, with the keys ``study``, ``packages``, ``inputs`` and ``reference``."""
