@@ -1,0 +1,155 @@
+"""Weights that give a dataset the observed distribution of magnitude, size and Sérsic index."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from llrcore.arrays import Array
+from llrcore.stats.balancing import (
+    LINEAR_TERMS,
+    balanced_weights,
+    covariance,
+    log_density_ratio,
+    ridge,
+    standard_terms,
+)
+from llrcore.stats.sample import Sample
+
+FEWEST_GALAXIES = 8
+"""Matching needs this many covered galaxies on each side."""
+
+_LARGEST_IMBALANCE = 0.1
+_SMALLEST_RATIO_LIMIT = 10.0
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Weights for both sides of a comparison, in the order of their rows.
+
+    Attributes
+    ----------
+    observed_weights, weights
+        Each sums to one, with zero for uncovered images. Both are all zero if matching is impossible.
+    n_effective, observed_n_effective
+        The effective numbers of galaxies under those weights.
+    observed_uncovered, simulation_uncovered
+        The share of each side's galaxies that has no counterpart on the other, or no measurements.
+    observed_terms, terms, precision
+        What errors need of the fit: the balanced terms ``(terms, images)`` about their weighted means,
+        and the inverse of their penalised covariance.
+    """
+
+    observed_weights: Array
+    weights: Array
+    n_effective: float
+    observed_n_effective: float
+    observed_uncovered: float
+    simulation_uncovered: float
+    observed_terms: Array
+    terms: Array
+    precision: Array
+
+    @property
+    def possible(self) -> bool:
+        """Whether there are weights."""
+        return self.n_effective > 0 and self.observed_n_effective > 0
+
+
+def match(observed: pd.DataFrame, other: pd.DataFrame) -> Matching:
+    """Weight ``other`` to ``observed``, both rows of :func:`llrcore.stats.galaxies.per_image`.
+
+    Images outside the region that both sides populate get no weight. The remaining observed galaxies
+    keep equal weights, and the others are weighted by entropy balancing. No LLR is used.
+    """
+    return match_samples(Sample.of(observed), Sample.of(other))
+
+
+def unmatched(observed: Sample, other: Sample) -> Matching:
+    """Return the weights of a raw comparison, in which every galaxy counts equally."""
+    return Matching(
+        observed_weights=observed.weights,
+        weights=other.weights,
+        n_effective=other.n,
+        observed_n_effective=observed.n,
+        observed_uncovered=0.0,
+        simulation_uncovered=0.0,
+        observed_terms=np.empty((0, len(observed.rows))),
+        terms=np.empty((0, len(other.rows))),
+        precision=np.empty((0, 0)),
+    )
+
+
+def match_samples(observed: Sample, other: Sample) -> Matching:
+    """Do what :func:`match` does, for samples that are built already."""
+    low, high = _common_range(observed, other)
+    observed_covered, covered = (
+        ((side.properties >= low) & (side.properties <= high)).all(axis=0) for side in (observed, other)
+    )
+    galaxies = min(_count(observed, observed_covered), _count(other, covered))
+    if galaxies < FEWEST_GALAXIES:
+        return _impossible(observed, observed_covered, other, covered)
+
+    # Images outside the range have no weight; fmin and fmax only keep their terms finite.
+    observed_terms, terms = standard_terms(
+        *(np.fmin(np.fmax(side.properties, low), high) for side in (observed, other)), galaxies=galaxies
+    )
+    fit = log_density_ratio(
+        observed_terms, observed.weights * observed_covered, terms, other.weights * covered
+    )
+    observed_covered &= fit[0] + fit[1:] @ observed_terms < _log_ratio_limit(other)
+    covered &= fit[0] + fit[1:] @ terms > -_log_ratio_limit(observed)
+    impossible = _impossible(observed, observed_covered, other, covered)
+    if min(_count(observed, observed_covered), _count(other, covered)) < FEWEST_GALAXIES:
+        return impossible
+
+    observed_weights = observed.weights * observed_covered
+    observed_weights /= observed_weights.sum()
+    target = observed_terms @ observed_weights
+    penalty = ridge(len(terms), _count(other, covered))
+    weights = balanced_weights(terms, other.weights * covered, target, penalty)
+    reached = terms @ weights
+    if np.abs(reached - target)[:LINEAR_TERMS].max() > _LARGEST_IMBALANCE:
+        return impossible
+
+    observed_terms -= target[:, None]
+    terms -= reached[:, None]
+    return replace(
+        impossible,
+        observed_weights=observed_weights,
+        weights=weights,
+        n_effective=other.effective_size(weights),
+        observed_n_effective=observed.effective_size(observed_weights),
+        observed_terms=observed_terms,
+        terms=terms,
+        precision=np.linalg.inv(covariance(terms, weights) + np.diag(penalty)),
+    )
+
+
+def _common_range(observed: Sample, other: Sample) -> tuple[Array, Array]:
+    """Return the limits, each ``(3, 1)``, of the properties that both sides reach."""
+    sides = (observed.properties, other.properties)
+    lows = [np.fmin.reduce(side, axis=1, keepdims=True, initial=np.inf) for side in sides]
+    highs = [np.fmax.reduce(side, axis=1, keepdims=True, initial=-np.inf) for side in sides]
+    return np.maximum(lows[0], lows[1]), np.minimum(highs[0], highs[1])
+
+
+def _log_ratio_limit(covering: Sample) -> float:
+    """Return how much sparser a sample may be and still cover a region: √n, so no galaxy dominates."""
+    return float(np.log(max(_SMALLEST_RATIO_LIMIT, np.sqrt(covering.n))))
+
+
+def _count(sample: Sample, chosen: Array) -> int:
+    return int(np.count_nonzero(np.bincount(sample.galaxy[chosen])))
+
+
+def _impossible(observed: Sample, observed_covered: Array, other: Sample, covered: Array) -> Matching:
+    return replace(
+        unmatched(observed, other),
+        observed_weights=np.zeros(len(observed_covered)),
+        weights=np.zeros(len(covered)),
+        n_effective=0.0,
+        observed_n_effective=0.0,
+        observed_uncovered=min(1.0, float(observed.weights @ ~observed_covered)) if observed.n else np.nan,
+        simulation_uncovered=min(1.0, float(other.weights @ ~covered)) if other.n else np.nan,
+    )
