@@ -84,7 +84,8 @@ def match_samples(observed: Sample, other: Sample) -> Matching:
     """Do what :func:`match` does, for samples that are built already."""
     low, high = _common_range(observed, other)
     observed_covered, covered = (
-        ((side.properties >= low) & (side.properties <= high)).all(axis=0) for side in (observed, other)
+        np.logical_and.reduce((side.properties >= low) & (side.properties <= high))
+        for side in (observed, other)
     )
     galaxies = min(_count(observed, observed_covered), _count(other, covered))
     if galaxies < FEWEST_GALAXIES:

@@ -1,0 +1,141 @@
+"""The independent sources of error in a difference between two samples, and random draws of their sum."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from llrcore.arrays import Array
+from llrcore.columns import BOX_POSITION, OBSERVED, SKY_POSITION
+from llrcore.seeds import generator
+from llrcore.stats.influence import Difference, fold
+from llrcore.stats.matching import Matching
+from llrcore.stats.sample import Sample
+
+OBSERVED_GALAXIES = "observed_galaxies"
+SIMULATED_GALAXIES = "simulated_galaxies"
+TRAINING_SEED = "training_seed"
+COSMIC_VARIANCE = "cosmic_variance"
+
+REGIONS = 8
+FEWEST_PER_REGION = 5
+_DRAWS = 2000
+_GROUPS = 512
+
+
+@dataclass(frozen=True)
+class Term:
+    """One source of error in a difference that is split into bins.
+
+    Attributes
+    ----------
+    source
+        Its row in the error budget.
+    owner
+        The dataset it belongs to. Terms of one source and owner take the same draws, so what
+        simulations have in common cancels when they are compared with each other.
+    factor
+        Shape ``(bins, units)``; the covariance is ``factor @ factor.T``.
+    degrees_of_freedom
+        How well that covariance is known.
+    """
+
+    source: str
+    owner: str
+    factor: Array
+    degrees_of_freedom: float
+
+    @property
+    def variance(self) -> float:
+        """The variance of the sum over bins."""
+        return float(np.sum(self.factor.sum(axis=0) ** 2))
+
+
+def total_error(terms: Sequence[Term]) -> float:
+    """Return the error of the sum over bins."""
+    return float(np.sqrt(sum(term.variance for term in terms)))
+
+
+def sampling_terms(observed: Sample, other: Sample, matching: Matching, result: Difference) -> list[Term]:
+    """Return the terms from each side's galaxies, and from its regions where it has positions."""
+    terms = []
+    for source, sample, influence, n_effective in (
+        (OBSERVED_GALAXIES, observed, result.observed_influence, matching.observed_n_effective),
+        (SIMULATED_GALAXIES, other, result.influence, matching.n_effective),
+    ):
+        terms.append(Term(source, sample.name, influence, max(n_effective - 1, 1)))
+        if (region := regions(sample)) is not None:
+            terms.append(Term(COSMIC_VARIANCE, sample.name, _cosmic_factor(influence, region), REGIONS - 1))
+    return terms
+
+
+def seed_terms(differences: Array) -> list[Term]:
+    """Return the error of the mean over seeds of ``(bins, seeds)`` differences; nothing for one seed."""
+    seeds = differences.shape[1]
+    if seeds < 2:
+        return []
+    factor = (differences - differences.mean(axis=1, keepdims=True)) / np.sqrt(seeds * (seeds - 1))
+    return [Term(TRAINING_SEED, OBSERVED, factor, seeds - 1)]
+
+
+def regions(sample: Sample) -> Array | None:
+    """Return each galaxy's region out of eight equally full ones, or -1 where it has no position.
+
+    Simulations are cut into sub-boxes and the survey into patches of sky. None means too few positions.
+    """
+    choices = [BOX_POSITION, (*SKY_POSITION, SKY_POSITION[0])] if sample.name == OBSERVED else [BOX_POSITION]
+    for axes in choices:
+        if not all(axis in sample.rows for axis in axes):
+            continue
+        positions = sample.rows[list(axes[:2] if axes[2] == axes[0] else axes)].groupby(sample.galaxy).first()
+        known = positions.notna().all(axis=1).to_numpy()
+        if known.sum() < REGIONS * FEWEST_PER_REGION:
+            continue
+        part = np.zeros(known.sum(), dtype=int)
+        for axis in axes:
+            part = 2 * part + (positions.loc[known, axis].groupby(part).rank(pct=True).to_numpy() > 0.5)
+        if np.unique(part).size == REGIONS:
+            region = np.full(sample.n, -1)
+            region[known] = part
+            return region
+    return None
+
+
+def _cosmic_factor(influence: Array, region: Array) -> Array:
+    """Return the scatter between regions, less the part that the galaxies' own scatter explains."""
+    located = region >= 0
+    sums = influence @ (region[:, None] == np.arange(REGIONS))
+    factor = (sums - sums.mean(axis=1, keepdims=True)) * np.sqrt(REGIONS / (REGIONS - 1))
+    between = np.sum(factor.sum(axis=0) ** 2)
+    within = np.sum(influence.sum(axis=0)[located] ** 2)
+    excess = 1 - within / between if between > within else 0.0
+    # Galaxies without a position lie in the same regions and share their offsets.
+    return np.asarray(factor * np.sqrt(excess) / located.mean())
+
+
+def draw_errors(terms: Sequence[Term], seed: int) -> Array:
+    """Return Gaussian draws, ``(draws, bins)``, of the terms' summed error: a multiplier bootstrap."""
+    total = np.zeros((_DRAWS, len(terms[0].factor)))
+    for term in terms:
+        rng = generator(seed, "errors", term.source, term.owner)
+        factor = term.factor
+        if factor.shape[1] > _GROUPS:
+            factor = fold(factor, _GROUPS, rng)
+            if folded_variance := np.sum(factor.sum(axis=0) ** 2):
+                factor *= np.sqrt(term.variance / folded_variance)
+        total += rng.standard_normal((_DRAWS, factor.shape[1])) @ factor.T
+    return total
+
+
+def student_scales(terms: Sequence[Term], seed: int) -> Array:
+    """Return one factor a draw that makes it Student's t, for errors known from few seeds or regions.
+
+    The degrees of freedom are Welch and Satterthwaite's.
+    """
+    spread = sum(term.variance**2 / term.degrees_of_freedom for term in terms)
+    if not spread:
+        return np.ones(_DRAWS)
+    freedom = total_error(terms) ** 4 / spread
+    quantiles = (generator(seed, "scales").permutation(_DRAWS) + 0.5) / _DRAWS
+    return np.asarray(np.sqrt(freedom / chdtri(freedom, quantiles)))
