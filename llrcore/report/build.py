@@ -1,0 +1,60 @@
+"""Turn a run's results into the files of its report."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from llrcore.report import canvas, galleries, paper
+from llrcore.report.catalogue import Entry, catalogue
+from llrcore.report.datasets import Datasets
+from llrcore.report.inputs import Results
+from llrcore.report.page import Exhibit, render_page
+from llrcore.report.plate import LeftOutError, Plate
+from llrcore.report.wording import Origin
+
+
+def build_report(results: Results) -> Iterator[tuple[str, bytes | pd.DataFrame]]:
+    """Yield each file of the report with its path under the output folder; ``report.html`` comes last.
+
+    A figure gives ``figures/<name>.png``, ``figures/<name>.pdf`` and its numbers as ``figures/<name>``; a
+    table's path has no extension. A figure that the results cannot support yields nothing, and the page
+    says why. ``figures/outliers``, ``paper/ranking.tex`` and ``paper/methods.{tex,txt}`` are always there.
+    The same results give the same bytes.
+    """
+    data = Datasets(results)
+    origin = Origin.of(results)
+    # Every figure is planned before any is drawn, so that each dataset's images are read once.
+    plans = [(entry, _plan(entry, data)) for entry in catalogue(results.analysis)]
+    exhibits = []
+    for entry, plate in plans:
+        if isinstance(plate, str):
+            exhibits.append(Exhibit(entry.name, entry.title, plate))
+            continue
+        with canvas.house_style():
+            png, pdf = canvas.render(plate.draw(), footnote=origin.footnote)
+        exhibits.append(Exhibit(entry.name, entry.title, plate.caption, png, plate.table))
+        yield f"figures/{entry.name}.png", png
+        yield f"figures/{entry.name}.pdf", pdf
+        yield f"figures/{entry.name}", plate.table
+    outliers: pd.DataFrame | str
+    try:
+        outliers = galleries.outliers(data)
+        yield "figures/outliers", outliers
+    except LeftOutError as reason:
+        outliers = str(reason)
+        yield (
+            "figures/outliers",
+            pd.DataFrame(columns=["dataset", "id", "llr", "peer_llr", "deviation_sigma"]),
+        )
+    methods = paper.methods(data, origin)
+    yield "paper/ranking.tex", paper.ranking_table(results.comparison, origin).encode()
+    yield "paper/methods.tex", paper.as_latex(methods).encode()
+    yield "paper/methods.txt", f"{methods}\n".encode()
+    yield "report.html", render_page(data, origin, exhibits, outliers, methods).encode()
+
+
+def _plan(entry: Entry, data: Datasets) -> Plate | str:
+    try:
+        return entry.plan(data)
+    except LeftOutError as reason:
+        return str(reason)

@@ -1,0 +1,115 @@
+"""The report's figures, in order: the one place that gives each its file name and title."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from llrcore.columns import CENTRAL, MASS, SFR
+from llrcore.report import distributions, galleries, trends
+from llrcore.report.datasets import Datasets
+from llrcore.report.inputs import Analysis, Plane
+from llrcore.report.planes import plane_map
+from llrcore.report.plate import Plate
+from llrcore.report.text import slug
+from llrcore.stats.galaxies import SSFR
+
+_KINDS = {"star_forming": "Star-forming", "quiescent": "Quiescent"}
+_MASSES = {
+    "": "",
+    "_low_mass": ", log M★ 9.5–10",
+    "_middle_mass": ", log M★ 10–10.5",
+    "_high_mass": ", log M★ > 10.5",
+}
+_BY_MASS = {kind + mass: title + bounds for mass, bounds in _MASSES.items() for kind, title in _KINDS.items()}
+_BY_ENVIRONMENT = {
+    "central": "Centrals",
+    "satellite": "Satellites",
+    **{
+        f"{place}_{kind}": f"{title} {place}s"
+        for kind, title in _KINDS.items()
+        for place in ("central", "satellite")
+    },
+}
+_DISCS = {f"discs_{kind}": f"{title} discs (n < 2, Re > 2″)" for kind, title in _KINDS.items()}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One figure. ``name`` is safe as a file name; ``plan`` may raise `LeftOutError`."""
+
+    name: str
+    title: str
+    plan: Callable[[Datasets], Plate]
+
+
+def catalogue(analysis: Analysis) -> list[Entry]:
+    """Return the paper's figures under their numbers, then ours, the user's, and the paper's appendix."""
+    subsets = distributions.paper_subsets
+    return [
+        Entry("fig01_stellar_masses", "Figure 1. Stellar masses", distributions.masses),
+        Entry(
+            "fig02_llr_distributions",
+            "Figure 2. LLR distributions",
+            lambda data: distributions.whole_sets(data, [data.others]),
+        ),
+        Entry(
+            "fig03_star_formation",
+            "Figure 3. Star-forming and quiescent galaxies",
+            partial(subsets, titles=_BY_MASS, needs=(MASS, SFR)),
+        ),
+        Entry(
+            "fig04_environment",
+            "Figure 4. Centrals and satellites",
+            partial(subsets, titles=_BY_ENVIRONMENT, needs=(CENTRAL,)),
+        ),
+        Entry(
+            "fig05_size_mass",
+            "Figure 5. The size–mass plane",
+            partial(plane_map, plane=Plane(x=MASS, y="re_arcsec", log_y=True)),
+        ),
+        Entry(
+            "fig06_ssfr_mass",
+            "Figure 6. The plane of star formation and mass",
+            partial(plane_map, plane=Plane(x=MASS, y=SSFR)),
+        ),
+        Entry(
+            "fig07_index_size",
+            "Figure 7. The index–size plane",
+            partial(plane_map, plane=Plane(x="re_arcsec", y="sersic_n", log_x=True, log_y=True)),
+        ),
+        Entry("fig08_compact_quiescent", "Figure 8. Compact quiescent galaxies", galleries.compact_quiescent),
+        Entry("fig09_variants", "Figure 9. Variants of one simulation", distributions.variants),
+        Entry("fig10_mass_trend", "Figure 10. Δ⟨LLR⟩ against stellar mass", trends.mass_trend),
+        Entry("fig11_resolution", "Figure 11. Resolution runs", distributions.resolution_runs),
+        Entry("fig12_discs", "Figure 12. Discs", partial(subsets, titles=_DISCS, needs=(MASS, SFR))),
+        Entry("radial_profiles", "Radial LLR profiles", trends.radial_profiles),
+        Entry("most_realistic", "The most realistic galaxies", partial(galleries.realism, most=True)),
+        Entry("least_realistic", "The least realistic galaxies", partial(galleries.realism, most=False)),
+        Entry("outlier_gallery", "The strangest observed galaxies", galleries.outlier_gallery),
+        # The number keeps apart names that have the same slug.
+        *(
+            Entry(
+                f"subset{number:02}_{slug(name)}".rstrip("_"),
+                f"Subset: {name}",
+                partial(distributions.own_subset, name=name),
+            )
+            for number, name in enumerate(analysis.subsets, start=1)
+        ),
+        *(
+            Entry(
+                f"plane{number:02}_{slug(f'{plane.y} {plane.x}')}".rstrip("_"),
+                f"Plane: {plane.y} against {plane.x}",
+                partial(plane_map, plane=plane),
+            )
+            for number, plane in enumerate(analysis.planes, start=1)
+        ),
+        Entry(
+            "figA1_training_test",
+            "Figure A1. Training and test likelihoods",
+            distributions.training_against_test,
+        ),
+        Entry("figA2_likelihoods", "Figure A2. Likelihoods under each network", distributions.likelihoods),
+        Entry("figA3_by_likelihood", "Figure A3. Galaxies by likelihood", galleries.by_likelihood),
+        Entry("figA4_sky_cancels", "Figure A4. Likelihood and LLR maps", galleries.sky_cancels),
+        Entry("training_curves", "Training curves", trends.training_curves),
+    ]

@@ -1,0 +1,186 @@
+"""The analyses that compare distributions: Figures 1–4, 9, 11, 12, A1, A2 and users' subsets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from llrcore.arrays import Array
+from llrcore.columns import MASS, OBSERVED
+from llrcore.report.canvas import Pen
+from llrcore.report.datasets import Datasets
+from llrcore.report.histograms import Curve, Panel, histograms
+from llrcore.report.plate import LeftOutError, Plate
+from llrcore.report.text import listed, number, with_error
+from llrcore.stats.controls import TRAINING
+from llrcore.stats.galaxies import average_seeds
+from llrcore.stats.matching import match_samples
+from llrcore.stats.sample import Sample
+from llrcore.stats.subsets import ALL, PAPER_SUBSETS, Subset, passes
+
+_NETWORKS = {"logp_observed": "Network of observed galaxies", "logp_sersic": "Network of Sérsic twins"}
+_KEY = "The key gives the number of galaxies and Δ⟨LLR⟩ in nats"
+
+
+def masses(data: Datasets) -> Plate:
+    """Figure 1."""
+    names = [name for name in (OBSERVED, *data.simulations) if data.has(name, MASS)]
+    if not names:
+        raise LeftOutError(f"No dataset has values of {MASS}.")
+    curves = [Curve(name, data.whole[name], data.pens[name]) for name in names]
+    panel = Panel("Stellar mass", curves, MASS, "log M★ [M☉]")
+    return histograms(f"Stellar masses of each set, before any matching.{data.lacking(names)}", [panel])
+
+
+def whole_sets(data: Datasets, groups: Sequence[Sequence[str]]) -> Plate:
+    """Figures 2, 9 and 11: for each group of datasets, a raw panel and a matched panel."""
+    if unknown := sorted({name for group in groups for name in group} - set(data.others)):
+        raise LeftOutError(f"The analysis block names {listed(unknown)}, which the scores do not hold.")
+    baseline = _baseline(data, data.whole[OBSERVED])
+    panels = []
+    for index, group in enumerate(groups, start=1):
+        suffix = f", pair {index}" if len(groups) > 1 else ""
+        raw = [_curve(data, name, data.whole[name], ALL, ["raw"]) for name in group]
+        panels.append(Panel(f"Raw{suffix}", [baseline, *raw]))
+        weights = {name: match_samples(baseline.sample, data.whole[name]).weights for name in group}
+        if any(each.any() for each in weights.values()):
+            matched = [
+                _curve(data, name, data.whole[name], ALL, ["matched"], weights[name]) for name in group
+            ]
+            panels.append(Panel(f"Matched in magnitude, size and index{suffix}", [baseline, *matched]))
+    caption = "LLR distributions as they are (raw). No set here could be matched to the observed galaxies."
+    if len(panels) > len(groups):
+        caption = (
+            "LLR distributions as they are (raw), and with each set weighted to the observed magnitudes, "
+            "sizes and Sérsic indices (matched). The observed curve is always the whole held-out set; a "
+            "matched Δ⟨LLR⟩ uses only the part of it that the other set covers."
+        )
+    return histograms(f"{caption} {_KEY}; a simulation's error is that of the ranking.", panels)
+
+
+def variants(data: Datasets) -> Plate:
+    """Figure 9."""
+    if not data.results.analysis.variants:
+        raise LeftOutError("No pair of simulations is named under analysis.variants.")
+    return whole_sets(data, data.results.analysis.variants)
+
+
+def resolution_runs(data: Datasets) -> Plate:
+    """Figure 11."""
+    if not data.results.analysis.resolution_runs:
+        raise LeftOutError("No simulations are named under analysis.resolution_runs.")
+    return whole_sets(data, [data.results.analysis.resolution_runs])
+
+
+def paper_subsets(data: Datasets, titles: Mapping[str, str], needs: Sequence[str]) -> Plate:
+    """Figures 3, 4 and 12: a panel for each of the paper's subsets, given by name with its title."""
+    names = data.having(*needs)
+    return _subsets(data, names, {name: (title, PAPER_SUBSETS[name]) for name, title in titles.items()})
+
+
+def own_subset(data: Datasets, name: str) -> Plate:
+    """One subset of the analysis block."""
+    subset = data.results.analysis.subsets[name]
+    return _subsets(data, data.having(*subset), {name: (name, subset)})
+
+
+def likelihoods(data: Datasets) -> Plate:
+    """Figure A2."""
+    return _likelihoods(
+        "Log-likelihood of each set under each network. Brightness and sky dominate both, which is why "
+        "only their difference is used.",
+        [Curve(name, sample, data.pens[name]) for name, sample in data.whole.items()],
+    )
+
+
+def training_against_test(data: Datasets) -> Plate:
+    """Figure A1."""
+    controls = data.results.control_scores
+    if controls is None or not (controls["dataset"] == TRAINING).any():
+        raise LeftOutError("It needs the scores of the training galaxies, which were not given.")
+    rows, _ = average_seeds(controls[controls["dataset"] == TRAINING], required=(), what="control scores")
+    return _likelihoods(
+        "Log-likelihood of training galaxies and of held-out ones. A network that had memorised its "
+        "training set would put that curve to the right.",
+        [
+            Curve("training", Sample.of(rows), Pen("#D55E00", "--")),
+            Curve("held out", data.whole[OBSERVED], Pen("k")),
+        ],
+    )
+
+
+def _likelihoods(caption: str, curves: Sequence[Curve]) -> Plate:
+    panels = []
+    for column, title in _NETWORKS.items():
+        means = [(curve, _mean(curve.sample, column)) for curve in curves]
+        described = [
+            replace(curve, remark=f"mean {number(mean)}", numbers={"mean": mean})
+            for curve, mean in means
+            if np.isfinite(mean)
+        ]
+        if not described:
+            raise LeftOutError(f"The scores have no values of {column}.")
+        panels.append(Panel(title, described, column, "Log-likelihood [nats]"))
+    return histograms(caption, panels)
+
+
+def _subsets(data: Datasets, names: Sequence[str], subsets: Mapping[str, tuple[str, Subset]]) -> Plate:
+    panels = []
+    for subset_name, (title, subset) in subsets.items():
+        if not all(data.has(OBSERVED, column) for column in subset):
+            continue
+        curves = [_baseline(data, _part(data.sets[OBSERVED], subset))]
+        for name in names:
+            if all(data.has(name, column) for column in subset):
+                sample = _part(data.sets[name], subset)
+                curves.append(_curve(data, name, sample, subset_name, ["raw", "matched"]))
+        panels.append(Panel(title, curves))
+    if not any(panel.curves[0].sample.n for panel in panels):
+        raise LeftOutError("No observed galaxy is in the selection.")
+    caption = (
+        f"Raw LLR distributions. {_KEY}, with the error from the galaxies alone, as in the table delta_llr. "
+        "Both values compare with the observed galaxies of the same panel; "
+        "the matched one also removes differences in magnitude, size and index."
+    )
+    if len(panels) < len(subsets):
+        caption += " Panels whose columns the observed galaxies lack are left out."
+    return histograms(caption + data.lacking(names), panels)
+
+
+def _part(rows: pd.DataFrame, subset: Subset) -> Sample:
+    return Sample.of(rows.loc[passes(rows, subset), ["galaxy_id", "llr"]])
+
+
+def _mean(sample: Sample, column: str) -> float:
+    return float(sample.weights @ sample.column(column)) if sample.n else np.nan
+
+
+def _baseline(data: Datasets, sample: Sample) -> Curve:
+    mean = _mean(sample, "llr")
+    return Curve(OBSERVED, sample, data.pens[OBSERVED], None, f"mean LLR {number(mean)}", {"mean_llr": mean})
+
+
+def _tabulated(data: Datasets, dataset: str, subset: str, *, matched: bool) -> tuple[float, float]:
+    """Return Δ⟨LLR⟩ and its error: the ranking's for a whole simulation, since that counts every source."""
+    if subset == ALL and dataset in data.simulations:
+        row = data.results.comparison.ranking.set_index("dataset").loc[dataset]
+        column = "delta_llr_matched" if matched else "delta_llr_raw"
+        return float(row[column]), float(row[f"{column}_err"])
+    table = data.results.comparison.delta_llr
+    found = table[(table["dataset"] == dataset) & (table["subset"] == subset) & (table["matched"] == matched)]
+    if found.empty:
+        return np.nan, np.nan
+    return float(found["delta_llr"].iloc[0]), float(found["delta_llr_err"].iloc[0])
+
+
+def _curve(
+    data: Datasets, name: str, sample: Sample, subset: str, kinds: list[str], weights: Array | None = None
+) -> Curve:
+    numbers, remarks = {}, []
+    for kind in kinds:
+        value, error = _tabulated(data, name, subset, matched=kind == "matched")
+        numbers |= {f"delta_llr_{kind}": value, f"delta_llr_{kind}_err": error}
+        remarks.append(f"{kind} {with_error(value, error)}")
+    prefix = "Δ⟨LLR⟩ " if len(kinds) == 1 else "Δ "
+    return Curve(name, sample, data.pens[name], weights, prefix + ", ".join(remarks), numbers)

@@ -1,0 +1,148 @@
+"""What goes into a manuscript: the ranking as a LaTeX table, and a methods paragraph."""
+
+import textwrap
+
+from llrcore.columns import OBSERVED
+from llrcore.report.datasets import Datasets
+from llrcore.report.text import latex, listed, number, percent, with_error
+from llrcore.report.wording import Origin, controls_summary
+from llrcore.stats.comparison import Comparison
+from llrcore.stats.distance import SIGNIFICANCE
+
+_LIKELIHOODS = {"mixture": "a mixture distribution for each pixel", "gaussian": "one Gaussian for each pixel"}
+_ERROR_SOURCES = {
+    "training_seed": "the scatter between training seeds",
+    "cosmic_variance": "cosmic variance",
+}
+
+
+def ranking_table(comparison: Comparison, origin: Origin) -> str:
+    """Return a ``table*`` environment, in ASCII, that needs no package."""
+    caption = (
+        f"Simulations ranked against {origin.baseline} by the distance between matched LLR distributions. "
+        "Distances and Δ⟨LLR⟩ are in nats, with 1σ errors; a negative Δ⟨LLR⟩ is too smooth. Uncovered is the "
+        "share of observed galaxies without a simulated counterpart. "
+        f"{controls_summary(comparison, origin)}"
+    )
+    ties = comparison.pairwise[~comparison.pairwise["separable"]]
+    if len(ties) and not origin.failed_gates:
+        caption += f" Not separable: {'; '.join(f'{tie.a} and {tie.b}' for tie in ties.itertuples())}."
+    if comparison.pairwise["below_systematics"].any():
+        caption += " Some gaps are smaller than the shifts that errors in the mock observation can cause."
+    header = (
+        "Rank",
+        "Simulation",
+        "Galaxies",
+        "Uncovered",
+        "Raw Δ⟨LLR⟩",
+        "Matched Δ⟨LLR⟩",
+        "Distance",
+        "Verdict",
+    )
+    rows = [
+        (
+            str(row.rank),
+            row.dataset,
+            str(row.n),
+            percent(row.observed_uncovered),
+            with_error(row.delta_llr_raw, row.delta_llr_raw_err),
+            with_error(row.delta_llr_matched, row.delta_llr_matched_err),
+            with_error(row.distance, row.distance_err, signed=False),
+            row.verdict.replace("_", " "),
+        )
+        for row in comparison.ranking.itertuples()
+    ]
+    head, *body = (" & ".join(map(latex, cells)) + r" \\" for cells in (header, *rows))
+    lines = [
+        r"\begin{table*}",
+        r"\centering",
+        rf"\caption{{{latex(caption)}}}",
+        r"\label{tab:llr-ranking}",
+        r"\begin{tabular}{rlrrrrrl}",
+        *(r"\hline", head, r"\hline", *body, r"\hline"),
+        r"\end{tabular}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_latex(paragraph: str) -> str:
+    """Return plain text as a LaTeX paragraph."""
+    return textwrap.fill(latex(paragraph), 100, break_long_words=False, break_on_hyphens=False) + "\n"
+
+
+def methods(data: Datasets, origin: Origin) -> str:
+    """Return the methods paragraph as plain text. It claims nothing that the results do not record."""
+    packages = (data.results.provenance or {}).get("packages") or {}
+    program = f"galaxy-llr {packages.get('galaxy-llr', '')}".strip()
+    sentences = [
+        f"We measured small-scale structure against {origin.baseline} with {program}, following Zanisi et al. "
+        "(2021). The log-likelihood ratio (LLR) of an image is its log-likelihood under a PixelCNN++ network "
+        "(Salimans et al. 2017) trained on observed galaxies, minus that under a network trained on their "
+        "smooth Sérsic twins.",
+        *(
+            ["These are not real observations: the results only demonstrate the method."]
+            if origin.is_toy
+            else []
+        ),
+        *(_training(origin) if origin.reference else ["The LLRs were taken from a table of scores."]),
+        *_comparison(data),
+        controls_summary(data.results.comparison, origin),
+    ]
+    return " ".join(sentences)
+
+
+def _training(origin: Origin) -> list[str]:
+    reference = origin.reference
+    network, schedule, counts = reference["network"], reference["schedule"], reference["counts"]
+    seeds = len(reference["training_seeds"])
+    return [
+        f"The images have pixels of {origin.survey['pixel_scale_arcsec']:g}″ and were reduced to 32 × 32 by the "
+        f"“{reference['recipe']}” recipe.",
+        f"Each network has {_count(network['filters'], 'filter')}, {_count(network['blocks'], 'residual block')} "
+        f"per stage, a dropout rate of {network['dropout']:g} and {_LIKELIHOODS[network['likelihood']]}.",
+        f"It was trained on {counts['train']:,} galaxies, with {counts['validation']:,} more for validation, for "
+        f"{schedule['steps']:,} steps of {schedule['batch_size']} images at a peak learning rate of "
+        f"{schedule['learning_rate']:g}.",
+        "One pair of networks was trained."
+        if seeds == 1
+        else f"LLRs are means over {seeds} pairs of networks.",
+        f"Twins and simulated galaxies were given the survey's seeing and shot noise, and sky from "
+        f"{_count(counts['sky_fields'], 'field')}.",
+    ]
+
+
+def _comparison(data: Datasets) -> list[str]:
+    ranking, budget = data.results.comparison.ranking, data.results.comparison.error_budget
+    baseline = f"The baseline is {data.whole[OBSERVED].n:,} held-out galaxies."
+    if ranking.empty:
+        return [baseline]
+    sizes = listed(f"{row.dataset} ({row.n:,} galaxies)" for row in ranking.itertuples())
+    errors = (
+        "Errors are 1σ and include the sampling of galaxies on both sides, with all views of a galaxy as one."
+    )
+    for source, phrase in _ERROR_SOURCES.items():
+        known = budget.loc[(budget["source"] == source) & budget["error"].notna(), "dataset"]
+        if known.empty:
+            errors += f" They omit {phrase}."
+        else:
+            errors += (
+                f" They include {phrase}{'' if len(known) == len(ranking) else f' for {listed(known)}'}."
+            )
+    unmatched = list(ranking.loc[ranking["distance"].isna(), "dataset"])
+    return [
+        baseline,
+        f"We compared it with {sizes}.",
+        "Δ⟨LLR⟩ is a simulation's mean LLR minus the observed mean: raw, or matched by weighting the simulation "
+        "to the observed magnitudes, half-light radii and Sérsic indices where the two overlap.",
+        *([f"Matching was not possible for {listed(unmatched)}."] if unmatched else []),
+        "Simulations are ranked by the 1-Wasserstein distance between the matched LLR distributions, less the "
+        "part due to sampling noise, and never less than the absolute matched Δ⟨LLR⟩.",
+        f"A simulation is called consistent if it does not differ at the {SIGNIFICANCE:.0%} level and the "
+        f"{1 - SIGNIFICANCE:.0%} upper bound on its distance is below {number(ranking['margin'].iloc[0])} nats.",
+        errors,
+    ]
+
+
+def _count(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"

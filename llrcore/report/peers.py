@@ -1,0 +1,70 @@
+"""How far a galaxy's LLR lies from those of its peers: observed galaxies of like magnitude, size and index.
+
+LLRs grow steeply with brightness, so the extremes of the LLR itself are merely the brightest galaxies.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from llrcore.arrays import Array
+from llrcore.report.plate import LeftOutError
+
+FEWEST_OBSERVED = 20
+_MOST_ANCHORS = 20_000
+
+
+class Peers:
+    """The centre and scatter of the observed LLRs at each magnitude, size and index.
+
+    The LLR is compressed with an arcsinh and a plane is subtracted. The median and the 16–84% range of
+    what remains are then taken among each observed galaxy's nearest neighbours, leaving out the galaxy
+    itself. Raises `LeftOutError` if the observed galaxies are too few or have no scatter.
+    """
+
+    def __init__(self, observed: pd.DataFrame, rng: np.random.Generator) -> None:
+        features, llr = _features(observed), observed["llr"].to_numpy(float)
+        usable = np.flatnonzero(np.isfinite(features).all(axis=1) & np.isfinite(llr))
+        if len(usable) < FEWEST_OBSERVED:
+            raise LeftOutError(
+                f"It needs {FEWEST_OBSERVED} observed galaxies with a magnitude, size and index; "
+                f"there are {len(usable)}."
+            )
+        if len(usable) > _MOST_ANCHORS:
+            usable = rng.choice(usable, _MOST_ANCHORS, replace=False)
+        features, llr = features[usable], llr[usable]
+        self._origin = features.mean(axis=0)
+        self._unit = np.maximum(features.std(axis=0), 0.01)
+        self._width = float(np.percentile(np.abs(llr), 25)) or 1.0
+        points = (features - self._origin) / self._unit
+        compressed = np.arcsinh(llr / self._width)
+        self._slopes = np.linalg.lstsq(points, compressed - compressed.mean())[0]
+        self._tree = KDTree(points)
+        count = int(np.clip(len(llr) // 8, FEWEST_OBSERVED - 1, 100))
+        distances, neighbours = self._tree.query(points, count + 1)
+        residuals = (compressed - points @ self._slopes)[neighbours[:, 1:]]
+        low, self._centre, high = np.percentile(residuals, [16, 50, 84], axis=1)
+        self._scatter = (high - low) / 2
+        self._reach = max(0.5, float(np.median(distances[:, -1])))
+        if not (self._scatter > 1e-9).all():
+            raise LeftOutError("Observed galaxies of like magnitude, size and index all have the same LLR.")
+
+    def judge(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows that have peers, with their ``peer_llr`` and signed ``deviation_sigma``."""
+        points = (_features(rows) - self._origin) / self._unit
+        finite = np.flatnonzero(np.isfinite(points).all(axis=1))
+        distance, anchor = self._tree.query(points[finite])
+        near = distance <= self._reach
+        kept, anchor = finite[near], anchor[near]
+        expected = self._centre[anchor] + points[kept] @ self._slopes
+        compressed = np.arcsinh(rows["llr"].to_numpy(float)[kept] / self._width)
+        return rows.iloc[kept].assign(
+            peer_llr=self._width * np.sinh(expected),
+            deviation_sigma=(compressed - expected) / self._scatter[anchor],
+        )
+
+
+def _features(rows: pd.DataFrame) -> Array:
+    mag, size, index = (rows[name].to_numpy(float) for name in ("mag", "re_arcsec", "sersic_n"))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.column_stack([mag, np.log10(size), np.log10(index)])

@@ -1,0 +1,101 @@
+"""Numbers as text, and users' text made inert for LaTeX and file names."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+MISSING = "n/a"
+
+_GREEK = {
+    "α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta", "κ": "kappa",
+    "λ": "lambda", "μ": "mu", "ν": "nu", "ρ": "rho", "σ": "sigma", "τ": "tau", "Δ": "Delta", "Λ": "Lambda",
+    "Σ": "Sigma", "Ω": "Omega",
+}  # fmt: skip
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: f"$\\{name}$" for character, name in _GREEK.items()},
+    # A row that starts with [ or * would be read as an argument of the \\ before it.
+    **{character: "{" + character + "}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "⟨": r"$\langle$",
+    "⟩": r"$\rangle$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "–": "--",
+    "“": "``",
+    "”": "''",
+    "″": r"$^{\prime\prime}$",
+}
+_ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"'}
+
+
+def latex(text: str) -> str:
+    """Return ASCII LaTeX that prints the text. A character that LaTeX lacks is printed as its code point."""
+    return "".join(map(_latex_character, text)).replace("$$", "")
+
+
+def _latex_character(character: str) -> str:
+    if character == "$":
+        return r"\${}"
+    if character in _LATEX:
+        return _LATEX[character]
+    if character.isspace():
+        return " "
+    if character.isascii() and character.isprintable():
+        return character
+    base, *accents = unicodedata.normalize("NFD", character)
+    if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
+    return f"U+{ord(character):04X}"
+
+
+def slug(text: str) -> str:
+    """Return at most 40 lower-case ASCII letters, digits and underscores. Two texts may share a slug."""
+    return re.sub(r"[^a-z0-9]+", "_", text.lower())[:40].strip("_")
+
+
+def number(value: float, *, signed: bool = False) -> str:
+    """Return a value to three significant figures, or to the unit from 100 up."""
+    if not math.isfinite(value):
+        return MISSING if math.isnan(value) else _minus(f"{value}")
+    sign = "+" if signed and value else ""
+    return _minus(f"{value:{sign}.0f}" if 99.95 <= abs(value) < 1e7 else f"{value:{sign}.3g}")
+
+
+def with_error(value: float, error: float, *, signed: bool = True) -> str:
+    """Return ``value ± error``, both rounded to the error's second significant figure (the unit at most)."""
+    if not math.isfinite(value):
+        return MISSING
+    if not math.isfinite(error):
+        return f"{number(value, signed=signed)} ± {MISSING}"
+    if error < 1e-6:
+        return f"{number(value, signed=signed)} ± 0"
+    decimals = max(0, 1 - math.floor(math.log10(error)))
+    sign = "+" if signed and round(value, decimals) else ""
+    return _minus(f"{value:{sign}z.{decimals}f} ± {error:.{decimals}f}")
+
+
+def percent(share: float) -> str:
+    """Return a share in whole per cent, never rounding a part to none or to all."""
+    if not math.isfinite(share):
+        return MISSING
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def listed(items: Iterable[str]) -> str:
+    """Return ``a, b and c``."""
+    words = list(items)
+    return " and ".join(words) if len(words) < 3 else f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def _minus(text: str) -> str:
+    return text.replace("-", "−")
