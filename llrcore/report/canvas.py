@@ -19,7 +19,6 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
-from matplotlib.transforms import ScaledTranslation
 
 from llrcore.columns import OBSERVED, TWINS
 
@@ -66,11 +65,11 @@ class Pen:
 
 def pens(simulations: Sequence[str]) -> dict[str, Pen]:
     """Return a pen for the observed set, the twins and each simulation; the first 24 all differ."""
-    chosen = {OBSERVED: Pen("#000000", width=1.7), TWINS: Pen("#808080", ":", "x", 1.4)}
+    chosen = {OBSERVED: Pen("#000000", width=1.7)}
     for index, name in enumerate(simulations):
         lap, place = divmod(index, len(_COLOURS))
         chosen[name] = Pen(_COLOURS[place], _DASHES[lap % len(_DASHES)], _MARKERS[(place + lap) % 6])
-    return chosen
+    return chosen | {TWINS: Pen("#808080", ":", "x", 1.4)}
 
 
 @contextmanager
@@ -116,12 +115,13 @@ def key(axes: Axes, entries: Sequence[tuple[Pen, str]], *, markers: bool = False
     if not entries:
         return
     handles = [Line2D([], [], marker=pen.marker if markers else "", **pen.line) for pen, _ in entries]
+    box = axes.get_window_extent()
+    inch = axes.figure.dpi
     axes.legend(
         handles,
         [f" {text}" for _, text in entries],  # Matplotlib hides a label that starts with an underscore
         loc="upper left",
-        bbox_to_anchor=(-0.45, -0.45),
-        bbox_transform=axes.figure.dpi_scale_trans + ScaledTranslation(0, 0, axes.transAxes),
+        bbox_to_anchor=(-0.45 * inch / box.width, -0.45 * inch / box.height),
         borderaxespad=0,
         borderpad=0,
         labelspacing=0.4,
@@ -135,7 +135,7 @@ def plain_ticks(axis: Axis, *, log: bool = False) -> None:
     if log and high > 5 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=6))
     else:
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:zg}".replace("-", "−")))
 

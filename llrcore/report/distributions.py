@@ -12,7 +12,8 @@ from llrcore.report.canvas import Pen
 from llrcore.report.datasets import Datasets
 from llrcore.report.histograms import Curve, Panel, histograms
 from llrcore.report.plate import LeftOutError, Plate
-from llrcore.report.text import listed, number, with_error
+from llrcore.report.text import listed, number, percent, with_error
+from llrcore.stats.assessment import LARGEST_UNCOVERED
 from llrcore.stats.controls import TRAINING
 from llrcore.stats.galaxies import average_seeds
 from llrcore.stats.matching import match_samples
@@ -135,7 +136,7 @@ def _subsets(data: Datasets, names: Sequence[str], subsets: Mapping[str, tuple[s
             if all(data.has(name, column) for column in subset):
                 sample = _part(data.sets[name], subset)
                 curves.append(_curve(data, name, sample, subset_name, ["raw", "matched"]))
-        panels.append(Panel(title, curves))
+        panels.append(Panel(title, curves, axis="LLR [nats], before matching"))
     if not any(panel.curves[0].sample.n for panel in panels):
         raise LeftOutError("No observed galaxy is in the selection.")
     caption = (
@@ -161,26 +162,33 @@ def _baseline(data: Datasets, sample: Sample) -> Curve:
     return Curve(OBSERVED, sample, data.pens[OBSERVED], None, f"mean LLR {number(mean)}", {"mean_llr": mean})
 
 
-def _tabulated(data: Datasets, dataset: str, subset: str, *, matched: bool) -> tuple[float, float]:
-    """Return Δ⟨LLR⟩ and its error: the ranking's for a whole simulation, since that counts every source."""
+def _tabulated(data: Datasets, dataset: str, subset: str, kind: str) -> tuple[float, float, float]:
+    """Return the ``raw`` or ``matched`` Δ⟨LLR⟩, its error and the uncovered share of the observed.
+
+    A whole simulation has the ranking's error, which counts training seeds and cosmic variance too.
+    """
+    comparison = data.results.comparison
     if subset == ALL and dataset in data.simulations:
-        row = data.results.comparison.ranking.set_index("dataset").loc[dataset]
-        column = "delta_llr_matched" if matched else "delta_llr_raw"
-        return float(row[column]), float(row[f"{column}_err"])
-    table = data.results.comparison.delta_llr
-    found = table[(table["dataset"] == dataset) & (table["subset"] == subset) & (table["matched"] == matched)]
-    if found.empty:
-        return np.nan, np.nan
-    return float(found["delta_llr"].iloc[0]), float(found["delta_llr_err"].iloc[0])
+        table, column = comparison.ranking, f"delta_llr_{kind}"
+    else:
+        table, column = comparison.delta_llr, "delta_llr"
+        table = table[(table["subset"] == subset) & (table["matched"] == (kind == "matched"))]
+    (row,) = table[table["dataset"] == dataset].to_dict("records")
+    return float(row[column]), float(row[f"{column}_err"]), float(row["observed_uncovered"])
 
 
 def _curve(
     data: Datasets, name: str, sample: Sample, subset: str, kinds: list[str], weights: Array | None = None
 ) -> Curve:
-    numbers, remarks = {}, []
+    numbers: dict[str, float] = {}
+    remarks = []
     for kind in kinds:
-        value, error = _tabulated(data, name, subset, matched=kind == "matched")
+        value, error, uncovered = _tabulated(data, name, subset, kind)
         numbers |= {f"delta_llr_{kind}": value, f"delta_llr_{kind}_err": error}
         remarks.append(f"{kind} {with_error(value, error)}")
+        if kind == "matched":
+            numbers["observed_uncovered"] = uncovered
+            if np.isfinite(value) and uncovered > LARGEST_UNCOVERED:
+                remarks[-1] += f" (covers {percent(1 - uncovered)})"
     prefix = "Δ⟨LLR⟩ " if len(kinds) == 1 else "Δ "
     return Curve(name, sample, data.pens[name], weights, prefix + ", ".join(remarks), numbers)

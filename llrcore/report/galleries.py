@@ -79,8 +79,8 @@ def sky_cancels(data: Datasets) -> Plate:
     strips += [_spread(data.sets[name], "llr", 2) for name in data.simulations]
     caption = (
         "For each galaxy, from the left: the image; its log-likelihood per pixel under the network of "
-        "observed galaxies; the same under the network of twins; and their difference, the LLR. Both networks "
-        "learn the sky, so it should leave no trace in the last tile. The galaxies lie at the quartiles of "
+        "observed galaxies; the same under the network of twins; and their difference, the LLR. Both "
+        "networks learn the sky, so it should not show in the last tile. The galaxies are the quartiles of "
         "their set's LLR; the twins are those of the observed pair."
     )
     return _gallery(data, caption, strips, (_IMAGE, _OBSERVED, _SERSIC, _LLR), _llr_text)
@@ -177,7 +177,7 @@ def _draw(
 ) -> Figure:
     stamps = [[data.stamp(*key) for key in zip(s["dataset"], s["id"], strict=True)] for s in strips]
     colours = _colours(layers, [stamp for strip in stamps for stamp in strip])
-    across, down = _TILE_INCHES * len(layers) + 0.1, _TILE_INCHES + 0.55
+    across, down = 1.03 * _TILE_INCHES * len(layers) + 0.1, _TILE_INCHES + 0.55
     width = max(across * max(map(len, strips)), 2.5 * len(colours)) + 0.1
     height = down * len(strips) + 0.6 + canvas.FOOT_INCHES
     figure = Figure(figsize=(width, height))
@@ -188,11 +188,12 @@ def _draw(
         sheet.text(0.1, top - 0.05, canvas.label(strip["dataset"].iloc[0], 60), size=8.5, weight="bold")
         for place, ((_, row), stamp) in enumerate(zip(strip.iterrows(), images, strict=True)):
             left, bottom = 0.1 + across * place, top + _TILE_INCHES
-            tiles = np.hstack(
-                [colours[layer.scale].to_rgba(layer.values(stamp), bytes=True) for layer in layers]
+            tiles = [colours[layer.scale].to_rgba(layer.values(stamp), bytes=True) for layer in layers]
+            joined = np.hstack(
+                [np.pad(tile, ((0, 0), (0, 1), (0, 0)), constant_values=255) for tile in tiles]
             )
-            extent = (left, left + across - 0.1, bottom, top)
-            sheet.imshow(tiles[::-1, :, :3], extent=extent, interpolation="none", aspect="auto")
+            extent = (left, left + _TILE_INCHES * joined.shape[1] / joined.shape[0], bottom, top)
+            sheet.imshow(joined[::-1, :, :3], extent=extent, interpolation="none", aspect="auto")
             text = f"{canvas.label(str(row['id']), 14 * len(layers))}\n{describe(row)}"
             sheet.text(left, bottom + 0.03, text, size=6.5, va="top")
     sheet.set(xlim=(0, width), ylim=(height, 0))

@@ -13,7 +13,8 @@ from llrcore.report import canvas
 from llrcore.report.plate import Plate
 from llrcore.stats.sample import Sample
 
-BANDS = "Bands are ±1σ. The outermost bins include the tails beyond the axis."
+_KEY_WIDTH = 70
+_BANDS = "Bands are ±1σ. The outermost bins include the tails beyond the axis."
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def histograms(caption: str, panels: Sequence[Panel], *, columns: int = 2) -> Pl
     tables = [[_count(panel, curve, edges) for curve in panel.curves] for panel in panels]
     table = pd.concat([each for row in tables for each in row], ignore_index=True)
     scale = " The LLR axis is linear near zero and logarithmic far from it." if width else ""
-    return Plate(f"{caption} {BANDS}{scale}", table, partial(_draw, panels, tables, edges, width, columns))
+    return Plate(f"{caption} {_BANDS}{scale}", table, partial(_draw, panels, tables, edges, width, columns))
 
 
 def _finite(column: pd.Series) -> Array:
@@ -110,16 +111,27 @@ def _count(panel: Panel, curve: Curve, edges: Array) -> pd.DataFrame:
     )
 
 
+def _key_text(curve: Curve, table: pd.DataFrame) -> str:
+    name = f"{canvas.label(curve.dataset, 56)} ({table['n'].iloc[0]:,})"
+    if not curve.remark:
+        return name
+    return (
+        f"{name}: {curve.remark}" if len(name + curve.remark) <= _KEY_WIDTH else f"{name}:\n   {curve.remark}"
+    )
+
+
 def _draw(
     panels: Sequence[Panel], tables: list[list[pd.DataFrame]], edges: Array, width: float | None, columns: int
 ) -> Figure:
-    key_lines = max(len(panel.curves) for panel in panels)
+    keys = [
+        [(curve.pen, _key_text(curve, table)) for curve, table in zip(panel.curves, counted, strict=True)]
+        for panel, counted in zip(panels, tables, strict=True)
+    ]
+    key_lines = max(sum(1 + text.count("\n") for _, text in entries) for entries in keys)
     figure, all_axes = canvas.grid(len(panels), columns=columns, key_lines=key_lines)
-    for axes, panel, counted in zip(all_axes, panels, tables, strict=True):
-        entries, tallest = [], 0.01
+    for axes, panel, counted, entries in zip(all_axes, panels, tables, keys, strict=True):
+        tallest = 0.01
         for curve, table in zip(panel.curves, counted, strict=True):
-            text = f"{canvas.label(curve.dataset, 20)} ({table['n'].iloc[0]:,})"
-            entries.append((curve.pen, f"{text}: {curve.remark}" if curve.remark else text))
             share, error = (np.repeat(table[name].to_numpy(), 2) for name in ("share", "share_err"))
             if np.isfinite(share).all():
                 steps = np.repeat(edges, 2)[1:-1]

@@ -76,6 +76,7 @@ def render_page(
         **_control_tables(comparison.controls),
         **_ranking_tables(comparison),
         second_opinion=_second_opinion(comparison.second_opinion),
+        second_opinion_asked=results.analysis.second_opinion,
         exhibits=exhibits,
         outliers=outliers
         if isinstance(outliers, str)

@@ -76,10 +76,10 @@ def methods(data: Datasets, origin: Origin) -> str:
     packages = (data.results.provenance or {}).get("packages") or {}
     program = f"galaxy-llr {packages.get('galaxy-llr', '')}".strip()
     sentences = [
-        f"We measured small-scale structure against {origin.baseline} with {program}, following Zanisi et al. "
-        "(2021). The log-likelihood ratio (LLR) of an image is its log-likelihood under a PixelCNN++ network "
-        "(Salimans et al. 2017) trained on observed galaxies, minus that under a network trained on their "
-        "smooth Sérsic twins.",
+        f"We measured small-scale structure against {origin.baseline} with {program}, following Zanisi et "
+        "al. (2021). The log-likelihood ratio (LLR) of an image is its log-likelihood under a PixelCNN++ "
+        "network (Salimans et al. 2017) trained on observed galaxies, minus that under a network trained on "
+        "their smooth Sérsic twins.",
         *(
             ["These are not real observations: the results only demonstrate the method."]
             if origin.is_toy
@@ -97,12 +97,13 @@ def _training(origin: Origin) -> list[str]:
     network, schedule, counts = reference["network"], reference["schedule"], reference["counts"]
     seeds = len(reference["training_seeds"])
     return [
-        f"The images have pixels of {origin.survey['pixel_scale_arcsec']:g}″ and were reduced to 32 × 32 by the "
-        f"“{reference['recipe']}” recipe.",
-        f"Each network has {_count(network['filters'], 'filter')}, {_count(network['blocks'], 'residual block')} "
-        f"per stage, a dropout rate of {network['dropout']:g} and {_LIKELIHOODS[network['likelihood']]}.",
-        f"It was trained on {counts['train']:,} galaxies, with {counts['validation']:,} more for validation, for "
-        f"{schedule['steps']:,} steps of {schedule['batch_size']} images at a peak learning rate of "
+        f"The images have pixels of {origin.survey['pixel_scale_arcsec']:g}″ and were reduced to 32 × 32 "
+        f"by the “{reference['recipe']}” recipe.",
+        f"Each network has {_count(network['filters'], 'filter')}, "
+        f"{_count(network['blocks'], 'residual block')} per stage, a dropout rate of {network['dropout']:g} "
+        f"and {_LIKELIHOODS[network['likelihood']]}.",
+        f"It was trained on {counts['train']:,} galaxies, with {counts['validation']:,} more for validation, "
+        f"for {schedule['steps']:,} steps of {schedule['batch_size']} images at a peak learning rate of "
         f"{schedule['learning_rate']:g}.",
         "One pair of networks was trained."
         if seeds == 1
@@ -133,13 +134,14 @@ def _comparison(data: Datasets) -> list[str]:
     return [
         baseline,
         f"We compared it with {sizes}.",
-        "Δ⟨LLR⟩ is a simulation's mean LLR minus the observed mean: raw, or matched by weighting the simulation "
-        "to the observed magnitudes, half-light radii and Sérsic indices where the two overlap.",
+        "Δ⟨LLR⟩ is a simulation's mean LLR minus the observed mean: raw, or matched by weighting the "
+        "simulation to the observed magnitudes, half-light radii and Sérsic indices where the two overlap.",
         *([f"Matching was not possible for {listed(unmatched)}."] if unmatched else []),
-        "Simulations are ranked by the 1-Wasserstein distance between the matched LLR distributions, less the "
-        "part due to sampling noise, and never less than the absolute matched Δ⟨LLR⟩.",
+        "Simulations are ranked by the 1-Wasserstein distance between the matched LLR distributions, less "
+        "the part due to sampling noise, and never less than the absolute matched Δ⟨LLR⟩.",
         f"A simulation is called consistent if it does not differ at the {SIGNIFICANCE:.0%} level and the "
-        f"{1 - SIGNIFICANCE:.0%} upper bound on its distance is below {number(ranking['margin'].iloc[0])} nats.",
+        f"{1 - SIGNIFICANCE:.0%} upper bound on its distance is below "
+        f"{number(ranking['margin'].iloc[0])} nats.",
         errors,
     ]
 

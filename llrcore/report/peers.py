@@ -11,13 +11,14 @@ from llrcore.arrays import Array
 from llrcore.report.plate import LeftOutError
 
 FEWEST_OBSERVED = 20
+_FEWEST_FOR_CURVATURE = 100
 _MOST_ANCHORS = 20_000
 
 
 class Peers:
     """The centre and scatter of the observed LLRs at each magnitude, size and index.
 
-    The LLR is compressed with an arcsinh and a plane is subtracted. The median and the 16–84% range of
+    The LLR is compressed with an arcsinh and a smooth trend is subtracted. The median and the 16–84% range of
     what remains are then taken among each observed galaxy's nearest neighbours, leaving out the galaxy
     itself. Raises `LeftOutError` if the observed galaxies are too few or have no scatter.
     """
@@ -38,11 +39,12 @@ class Peers:
         self._width = float(np.percentile(np.abs(llr), 25)) or 1.0
         points = (features - self._origin) / self._unit
         compressed = np.arcsinh(llr / self._width)
-        self._slopes = np.linalg.lstsq(points, compressed - compressed.mean())[0]
+        self._curved = len(llr) >= _FEWEST_FOR_CURVATURE
+        self._slopes = np.linalg.lstsq(self._terms(points), compressed)[0]
         self._tree = KDTree(points)
         count = int(np.clip(len(llr) // 8, FEWEST_OBSERVED - 1, 100))
         distances, neighbours = self._tree.query(points, count + 1)
-        residuals = (compressed - points @ self._slopes)[neighbours[:, 1:]]
+        residuals = (compressed - self._terms(points) @ self._slopes)[neighbours[:, 1:]]
         low, self._centre, high = np.percentile(residuals, [16, 50, 84], axis=1)
         self._scatter = (high - low) / 2
         self._reach = max(0.5, float(np.median(distances[:, -1])))
@@ -56,12 +58,18 @@ class Peers:
         distance, anchor = self._tree.query(points[finite])
         near = distance <= self._reach
         kept, anchor = finite[near], anchor[near]
-        expected = self._centre[anchor] + points[kept] @ self._slopes
+        expected = self._centre[anchor] + self._terms(points[kept]) @ self._slopes
         compressed = np.arcsinh(rows["llr"].to_numpy(float)[kept] / self._width)
         return rows.iloc[kept].assign(
             peer_llr=self._width * np.sinh(expected),
             deviation_sigma=(compressed - expected) / self._scatter[anchor],
         )
+
+    def _terms(self, points: Array) -> Array:
+        """Return the columns of the trend: linear, or quadratic where the galaxies are enough to fit it."""
+        linear = np.column_stack([np.ones(len(points)), points])
+        first, second = np.triu_indices(linear.shape[1])
+        return linear[:, first] * linear[:, second] if self._curved else linear
 
 
 def _features(rows: pd.DataFrame) -> Array:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import AsinhNorm
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter
 
@@ -137,15 +137,15 @@ def _draw(
     names = list(dict.fromkeys(name for name, _ in panels))
     slots = [(name, subset) for name in names for subset in subsets]
     columns = min(3, len(slots))
-    side, across, down = 2.1, 2.65, 2.55
+    side, across, down = 2.1, 2.65, 2.7
     figure = Figure(figsize=(across * columns + 1.1, down * -(-len(slots) // columns) + canvas.FOOT_INCHES))
-    limit = float(np.percentile(table["delta_llr_raw"].abs(), 98)) or 1.0
-    norm = AsinhNorm(limit / 5, -limit, limit)
+    limit = float(np.percentile(table["delta_llr_raw"].abs(), 95)) or 1.0
+    norm = Normalize(-limit, limit)
     for index, (name, subset) in enumerate(slots):
         if (name, subset) not in panels:
             continue
         row, column = divmod(index, columns)
-        axes = canvas.place(figure, 0.7 + across * column, 0.3 + down * row, side - 0.1, side - 0.35)
+        axes = canvas.place(figure, 0.7 + across * column, 0.45 + down * row, side - 0.1, side - 0.35)
         cells = table[(table["dataset"] == name) & (table["subset"] == subset)]
         values = np.full((len(y.edges) - 1, len(x.edges) - 1), np.nan)
         values[cells["y_bin"], cells["x_bin"]] = cells["delta_llr_raw"]
@@ -158,11 +158,11 @@ def _draw(
         for rows, dashes in zip(panels[name, subset], ("solid", "dashed"), strict=True):
             _contours(axes, rows[rows[MASS] > _CONTOUR_MASS] if massive else rows, x, y, dashes)
         axes.set(xlim=x.natural(x.edges[[0, -1]]), ylim=y.natural(y.edges[[0, -1]]))
-        axes.set_title(f"{canvas.label(name, 20)}: {subset.replace('_', '-')}")
+        axes.set_title(f"{canvas.label(name, 34)}\n{subset.replace('_', '-')}")
         for axis, along in ((axes.xaxis, x), (axes.yaxis, y)):
             axis.set_label_text(_AXIS_LABELS.get(along.column) or canvas.label(along.column))
             canvas.plain_ticks(axis, log=along.log)
-    bar = canvas.place(figure, across * columns + 0.25, 0.3, 0.13, side - 0.35)
+    bar = canvas.place(figure, across * columns + 0.25, 0.45, 0.13, side - 0.35)
     figure.colorbar(mesh, cax=bar, extend="both", label="Raw Δ⟨LLR⟩ [nats]")
     canvas.plain_ticks(bar.yaxis)
     return figure

@@ -61,7 +61,8 @@ def mass_trend(data: Datasets) -> Plate:
     )
     caption = (
         f"Raw Δ⟨LLR⟩ in mass bins of {step} dex, against the observed galaxies of the same bin and panel, "
-        f"with 1σ errors. Both sets need {FEWEST_IN_CELL} galaxies in a bin. The table has matched values too."
+        f"with 1σ errors. Both sets need {FEWEST_IN_CELL} galaxies in a bin. "
+        "The table has matched values too."
     )
     if len(subsets) == 2:
         caption += f" The split by environment needs {CENTRAL}."
@@ -167,6 +168,9 @@ def _draw_deltas(
         canvas.plain_ticks(axes.xaxis)
         canvas.plain_ticks(axes.yaxis)
         canvas.key(axes, entries, markers=True)
+    limits = [axes.get_ylim() for axes in all_axes]
+    for axes in all_axes:
+        axes.set_ylim(np.min(limits), np.max(limits))
     return figure
 
 

@@ -69,8 +69,9 @@ def controls_summary(comparison: Comparison, origin: Origin) -> str:
     gates = list(comparison.controls.loc[comparison.controls["gate"], "control"])
     if origin.failed_gates:
         text = (
-            f"{len(origin.failed_gates)} of {len(gates)} gating controls failed ({_names(origin.failed_gates)}), "
-            "so no verdict is given and the numbers should not be quoted as measurements."
+            f"{len(origin.failed_gates)} of {len(gates)} gating controls failed "
+            f"({_names(origin.failed_gates)}), so no verdict is given and the numbers should not be quoted "
+            "as measurements."
         )
     elif len(gates) == 1:
         text = f"The one gating control that could be run ({_names(gates)}) passed."
@@ -121,7 +122,8 @@ def pair_warnings(comparison: Comparison, origin: Origin) -> list[str]:
             largest = shifts.loc[shifts["value"].abs().idxmax()]
             sentences.append(
                 f"{pair.a} beats {pair.b}, but by {number(pair.gap)} nats, which is less than the shift of "
-                f"{with_error(largest['value'], largest['error'])} in the control {_names([largest['control']])}."
+                f"{with_error(largest['value'], largest['error'])} in the control "
+                f"{_names([largest['control']])}."
             )
     if shifts.empty:
         sentences.append(
