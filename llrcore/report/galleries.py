@@ -104,6 +104,8 @@ def realism(data: Datasets, *, most: bool) -> Plate:
         "scatter: negative is smoother, positive more structured. Galaxies unlike any observed one are not "
         "judged. Every set, however good or bad, has a best and a worst."
     )
+    if absent := [name for name, strip in zip(data.simulations, strips, strict=True) if strip.empty]:
+        caption += f" Too few galaxies can be judged in: {', '.join(absent)}."
     return _gallery(data, caption, strips, (_IMAGE, _LLR), _deviation_text)
 
 

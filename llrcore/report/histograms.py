@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from llrcore.arrays import Array
 from llrcore.report import canvas
+from llrcore.report.datasets import FEWEST_IN_CELL
 from llrcore.report.plate import Plate
 from llrcore.stats.sample import Sample
 
@@ -80,6 +81,8 @@ def histograms(caption: str, panels: Sequence[Panel], *, columns: int = 2) -> Pl
     tables = [[_count(panel, curve, edges) for curve in panel.curves] for panel in panels]
     table = pd.concat([each for row in tables for each in row], ignore_index=True)
     scale = " The LLR axis is linear near zero and logarithmic far from it." if width else ""
+    if (table["n"] < FEWEST_IN_CELL).any():
+        caption += f" A set of fewer than {FEWEST_IN_CELL} galaxies has no curve."
     return Plate(f"{caption} {_BANDS}{scale}", table, partial(_draw, panels, tables, edges, width, columns))
 
 
@@ -133,12 +136,12 @@ def _draw(
         tallest = 0.01
         for curve, table in zip(panel.curves, counted, strict=True):
             share, error = (np.repeat(table[name].to_numpy(), 2) for name in ("share", "share_err"))
-            if np.isfinite(share).all():
+            if np.isfinite(share).all() and table["n"].iloc[0] >= FEWEST_IN_CELL:
                 steps = np.repeat(edges, 2)[1:-1]
                 axes.fill_between(
                     steps, share - error, share + error, color=curve.pen.colour, alpha=0.15, lw=0
                 )
-                axes.plot(steps, share, **curve.pen.line)
+                axes.plot(steps, share, zorder=2 + curve.pen.width, **curve.pen.line)  # bold ones on top
                 tallest = max(tallest, (share + error).max())
         axes.set(xlim=edges[[0, -1]], ylim=(0, 1.05 * tallest), xlabel=panel.axis, ylabel="Share per bin")
         axes.set_title(canvas.label(panel.title, 58))

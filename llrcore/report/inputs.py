@@ -57,7 +57,7 @@ class Stamps:
     """Images and their likelihood maps: each array is (n, 32, 32), in the order of the IDs asked for."""
 
     pixels: Array
-    """What the networks see: arcsinh(counts / 1000), capped at 1."""
+    """What the networks see: an arcsinh of the flux, capped at 1."""
     logp_observed: Array
     """Nats per pixel under the network that learned observed galaxies; mean over training seeds."""
     logp_sersic: Array
@@ -72,6 +72,7 @@ class Results:
     scores: pd.DataFrame
     """One row per image and training seed."""
     comparison: Comparison
+    """Of these scores, with the subsets of ``analysis``."""
     analysis: Analysis
     seed: int
     control_scores: pd.DataFrame | None = None

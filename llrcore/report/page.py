@@ -14,6 +14,7 @@ from llrcore.report.datasets import Datasets
 from llrcore.report.galleries import OUTLIER_SIGMA
 from llrcore.report.text import MISSING, number, percent, with_error
 from llrcore.stats.comparison import Comparison
+from llrcore.stats.controls import DEGRADED, SYSTEMATICS
 
 _MOST_ROWS = 60
 _MOST_OUTLIERS = 20
@@ -84,7 +85,7 @@ def render_page(
         outlier_sigma=OUTLIER_SIGMA,
         rejects=results.rejects,
         rejects_by_dataset={}
-        if results.rejects is None
+        if results.rejects is None or results.rejects.empty
         else results.rejects["dataset"].value_counts().to_dict(),
         methods=methods,
         provenance={
@@ -135,7 +136,12 @@ def _control_tables(controls: pd.DataFrame) -> dict[str, _Table]:
         "reported": _Table(
             {
                 "Control": wording.words(others["control"]),
-                "Value": _measured(others, "value", "error"),
+                "Value": [
+                    f"{with_error(row.value, row.error)} nats"
+                    if row.control in DEGRADED | SYSTEMATICS
+                    else f"{with_error(100 * row.value, 100 * row.error, signed=False)} %"
+                    for row in others.itertuples()
+                ],
                 "What it measures": others["description"],
             },
             prose,
@@ -161,9 +167,17 @@ def _ranking_tables(comparison: Comparison) -> dict[str, _Table]:
             "Simulation uncovered": [percent(share) for share in ranking["simulation_uncovered"]],
         },
         "budget": {
+            "Simulation": ranking["dataset"],
+            **{
+                source.replace("_", " ").capitalize(): _numbers(
+                    rows.set_index("dataset").loc[ranking["dataset"], "error"]
+                )
+                for source, rows in budget.groupby("source", sort=False)
+            },
+        },
+        "budget_notes": {
             "Simulation": budget["dataset"],
             "Source": wording.words(budget["source"]),
-            "Error [nats]": _numbers(budget["error"]),
             "Note": budget["note"],
         },
         "pairs": {

@@ -21,6 +21,7 @@ from llrcore.stats.galaxies import SSFR
 from llrcore.stats.matching import unmatched
 from llrcore.stats.sample import Sample
 
+_NUMERIC = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 _SSFR_FLOOR = -12.5
 _CONTOUR_MASS = 10.0
 _CONTOUR_SHARES = (0.9, 0.5, 0.1)
@@ -100,7 +101,8 @@ def plane_map(data: Datasets, plane: Plane) -> Plate:
 
 
 def _coordinate(rows: pd.DataFrame, column: str, log: bool) -> Array:
-    if not pd.api.types.is_numeric_dtype(rows[column]):
+    # Flags with gaps are held as objects.
+    if pd.api.types.infer_dtype(rows[column]) not in _NUMERIC:
         raise LeftOutError(f"The column {column} is not numeric.")
     values: Array = rows[column].to_numpy(float, na_value=np.nan)
     if column == SSFR:

@@ -19,6 +19,7 @@ from llrcore.stats.sample import Sample
 from llrcore.stats.subsets import PAPER_SUBSETS, select
 
 _ESSENTIAL = ["dataset", "galaxy_id", "llr", *MEASURED]
+_SMALLEST_BIN = 0.005  # as a share of the set; the errors of sparser bins would set the scale of the axis
 _TITLES = {
     "all": "All galaxies",
     "star_forming": "Star-forming",
@@ -61,7 +62,8 @@ def mass_trend(data: Datasets) -> Plate:
     )
     caption = (
         f"Raw Δ⟨LLR⟩ in mass bins of {step} dex, against the observed galaxies of the same bin and panel, "
-        f"with 1σ errors. Both sets need {FEWEST_IN_CELL} galaxies in a bin. "
+        f"with 1σ errors. Both sets need {FEWEST_IN_CELL} galaxies in a bin, and "
+        f"{_SMALLEST_BIN:.1%} of their number. "
         "The table has matched values too."
     )
     if len(subsets) == 2:
@@ -90,18 +92,17 @@ def radial_profiles(data: Datasets) -> Plate:
             baseline, baseline_rings = _with_rings(baselines[subset], rings[OBSERVED][radii])
             other, other_rings = _with_rings(rows, rings[name][radii])
             matching = match_samples(baseline, other)
+            equal = unmatched(baseline, other)
             for index, radius in enumerate(radii):
-                delta = data.delta(
+                sides = (
                     replace(baseline, rows=baseline.rows.assign(llr=baseline_rings[:, index])),
                     replace(other, rows=other.rows.assign(llr=other_rings[:, index])),
-                    matching,
                 )
-                records.append((name, subset, radius, other.n, matching.observed_uncovered, *delta))
-    value = "delta_llr_per_pixel_matched"
-    table = pd.DataFrame(
-        records,
-        columns=["dataset", "subset", "radius_arcsec", "n", "observed_uncovered", value, f"{value}_err"],
-    )
+                deltas = (*data.delta(*sides, equal), *data.delta(*sides, matching))
+                records.append((name, subset, radius, other.n, matching.observed_uncovered, *deltas))
+    raw, value = "delta_llr_per_pixel_raw", "delta_llr_per_pixel_matched"
+    keys = ("dataset", "subset", "radius_arcsec", "n", "observed_uncovered")
+    table = pd.DataFrame(records, columns=[*keys, raw, f"{raw}_err", value, f"{value}_err"])
     if table[value].isna().all():
         raise LeftOutError(
             "No set has enough galaxies that match observed ones in magnitude, size and index."
@@ -109,9 +110,13 @@ def radial_profiles(data: Datasets) -> Plate:
     caption = (
         "Mean LLR per pixel in rings about the centre, each set minus the observed galaxies, matched in "
         "magnitude, size and index, with 1σ errors. Below zero a set is too smooth at that radius; above, "
-        "too structured. The rings share their galaxies, so their errors are correlated."
+        "too structured. The rings share their galaxies, so their errors are correlated. The "
+        "table has raw values too."
     )
-    if thin := sorted(set(table.loc[table["observed_uncovered"] > LARGEST_UNCOVERED, "dataset"])):
+    drawn = table.dropna(subset=value)
+    if absent := [name for name in data.others if name not in set(drawn["dataset"])]:
+        caption += f" Not drawn, since they cannot be matched: {', '.join(absent)}."
+    if thin := sorted(set(drawn.loc[drawn["observed_uncovered"] > LARGEST_UNCOVERED, "dataset"])):
         caption += (
             f" In at least one panel, over {LARGEST_UNCOVERED:.0%} of the observed galaxies have no "
             f"counterpart in: {', '.join(thin)}."
@@ -135,7 +140,8 @@ def training_curves(data: Datasets) -> Plate:
 def _mass_bins(rows: pd.DataFrame, step: float) -> dict[int, Sample]:
     groups = rows[_ESSENTIAL].groupby(np.floor(rows[MASS] / step + 1e-9))
     bins = {int(index): Sample.of(inside) for index, inside in groups}
-    return {index: sample for index, sample in bins.items() if sample.n >= FEWEST_IN_CELL}
+    fewest = max(FEWEST_IN_CELL, _SMALLEST_BIN * sum(sample.n for sample in bins.values()))
+    return {index: sample for index, sample in bins.items() if sample.n >= fewest}
 
 
 def _with_rings(rows: pd.DataFrame, rings: pd.DataFrame) -> tuple[Sample, Array]:
@@ -148,6 +154,7 @@ def _with_rings(rows: pd.DataFrame, rings: pd.DataFrame) -> tuple[Sample, Array]
 def _draw_deltas(
     table: pd.DataFrame, pens: Mapping[str, canvas.Pen], x: str, y: str, labels: tuple[str, str]
 ) -> Figure:
+    table = table.dropna(subset=y)
     subsets = [subset for subset in _TITLES if (table["subset"] == subset).any()]
     names = [name for name in pens if (table["dataset"] == name).any()]
     figure, all_axes = canvas.grid(len(subsets), columns=2, key_lines=len(names))
@@ -156,7 +163,7 @@ def _draw_deltas(
         axes.axhline(0, color="k", linewidth=0.6)
         entries = []
         for place, name in enumerate(names):
-            points = table[(table["subset"] == subset) & (table["dataset"] == name)].dropna(subset=y)
+            points = table[(table["subset"] == subset) & (table["dataset"] == name)]
             if not points.empty:
                 pen = pens[name]
                 shift = 0.03 * span * ((place + 0.5) / len(names) - 0.5)  # keeps the error bars apart

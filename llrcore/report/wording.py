@@ -114,17 +114,16 @@ def pair_warnings(comparison: Comparison, origin: Origin) -> list[str]:
     shifts = comparison.controls[comparison.controls["control"].isin(list(SYSTEMATICS))].dropna(
         subset="value"
     )
-    sentences = []
-    for pair in pairs.itertuples():
-        if not pair.separable:
-            sentences.append(f"{pair.a} and {pair.b} cannot be separated.")
-        elif pair.below_systematics:
-            largest = shifts.loc[shifts["value"].abs().idxmax()]
-            sentences.append(
-                f"{pair.a} beats {pair.b}, but by {number(pair.gap)} nats, which is less than the shift of "
-                f"{with_error(largest['value'], largest['error'])} in the control "
-                f"{_names([largest['control']])}."
-            )
+    sentences = [
+        f"{name} cannot be separated from {listed(tied['b'])}."
+        for name, tied in pairs[~pairs["separable"]].groupby("a", sort=False)
+    ]
+    for pair in pairs[pairs["separable"] & pairs["below_systematics"]].itertuples():
+        largest = shifts.loc[shifts["value"].abs().idxmax()]
+        sentences.append(
+            f"{pair.a} beats {pair.b}, but by {number(pair.gap)} nats, which is less than the shift of "
+            f"{with_error(largest['value'], largest['error'])} in the control {_names([largest['control']])}."
+        )
     if shifts.empty:
         sentences.append(
             "The shifts from errors in PSF, centring, sky and zero point were not measured, so any gap "

@@ -1,0 +1,209 @@
+"""Whole reports: their files, their behaviour on awkward results, and the page in a browser."""
+
+import html
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+
+from llrcore.columns import MORPHOLOGY
+from llrcore.report.build import build_report
+from llrcore.report.catalogue import catalogue
+from llrcore.report.datasets import Datasets
+from llrcore.report.inputs import Stamps
+from llrcore.report.text import with_error
+from llrcore.seeds import generator
+from report.universe import CATALOGUE, PROVENANCE, controls_of, galaxies, results_of, stamps, whole_run
+from support import require
+
+HOSTILE = r"_<script>x()</script> $\frac{$ 5% {{7*7}} ../星"
+REQUIRED = ["dataset", "id", "llr", "mag", "re_arcsec", "sersic_n"]
+ALWAYS = {"report.html", "figures/outliers", "paper/ranking.tex", "paper/methods.tex", "paper/methods.txt"}
+BROWSER_FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --allow-file-access-from-files --dump-dom"
+)
+# The report allows no script of its own, so this page holds it in a frame and inspects it from outside.
+INSPECTOR = """<meta charset="utf-8"><iframe src="report.html" width="{width}" height="800" onload="
+const page = this.contentDocument, all = selector => [...page.querySelectorAll(selector)];
+document.querySelector('pre').textContent = JSON.stringify({{
+  title: page.querySelector('h1').innerText,
+  sections: all('section').map(section => section.id),
+  images: all('img').map(image => image.naturalWidth),
+  scripts: all('script').length,
+  links: all('a').map(link => Boolean(page.querySelector(link.getAttribute('href')))),
+  sources: all('[src], link').map(element => (element.src || element.href).slice(0, 5)),
+  ranking: all('#ranking-table tbody tr').map(row => [...row.cells].map(cell => cell.innerText)),
+  overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+}})"></iframe><pre></pre>"""
+
+
+@pytest.fixture(scope="module")
+def run():
+    """A run with every optional part, and hostile text wherever a user can put it."""
+    rng, loads = generator(0, "morphology"), []
+    observed, *simulations = (
+        rows.assign(
+            id=rows["id"] + HOSTILE,
+            **{HOSTILE: rows["mag"]},
+            **{name: rng.normal(size=len(rows)) for name in MORPHOLOGY},
+        )
+        for rows in (galaxies("observed", 300), galaxies("good", 300), galaxies(HOSTILE, 300, shift=-60))
+    )
+    observed.loc[0, "llr"] = -400
+
+    def load(dataset, ids):
+        loads.append((dataset, list(ids)))
+        return stamps(dataset, ids)
+
+    analysis = {
+        "subsets": {HOSTILE: {HOSTILE: [None, 16.5]}, f"{HOSTILE}?": {"is_central": 1}},
+        "planes": [{"x": HOSTILE, "y": "re_arcsec"}],
+        "variants": [["good", HOSTILE]],
+        "resolution_runs": ["good", HOSTILE],
+    }
+    rejects = pd.DataFrame([{"dataset": HOSTILE, "source": HOSTILE, "reason": HOSTILE}])
+    results = whole_run(
+        observed,
+        *simulations,
+        analysis=analysis,
+        name=HOSTILE,
+        load_stamps=load,
+        rejects=rejects,
+        provenance=PROVENANCE | {"study": {HOSTILE: HOSTILE}},
+    )
+    return results, list(build_report(results)), loads
+
+
+def drawn(files):
+    return {path.split("/")[1].split("_")[0] for path in files if path.endswith(".png")}
+
+
+def test_every_figure_comes_as_png_pdf_and_table(run):
+    results, pairs, _ = run
+    files = dict(pairs)
+    assert len(files) == len(pairs)
+    assert drawn(files) >= {f"fig{n:02}" for n in range(1, 13)} | {f"figA{n}" for n in range(1, 5)}
+    for entry in catalogue(results.analysis):
+        assert imread(io.BytesIO(files[f"figures/{entry.name}.png"])).std() > 0.02
+        assert files[f"figures/{entry.name}.pdf"].startswith(b"%PDF")
+        assert b"/Type3" not in files[f"figures/{entry.name}.pdf"]
+        assert len(pd.read_parquet(io.BytesIO(files[f"figures/{entry.name}"].to_parquet())))
+
+
+def test_users_text_stays_text(run):
+    files = dict(run[1])
+    for path in set(files) - ALWAYS:
+        assert re.fullmatch(r"figures/\w+(\.png|\.pdf)?", path, re.ASCII)
+    page = files["report.html"].decode()
+    assert "<script" not in page
+    assert HOSTILE in html.unescape(page)
+    assert "SDSS" not in page
+    for path in ("paper/ranking.tex", "paper/methods.tex"):
+        text = files[path].decode("ascii")
+        assert r"\frac" not in text
+        bare = re.sub(r"\\.", "", text)
+        assert not set(bare) & set("%_#")
+        assert bare.count("{") == bare.count("}")
+        assert bare.count("$") % 2 == 0
+
+
+def test_images_are_read_once_for_each_dataset(run):
+    assert sorted(dataset for dataset, _ in run[2]) == sorted(["observed", "twins", "good", HOSTILE])
+    assert all(len(set(ids)) == len(ids) <= 40 for _, ids in run[2])
+
+
+@pytest.mark.parametrize("width", [1200, 400])
+def test_the_page_works_in_a_browser(run, tmp_path, width):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(browser, "Chromium is not on PATH")
+    results, files = run[0], dict(run[1])
+    (tmp_path / "report.html").write_bytes(files["report.html"])
+    (tmp_path / "inspect.html").write_text(INSPECTOR.format(width=width))
+    command = [browser, *BROWSER_FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--no-sandbox")
+    done = subprocess.run(
+        [*command, (tmp_path / "inspect.html").as_uri()], capture_output=True, check=True, timeout=120
+    )
+    seen = json.loads(html.unescape(re.search("<pre>(.*)</pre>", done.stdout.decode())[1]))
+
+    assert seen["title"] == HOSTILE
+    assert seen["sections"][:3] == ["controls", "verdict", "ranking"]
+    assert len(seen["images"]) == len(catalogue(results.analysis))
+    assert min(seen["images"]) > 0
+    assert set(seen["sources"]) == {"data:"}
+    assert all(seen["links"])
+    assert seen["scripts"] == seen["overflow"] == 0
+    worst = results.comparison.ranking.iloc[1]
+    assert seen["ranking"][1][:3] == ["2", HOSTILE, "too smooth"]
+    assert seen["ranking"][1][4] == with_error(worst["delta_llr_matched"], worst["delta_llr_matched_err"])
+
+
+def test_a_tiny_sample_that_cannot_be_matched_and_fails_a_control():
+    observed, simulation = galaxies("observed", 43), galaxies("mock", 22, fainter=-5)
+    datasets = (rows.drop(columns=CATALOGUE) for rows in (observed, simulation))
+    files = dict(build_report(whole_run(*datasets, control_scores=controls_of(observed, empty_sky=90))))
+    page = files["report.html"].decode()
+    assert drawn(files) >= {"fig02", "figA1", "figA2", "figA3", "figA4"}
+    assert "Figure 5. The size–mass plane.</strong> The observed galaxies have no values of log_mstar" in page
+    assert "FAILED" in page
+    assert "mock cannot be judged" in page
+    assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", page), re.IGNORECASE)
+
+
+@pytest.mark.parametrize(
+    "datasets",
+    [
+        pytest.param([galaxies("observed", 60)], id="no simulation"),
+        pytest.param([galaxies("observed", 1), galaxies("a", 1)], id="one galaxy each"),
+        pytest.param([galaxies(name, 30).assign(llr=0.0) for name in ("observed", "a")], id="constant LLR"),
+        pytest.param(
+            [galaxies(name, 30).assign(sersic_n=np.nan) for name in ("observed", "a")], id="no fits"
+        ),
+        pytest.param([galaxies("observed", 60), *(galaxies(f"s{n}", 30) for n in range(12))], id="a dozen"),
+    ],
+)
+def test_the_barest_tables_give_a_report(datasets):
+    files = dict(build_report(results_of(*(rows[REQUIRED] for rows in datasets))))
+    assert set(files) >= ALWAYS | {"figures/fig02_llr_distributions.png"}
+    assert set(files["figures/fig02_llr_distributions"]["dataset"]) == {
+        rows["dataset"][0] for rows in datasets
+    }
+
+
+def test_row_order_and_a_users_matplotlibrc_change_no_byte():
+    scores = pd.concat([galaxies("observed", 60), galaxies("a", 60)])[REQUIRED]
+    first = dict(build_report(results_of(scores)))
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "savefig.bbox": "tight"}):
+        before = matplotlib.rcParams.copy()
+        for path, content in build_report(results_of(scores[::-1])):
+            assert matplotlib.rcParams["font.size"] == before["font.size"]
+            assert (
+                content.equals(first[path]) if isinstance(content, pd.DataFrame) else content == first[path]
+            )
+
+
+def test_a_tile_shows_its_own_galaxy_with_y_upwards_and_positive_llr_red():
+    def load(dataset, ids):
+        pixels = np.zeros((len(ids), 32, 32))
+        pixels[:, 16:] = np.array([int(identifier[1:]) % 2 for identifier in ids])[:, None, None]
+        return Stamps(pixels, 4 + 3 * pixels, np.full_like(pixels, 4))
+
+    results = results_of(galaxies("observed", 300), load_stamps=load)
+    (entry,) = (entry for entry in catalogue(results.analysis) if entry.name.startswith("fig08"))
+    plate = entry.plan(Datasets(results))
+    odd = [int(identifier[1:]) % 2 == 1 for identifier in plate.table["id"]]
+    assert 0 < sum(odd) < len(odd)
+    for image, lit in zip(plate.draw().axes[0].images, odd, strict=True):
+        tiles = image.get_array().astype(int)
+        assert (tiles[0, 0, 0] > tiles[-1, 0, 0]) == lit
+        assert (tiles[0, 40, 0] - tiles[0, 40, 2] > 100) == lit

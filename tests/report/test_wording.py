@@ -1,0 +1,102 @@
+"""The sentences claim what the tables show, and no more."""
+
+import copy
+
+from llrcore.report import paper, wording
+from llrcore.report.datasets import Datasets
+from llrcore.report.text import latex, with_error
+from report.universe import PROVENANCE, controls_of, galaxies, results_of, whole_run
+
+OBSERVED = galaxies("observed", 600)
+
+
+def sentences(results):
+    origin = wording.Origin.of(results)
+    return (
+        wording.controls_summary(results.comparison, origin),
+        wording.headline(results.comparison, origin),
+        " ".join(wording.pair_warnings(results.comparison, origin)),
+    )
+
+
+def methods(results):
+    return paper.methods(Datasets(results), wording.Origin.of(results))
+
+
+def test_a_clear_winner_is_named():
+    controls, headline, pairs = sentences(
+        whole_run(OBSERVED, galaxies("a", 600, shift=-60), galaxies("b", 600))
+    )
+    assert controls == "All 4 gating controls that were run passed."
+    assert headline == "b ranks first of 2."
+    assert pairs.startswith("Every pair can be separated")
+
+
+def test_a_tie_between_poor_simulations_is_called_both():
+    first = galaxies("a", 600, shift=-60)
+    _, headline, pairs = sentences(whole_run(OBSERVED, first, galaxies("b", 600, shift=-60)))
+    assert "cannot be separated" in headline
+    assert "None is shown to be consistent" in headline
+    assert "cannot be separated" in pairs
+
+
+def test_a_gap_below_a_control_shift_is_called_so():
+    simulations = (galaxies("a", 600, shift=-30), galaxies("b", 600, shift=-60))
+    results = whole_run(OBSERVED, *simulations, control_scores=controls_of(OBSERVED, psf_shift=-50))
+    _, headline, pairs = sentences(results)
+    assert "Its lead over b is smaller than errors in the mock observation" in headline
+    assert "less than the shift of −50.0" in pairs
+    assert "Some gaps are smaller" in paper.ranking_table(results.comparison, wording.Origin.of(results))
+
+
+def test_a_failed_gate_follows_the_numbers_everywhere():
+    simulations = (galaxies("a", 600), galaxies("b", 600, shift=-60))
+    results = whole_run(OBSERVED, *simulations, control_scores=controls_of(OBSERVED, empty_sky=90))
+    origin = wording.Origin.of(results)
+    controls, headline, _ = sentences(results)
+    assert headline == "The comparison is inconclusive."
+    for text in (controls, methods(results), paper.ranking_table(results.comparison, origin)):
+        assert "1 of 4 gating controls failed" in text
+    assert "do not quote" in origin.footnote
+
+
+def test_a_bare_table_claims_no_survey_training_or_controls():
+    results = results_of(OBSERVED, galaxies("a", 600), galaxies("b", 600, shift=-60))
+    controls, _, pairs = sentences(results)
+    assert "Not run" in controls
+    assert "were not measured" in pairs
+    assert "taken from a table of scores" in methods(results)
+    assert "SDSS" not in methods(results)
+    assert "omit cosmic variance" in methods(results)
+
+
+def test_the_methods_follow_the_settings():
+    toy = methods(whole_run(OBSERVED, galaxies("a", 321)))
+    for fact in (
+        "not real observations",
+        "galaxy-llr 9.9.9",
+        "8 filters",
+        "1,400 steps of 16",
+        "a (321 galaxies)",
+    ):
+        assert fact in toy
+    provenance = copy.deepcopy(PROVENANCE)
+    provenance["reference"]["survey"] = {"name": "HSC", "band": "i", "pixel_scale_arcsec": 0.168}
+    provenance["reference"]["training_seeds"] = [0, 1, 2]
+    real = methods(whole_run(OBSERVED, provenance=provenance))
+    for fact in ("HSC i-band galaxies", "0.168″", "3 pairs of networks"):
+        assert fact in real
+    assert "toy" not in real
+
+
+def test_the_latex_table_holds_the_ranking():
+    results = results_of(OBSERVED, galaxies("a_1 & 5%", 600, shift=-60), galaxies("far", 30, fainter=6))
+    table = paper.ranking_table(results.comparison, wording.Origin.of(results))
+    _, first, second = (
+        line.removesuffix(r" \\").split(" & ") for line in table.splitlines() if line.endswith("\\\\")
+    )
+    best = results.comparison.ranking.iloc[0]
+    assert first[:3] == ["1", r"a\_1 \& 5\%", "600"]
+    assert first[5] == latex(with_error(best["delta_llr_matched"], best["delta_llr_matched_err"]))
+    assert first[7] == "too smooth"
+    assert second[5:] == ["n/a", "n/a", "inconclusive"]
