@@ -187,7 +187,7 @@ def _draw(
     sheet.set_axis_off()
     for index, (strip, images) in enumerate(zip(strips, stamps, strict=True)):
         top = down * index + 0.25
-        sheet.text(0.1, top - 0.05, canvas.label(strip["dataset"].iloc[0], 60), size=8.5, weight="bold")
+        sheet.text(0.1, top - 0.07, canvas.label(strip["dataset"].iloc[0], 60), size=8.5, weight="bold")
         for place, ((_, row), stamp) in enumerate(zip(strip.iterrows(), images, strict=True)):
             left, bottom = 0.1 + across * place, top + _TILE_INCHES
             tiles = [colours[layer.scale].to_rgba(layer.values(stamp), bytes=True) for layer in layers]

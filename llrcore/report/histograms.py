@@ -72,7 +72,7 @@ def histograms(caption: str, panels: Sequence[Panel], *, columns: int = 2) -> Pl
     low, high = float(ends.min()), float(ends.max())
     if high - low < 1e-6:
         low, high = low - 1, high + 1
-    count = int(np.clip(1.2 * np.sqrt(np.median([len(each) for each in values])), 8, 50))
+    count = int(np.clip(1.2 * np.sqrt(np.percentile([len(each) for each in values], 75)), 10, 50))
     width = None
     edges = np.linspace(low, high, count + 1)
     if panels[0].column == "llr":

@@ -77,6 +77,7 @@ def render_page(
         **_control_tables(comparison.controls),
         **_ranking_tables(comparison),
         second_opinion=_second_opinion(comparison.second_opinion),
+        second_opinion_notes=[row for row in comparison.second_opinion.itertuples() if row.note],
         second_opinion_asked=results.analysis.second_opinion,
         exhibits=exhibits,
         outliers=outliers
@@ -212,6 +213,5 @@ def _second_opinion(table: pd.DataFrame) -> _Table:
             for name in MORPHOLOGY
         },
         "Unmeasured": [percent(share) for share in table["unmeasured"]],
-        "Note": table["note"].fillna(""),
     }
-    return _Table(columns, ("Simulation", "Note"))
+    return _Table(columns, ("Simulation",))

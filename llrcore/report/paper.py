@@ -6,10 +6,15 @@ from llrcore.columns import OBSERVED
 from llrcore.report.datasets import Datasets
 from llrcore.report.text import latex, listed, number, percent, with_error
 from llrcore.report.wording import Origin, controls_summary
+from llrcore.stats.assessment import FEWEST_EFFECTIVE, LARGEST_UNCOVERED
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.distance import SIGNIFICANCE
 
 _LIKELIHOODS = {"mixture": "a mixture distribution for each pixel", "gaussian": "one Gaussian for each pixel"}
+_RANKED_LAST = (
+    f"A simulation that leaves over {LARGEST_UNCOVERED:.0%} of the observed galaxies uncovered, or matches "
+    f"fewer than {FEWEST_EFFECTIVE} effective galaxies, is inconclusive and ranked last."
+)
 _ERROR_SOURCES = {
     "training_seed": "the scatter between training seeds",
     "cosmic_variance": "cosmic variance",
@@ -22,7 +27,7 @@ def ranking_table(comparison: Comparison, origin: Origin) -> str:
         f"Simulations ranked against {origin.baseline} by the distance between matched LLR distributions. "
         "Distances and Δ⟨LLR⟩ are in nats, with 1σ errors; a negative Δ⟨LLR⟩ is too smooth. Uncovered is the "
         "share of observed galaxies without a simulated counterpart. "
-        f"{controls_summary(comparison, origin)}"
+        f"{_RANKED_LAST} {controls_summary(comparison, origin)}"
     )
     ties = comparison.pairwise[~comparison.pairwise["separable"]]
     if len(ties) and not origin.failed_gates:
@@ -139,6 +144,7 @@ def _comparison(data: Datasets) -> list[str]:
         *([f"Matching was not possible for {listed(unmatched)}."] if unmatched else []),
         "Simulations are ranked by the 1-Wasserstein distance between the matched LLR distributions, less "
         "the part due to sampling noise, and never less than the absolute matched Δ⟨LLR⟩.",
+        _RANKED_LAST,
         f"A simulation is called consistent if it does not differ at the {SIGNIFICANCE:.0%} level and the "
         f"{1 - SIGNIFICANCE:.0%} upper bound on its distance is below "
         f"{number(ranking['margin'].iloc[0])} nats.",

@@ -207,3 +207,16 @@ def test_a_tile_shows_its_own_galaxy_with_y_upwards_and_positive_llr_red():
         tiles = image.get_array().astype(int)
         assert (tiles[0, 0, 0] > tiles[-1, 0, 0]) == lit
         assert (tiles[0, 40, 0] - tiles[0, 40, 2] > 100) == lit
+
+
+def test_the_page_says_where_the_second_opinion_disagrees():
+    rng = generator(0, "gini")
+    datasets = [
+        galaxies(name, 300, shift=shift)[REQUIRED].assign(gini=rng.normal(gini, 0.05, 300))
+        for name, shift, gini in (("observed", 0, 0.5), ("a", 0, 0.6), ("b", -60, 0.5))
+    ]
+    results = results_of(*datasets)
+    page = dict(build_report(results))["report.html"].decode()
+    for note in results.comparison.second_opinion["note"]:
+        assert "but the LLR" in note
+        assert note in page
