@@ -6,8 +6,7 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.stats.budget import BudgetRow, error_budget
-from llrcore.stats.distance import Distance, bin_edges, clipped, measure_distance
-from llrcore.stats.influence import difference
+from llrcore.stats.distance import Distance, bin_edges, clipped_means, measure_distance, signed_areas
 from llrcore.stats.matching import Matching, match_samples, unmatched
 from llrcore.stats.noise import Term, sampling_terms, seed_terms, total_error
 from llrcore.stats.sample import Sample
@@ -49,14 +48,12 @@ def assess(
     """Measure one simulation. The LLRs of each training seed have shape ``(images, seeds)``."""
 
     def measure(matching: Matching, edges: Array) -> tuple[Array, list[Term]]:
-        result = difference(
-            observed, other, matching, clipped(observed.llr, edges), clipped(other.llr, edges)
-        )
+        result = signed_areas(observed, other, matching, observed.llr, other.llr, edges)
         # A seed's offset common to both sides moves area between bins but changes no distance.
         offsets = matching.observed_weights @ observed_seed_llrs - matching.observed_weights @ observed.llr
         by_seed = [
-            clipped(seed_llrs[:, index] - offset, edges) @ matching.weights
-            - clipped(observed_seed_llrs[:, index] - offset, edges) @ matching.observed_weights
+            clipped_means(seed_llrs[:, index] - offset, matching.weights, edges)
+            - clipped_means(observed_seed_llrs[:, index] - offset, matching.observed_weights, edges)
             for index, offset in enumerate(offsets)
         ]
         terms = sampling_terms(observed, other, matching, result) + seed_terms(np.stack(by_seed, axis=1))

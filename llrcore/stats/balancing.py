@@ -66,10 +66,12 @@ def _terms(properties: Array, knots: Array) -> Iterator[Array]:
         yield from np.maximum(properties - knot[:, None], 0)
 
 
-def log_density_ratio(observed_terms: Array, observed_weights: Array, terms: Array, weights: Array) -> Array:
+def density_ratio_slopes(
+    observed_terms: Array, observed_weights: Array, terms: Array, weights: Array
+) -> Array:
     """Fit log(observed density / other density) by logistic regression.
 
-    Returns the intercept and then one coefficient a term. The weights need not be normalised.
+    Returns one coefficient a term, without the intercept. The weights need not be normalised.
     """
     sides = []
     for side_terms, side_weights in ((observed_terms, observed_weights), (terms, weights)):
@@ -89,7 +91,7 @@ def log_density_ratio(observed_terms: Array, observed_weights: Array, terms: Arr
         wrong = expit(-sign * (coefficients @ design))
         return -design @ (weight * sign * wrong), covariance(design, weight * wrong * (1 - wrong))
 
-    return _minimise(loss, derivatives, penalty)
+    return _minimise(loss, derivatives, penalty)[1:]
 
 
 def balanced_weights(terms: Array, weights: Array, target: Array, penalty: Array) -> Array:

@@ -8,14 +8,13 @@ import numpy as np
 from llrcore.stats.matching import Matching
 from llrcore.stats.noise import (
     COSMIC_VARIANCE,
-    FEWEST_PER_REGION,
     OBSERVED_GALAXIES,
-    REGIONS,
     SIMULATED_GALAXIES,
     TRAINING_SEED,
     Term,
     total_error,
 )
+from llrcore.stats.regions import FEWEST_LOCATED, REGIONS
 from llrcore.stats.sample import Sample
 
 _FEWEST_REPEATS = 5
@@ -52,7 +51,7 @@ def error_budget(
         row(
             COSMIC_VARIANCE,
             f"Scatter between {REGIONS} regions of {located}, beyond that of their galaxies.",
-            f"Needs distinct positions for {REGIONS * FEWEST_PER_REGION} galaxies.",
+            f"Needs distinct positions for {FEWEST_LOCATED} galaxies.",
         ),
     ]
     note = "Of the matched Δ⟨LLR⟩." if matched else "Of the raw Δ⟨LLR⟩, since matching is impossible."

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, fields
 import pandas as pd
 
 from llrcore.columns import MEASURED, OBSERVED, TWINS
+from llrcore.errors import InputError
 from llrcore.seeds import generator
 from llrcore.stats.assessment import assess
 from llrcore.stats.budget import BudgetRow
@@ -71,6 +72,8 @@ def compare(
     simulations = [sample for name, sample in datasets.items() if name not in (OBSERVED, TWINS)]
     others = [twins, *simulations] if twins.n else simulations
 
+    if control_scores is not None:
+        _check_same_seeds(scores, control_scores)
     controls = run_controls(observed, twins, control_scores, seed=seed)
     assessments = [
         assess(observed, sample, seed_llrs[observed.rows.index], seed_llrs[sample.rows.index], seed=seed)
@@ -89,6 +92,18 @@ def compare(
         controls=controls.table,
         second_opinion=second_opinion_table(observed, simulations, assessments, seed=seed),
     )
+
+
+def _check_same_seeds(scores: pd.DataFrame, control_scores: pd.DataFrame) -> None:
+    """Refuse controls from other networks, whose offsets would pass for shifts."""
+    ours, theirs = (
+        set(table["seed"].dropna().unique().tolist()) if "seed" in table else set()
+        for table in (scores, control_scores)
+    )
+    if ours and theirs and ours != theirs:
+        raise InputError(
+            f"The controls have seeds {sorted(theirs)}; they need those of the scores, {sorted(ours)}."
+        )
 
 
 def _delta_table(

@@ -78,7 +78,7 @@ def delta_of_samples(
     if matching.possible:
         value, influence = _value_and_influence(observed, other, matching)
         error = float(np.linalg.norm(influence))
-        low, high = (value + offset for offset in _interval(influence, error, rng, resamples))
+        low, high = (value + _interval(influence, error, rng, resamples)).tolist()
     return Delta(
         n=other.n,
         mean_llr=mean,
@@ -95,9 +95,8 @@ def delta_of_samples(
 def _value_and_influence(observed: Sample, other: Sample, matching: Matching) -> tuple[float, Array]:
     """Return Δ⟨LLR⟩ and the influence of each independent galaxy on it."""
     if other.name == OBSERVED and other.galaxy_ids.equals(observed.galaxy_ids):
-        return float(other.weights @ other.llr - observed.weights @ observed.llr), mean_influence(
-            other, other.llr
-        )
+        shift = other.weights @ other.llr - observed.weights @ observed.llr
+        return float(shift), mean_influence(other, other.llr)
     result = difference(observed, other, matching, observed.llr, other.llr)
     observed_influence, influence = result.observed_influence, result.influence
     if other.name == TWINS:

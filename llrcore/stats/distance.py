@@ -7,17 +7,22 @@ one a bin, whose plain sum is the difference of the means, and one theory of err
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from llrcore.arrays import Array
+from llrcore.stats.influence import Difference, difference
+from llrcore.stats.matching import Matching
 from llrcore.stats.noise import Term, draw_errors, student_scales
+from llrcore.stats.sample import Sample
 
 SIGNIFICANCE = 0.05
 
 # Dense in the tails, where heavy-tailed LLRs keep much of their area.
 _EDGE_QUANTILES = np.sin(np.linspace(0, np.pi / 2, 31)) ** 2
 _FLOOR_UNCERTAINTY = 0.5
+_BINS_AT_ONCE = 8  # bounds the memory
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,25 @@ def bin_edges(observed_values: Array) -> Array:
     return np.concatenate([[-np.inf], np.unique(np.quantile(observed_values, _EDGE_QUANTILES)), [np.inf]])
 
 
-def clipped(values: Array, edges: Array) -> Array:
-    """Return ``(bins, images)`` values clipped to each bin; a column sums to its value plus a constant."""
-    return np.asarray(np.clip(values, edges[:-1, None], edges[1:, None]))
+def signed_areas(
+    observed: Sample, other: Sample, matching: Matching, observed_values: Array, values: Array, edges: Array
+) -> Difference:
+    """Return the signed area in each bin, with each galaxy's influence on it."""
+    bins = len(edges) - 1
+    areas = Difference(np.empty(bins), np.empty((bins, observed.n)), np.empty((bins, other.n)))
+    for start in range(0, bins, _BINS_AT_ONCE):
+        some = slice(start, start + _BINS_AT_ONCE)
+        low, high = edges[:-1][some, None], edges[1:][some, None]
+        part = difference(observed, other, matching, observed_values.clip(low, high), values.clip(low, high))
+        areas.value[some] = part.value
+        areas.observed_influence[some] = part.observed_influence
+        areas.influence[some] = part.influence
+    return areas
+
+
+def clipped_means(values: Array, weights: Array, edges: Array) -> Array:
+    """Return one side's part of the signed areas: its weighted mean when clipped to each bin."""
+    return np.array([values.clip(low, high) @ weights for low, high in pairwise(edges)])
 
 
 def measure_distance(areas: Array, terms: Sequence[Term], seed: int) -> Distance:

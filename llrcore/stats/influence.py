@@ -13,7 +13,7 @@ from llrcore.arrays import Array
 from llrcore.stats.matching import Matching
 from llrcore.stats.sample import Sample
 
-_LARGEST_LEVERAGE = 0.95
+_LARGEST_LEVERAGE = 0.9
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,10 @@ def difference(
     observed_residuals = slopes @ matching.observed_terms
     observed_residuals -= observed_values
     observed_residuals += observed_mean[..., None]
-    leverage = 1 + np.einsum("ti,ti->i", matching.precision @ matching.terms, matching.terms)
     return Difference(
         mean - observed_mean,
         _influence(observed, observed_residuals, matching.observed_weights, 1.0),
-        _influence(other, residuals, matching.weights, leverage),
+        _influence(other, residuals, matching.weights, matching.leverage),
     )
 
 
@@ -69,11 +68,11 @@ def mean_and_error(sample: Sample, values: Array) -> tuple[float, float]:
 
 
 def _influence(sample: Sample, residuals: Array, weights: Array, leverage: Array | float) -> Array:
-    """Sum weighted residuals by galaxy, undoing the shrinkage of a residual towards its own fit (HC2)."""
+    """Sum weighted residuals by galaxy, enlarged as in a jackknife: each pulls its own fit towards it."""
     if sample.n < 2:
         return np.full((*residuals.shape[:-1], sample.n), np.nan)
     own_share = np.minimum(sample.sum_by_galaxy(weights * leverage), _LARGEST_LEVERAGE)
-    return np.asarray(sample.sum_by_galaxy(residuals * weights) / np.sqrt(1 - own_share))
+    return np.asarray(sample.sum_by_galaxy(residuals * weights) / (1 - own_share) * np.sqrt(1 - 1 / sample.n))
 
 
 def fold(influence: Array, groups: int, rng: np.random.Generator) -> Array:

@@ -10,7 +10,7 @@ from llrcore.stats.balancing import (
     LINEAR_TERMS,
     balanced_weights,
     covariance,
-    log_density_ratio,
+    density_ratio_slopes,
     ridge,
     standard_terms,
 )
@@ -21,6 +21,7 @@ FEWEST_GALAXIES = 8
 
 _LARGEST_IMBALANCE = 0.1
 _SMALLEST_RATIO_LIMIT = 10.0
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ class Matching:
         The effective numbers of galaxies under those weights.
     observed_uncovered, simulation_uncovered
         The share of each side's galaxies that has no counterpart on the other, or no measurements.
-    observed_terms, terms, precision
+    observed_terms, terms, precision, leverage
         What errors need of the fit: the balanced terms ``(terms, images)`` about their weighted means,
-        and the inverse of their penalised covariance.
+        the inverse of their penalised covariance, and each image's leverage per unit of weight.
     """
 
     observed_weights: Array
@@ -49,6 +50,7 @@ class Matching:
     observed_terms: Array
     terms: Array
     precision: Array
+    leverage: Array
 
     @property
     def possible(self) -> bool:
@@ -77,6 +79,7 @@ def unmatched(observed: Sample, other: Sample) -> Matching:
         observed_terms=np.empty((0, len(observed.rows))),
         terms=np.empty((0, len(other.rows))),
         precision=np.empty((0, 0)),
+        leverage=np.ones(len(other.rows)),
     )
 
 
@@ -95,11 +98,13 @@ def match_samples(observed: Sample, other: Sample) -> Matching:
     observed_terms, terms = standard_terms(
         *(np.fmin(np.fmax(side.properties, low), high) for side in (observed, other)), galaxies=galaxies
     )
-    fit = log_density_ratio(
-        observed_terms, observed.weights * observed_covered, terms, other.weights * covered
-    )
-    observed_covered &= fit[0] + fit[1:] @ observed_terms < _log_ratio_limit(other)
-    covered &= fit[0] + fit[1:] @ terms > -_log_ratio_limit(observed)
+    observed_shares, shares = observed.weights * observed_covered, other.weights * covered
+    slopes = density_ratio_slopes(observed_terms, observed_shares, terms, shares)
+    observed_odds, odds = slopes @ observed_terms, slopes @ terms
+    highest = _reach(odds, shares, observed_odds, observed_shares, other.n)
+    lowest = -_reach(-observed_odds, observed_shares, -odds, shares, observed.n)
+    observed_covered &= (observed_odds >= lowest) & (observed_odds <= highest)
+    covered &= (odds >= lowest) & (odds <= highest)
     impossible = _impossible(observed, observed_covered, other, covered)
     if min(_count(observed, observed_covered), _count(other, covered)) < FEWEST_GALAXIES:
         return impossible
@@ -115,6 +120,7 @@ def match_samples(observed: Sample, other: Sample) -> Matching:
 
     observed_terms -= target[:, None]
     terms -= reached[:, None]
+    precision = np.linalg.inv(covariance(terms, weights) + np.diag(penalty))
     return replace(
         impossible,
         observed_weights=observed_weights,
@@ -123,7 +129,8 @@ def match_samples(observed: Sample, other: Sample) -> Matching:
         observed_n_effective=observed.effective_size(observed_weights),
         observed_terms=observed_terms,
         terms=terms,
-        precision=np.linalg.inv(covariance(terms, weights) + np.diag(penalty)),
+        precision=precision,
+        leverage=1 + np.einsum("ti,ti->i", precision @ terms, terms),
     )
 
 
@@ -135,9 +142,20 @@ def _common_range(observed: Sample, other: Sample) -> tuple[Array, Array]:
     return np.maximum(lows[0], lows[1]), np.minimum(highs[0], highs[1])
 
 
-def _log_ratio_limit(covering: Sample) -> float:
-    """Return how much sparser a sample may be and still cover a region: √n, so no galaxy dominates."""
-    return float(np.log(max(_SMALLEST_RATIO_LIMIT, np.sqrt(covering.n))))
+def _reach(own_odds: Array, own_shares: Array, odds: Array, shares: Array, galaxies: int) -> float:
+    """Return the odds against a sample beyond which it is too sparse to cover the other side.
+
+    It may be √n times sparser, so that no galaxy dominates. The fitted odds blur a sharp edge or a hole,
+    so they only order the images, and the sparseness comes from counting them.
+    """
+    sparsest = max(_SMALLEST_RATIO_LIMIT, np.sqrt(galaxies))
+    order = np.flatnonzero(own_shares)
+    order = order[np.argsort(-own_odds[order])]
+    own_beyond = np.cumsum(own_shares[order]) - own_shares[order]
+    own_beyond = own_beyond[sparsest * own_beyond < 1]
+    limits = own_odds[order[: len(own_beyond)]] + _ROUNDING
+    beyond = np.bincount(np.searchsorted(-limits, -odds, "right"), shares, len(limits) + 1).cumsum()[:-1]
+    return float(limits[np.argmax(beyond - sparsest * own_beyond)])
 
 
 def _count(sample: Sample, chosen: Array) -> int:

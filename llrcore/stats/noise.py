@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import chdtri
 
 from llrcore.arrays import Array
-from llrcore.columns import BOX_POSITION, OBSERVED, SKY_POSITION
+from llrcore.columns import OBSERVED
 from llrcore.seeds import generator
 from llrcore.stats.influence import Difference, fold
 from llrcore.stats.matching import Matching
+from llrcore.stats.regions import REGIONS
 from llrcore.stats.sample import Sample
 
 OBSERVED_GALAXIES = "observed_galaxies"
@@ -18,8 +19,6 @@ SIMULATED_GALAXIES = "simulated_galaxies"
 TRAINING_SEED = "training_seed"
 COSMIC_VARIANCE = "cosmic_variance"
 
-REGIONS = 8
-FEWEST_PER_REGION = 5
 _DRAWS = 2000
 _GROUPS = 512
 
@@ -65,7 +64,7 @@ def sampling_terms(observed: Sample, other: Sample, matching: Matching, result: 
         (SIMULATED_GALAXIES, other, result.influence, matching.n_effective),
     ):
         terms.append(Term(source, sample.name, influence, max(n_effective - 1, 1)))
-        if (region := regions(sample)) is not None:
+        if (region := sample.region) is not None:
             terms.append(Term(COSMIC_VARIANCE, sample.name, _cosmic_factor(influence, region), REGIONS - 1))
     return terms
 
@@ -77,29 +76,6 @@ def seed_terms(differences: Array) -> list[Term]:
         return []
     factor = (differences - differences.mean(axis=1, keepdims=True)) / np.sqrt(seeds * (seeds - 1))
     return [Term(TRAINING_SEED, OBSERVED, factor, seeds - 1)]
-
-
-def regions(sample: Sample) -> Array | None:
-    """Return each galaxy's region out of eight equally full ones, or -1 where it has no position.
-
-    Simulations are cut into sub-boxes and the survey into patches of sky. None means too few positions.
-    """
-    choices = [BOX_POSITION, (*SKY_POSITION, SKY_POSITION[0])] if sample.name == OBSERVED else [BOX_POSITION]
-    for axes in choices:
-        if not all(axis in sample.rows for axis in axes):
-            continue
-        positions = sample.rows[list(axes[:2] if axes[2] == axes[0] else axes)].groupby(sample.galaxy).first()
-        known = positions.notna().all(axis=1).to_numpy()
-        if known.sum() < REGIONS * FEWEST_PER_REGION:
-            continue
-        part = np.zeros(known.sum(), dtype=int)
-        for axis in axes:
-            part = 2 * part + (positions.loc[known, axis].groupby(part).rank(pct=True).to_numpy() > 0.5)
-        if np.unique(part).size == REGIONS:
-            region = np.full(sample.n, -1)
-            region[known] = part
-            return region
-    return None
 
 
 def _cosmic_factor(influence: Array, region: Array) -> Array:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
+from llrcore.columns import OBSERVED
+from llrcore.stats.regions import SKY_PATCHES, SUB_BOXES, split_into_regions
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,14 @@ class Sample:
         return np.stack(
             [self.column("mag"), np.log10(self.column("re_arcsec")), np.log10(self.column("sersic_n"))]
         )
+
+    @cached_property
+    def region(self) -> Array | None:
+        """Each galaxy's sub-box or, for observed galaxies without one, its patch of sky; None if unknown."""
+        region = split_into_regions(self.rows, self.galaxy, SUB_BOXES)
+        if region is None and self.name == OBSERVED:
+            return split_into_regions(self.rows, self.galaxy, SKY_PATCHES)
+        return region
 
     def column(self, name: str) -> Array:
         """Return one numeric column."""

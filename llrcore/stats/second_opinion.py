@@ -9,8 +9,7 @@ import pandas as pd
 from llrcore.arrays import Array
 from llrcore.columns import MORPHOLOGY
 from llrcore.stats.assessment import Assessment, obstacle
-from llrcore.stats.distance import bin_edges, clipped, measure_distance
-from llrcore.stats.influence import difference
+from llrcore.stats.distance import Distance, bin_edges, measure_distance, signed_areas
 from llrcore.stats.matching import match_samples
 from llrcore.stats.noise import sampling_terms
 from llrcore.stats.ranking import decisive, probability_smaller, ranked
@@ -65,18 +64,15 @@ def _opinion(observed: Sample, simulation: Sample, names: Sequence[str], seed: i
     if not matching.possible:
         return _Opinion(row, np.inf, np.empty(0), obstacle(observed, other, matching))
 
-    distances = []
-    for name in names:
+    def measure(name: str) -> tuple[Distance, float]:
         scale = observed.scatter(observed.column(name)) or 1.0
         observed_values, values = observed.column(name) / scale, other.column(name) / scale
-        edges = bin_edges(observed_values)
-        result = difference(
-            observed, other, matching, clipped(observed_values, edges), clipped(values, edges)
-        )
-        distances.append(
-            measure_distance(result.value, sampling_terms(observed, other, matching, result), seed)
-        )
-        row[f"{name}_shift"] = float(result.value.sum())
+        areas = signed_areas(observed, other, matching, observed_values, values, bin_edges(observed_values))
+        terms = sampling_terms(observed, other, matching, areas)
+        return measure_distance(areas.value, terms, seed), float(areas.value.sum())
+
+    distances, shifts = zip(*map(measure, names), strict=True)
+    row |= {f"{name}_shift": shift for name, shift in zip(names, shifts, strict=True)}
 
     # The statistics are correlated; their draws share each galaxy's multiplier, and so are too.
     all_draws = np.array([distance.draws for distance in distances])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 MEAN_STRUCTURE = 150.0
-"""The true mean LLR of a population with ``structure=1``; its scatter is about 190."""
+"""The true mean LLR of a population with ``structure=1``; its scatter is about 170."""
 
 _MAG_SLOPE, _SIZE_SLOPE, _INDEX_SLOPE, _SPREAD = -0.8, 0.6, -0.5, 0.5
 _MAG_SD, _SIZE_SD, _INDEX_SD, _SIZE_PER_MAG = 0.8, 0.18, 0.25, -0.12
@@ -16,8 +16,11 @@ _LOG_VARIANCE = (
 )
 
 
-def population(rng, dataset, n, *, structure=1.0, offset=0.0, fainter=0.0):
-    """Draw galaxies whose LLR is a log-normal times ``structure``, plus ``offset`` and Student-t noise."""
+def population(rng, dataset, n, *, structure=1.0, offset=0.0, fainter=0.0, cancelling=0.0):
+    """Draw galaxies whose LLR is a log-normal times ``structure``, plus ``offset`` and Student-t noise.
+
+    Half of them lose ``cancelling`` nats and the others gain as much.
+    """
     mag = rng.normal(0, _MAG_SD, n)
     size = _SIZE_PER_MAG * mag + rng.normal(0, _SIZE_SD, n)
     mag += fainter
@@ -28,7 +31,10 @@ def population(rng, dataset, n, *, structure=1.0, offset=0.0, fainter=0.0):
         {
             "dataset": dataset,
             "id": np.arange(n).astype(str),
-            "llr": structure * signal + offset + 25 * rng.standard_t(3, n),
+            "llr": structure * signal
+            + offset
+            + cancelling * (-1) ** np.arange(n)
+            + 25 * rng.standard_t(3, n),
             "mag": 16.5 + mag,
             "re_arcsec": 3 * 10**size,
             "sersic_n": 2 * 10**index,
