@@ -57,7 +57,7 @@ def delta_llr(
 
     Twins are paired with their parents; any other dataset is independent of ``observed``, whatever its
     IDs. ``observed`` against itself gives zero with the error of its own mean. Either side may be empty.
-    ``rng`` and ``resamples`` affect only the interval: the error is the limit of endless resampling.
+    ``rng`` and ``resamples`` affect only the interval: the error needs no random draws.
     """
     baseline, sample = Sample.of(observed), Sample.of(other)
     matching = (match_samples if matched else unmatched)(baseline, sample)

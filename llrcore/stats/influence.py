@@ -1,8 +1,8 @@
 """Differences of weighted means, and each galaxy's share in their errors.
 
-A galaxy's *influence* is the change in a result from counting that galaxy once more, with the matching
-weights fitted again. The sum of the squared influences is the variance that a bootstrap over galaxies
-converges to, at the cost of one pass over the data.
+A galaxy's *influence* is its pull on a result: to first order, what is lost by leaving it out and fitting
+the matching weights again. The squared influences sum to the jackknife variance, which agrees with a
+bootstrap over galaxies at the cost of one pass over the data.
 """
 
 from dataclasses import dataclass
