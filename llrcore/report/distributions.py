@@ -103,7 +103,8 @@ def training_against_test(data: Datasets) -> Plate:
     rows, _ = average_seeds(controls[controls["dataset"] == TRAINING], required=(), what="control scores")
     return _likelihoods(
         "Log-likelihood of training galaxies and of held-out ones. A network that had memorised its "
-        "training set would put that curve to the right.",
+        "training set would put that curve to the right; a shift that is the same under both networks "
+        "comes from the samples' brightness instead.",
         [
             Curve("training", Sample.of(rows), Pen("#D55E00", "--")),
             Curve("held out", data.whole[OBSERVED], Pen("k")),

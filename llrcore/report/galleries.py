@@ -22,8 +22,7 @@ from llrcore.stats.subsets import PAPER_SUBSETS, select
 
 OUTLIER_SIGMA = 3.0
 _TILE_INCHES = 0.8
-_COLUMNS = ("dataset", "id", "llr", "logp_observed", "logp_sersic", "llr_outside", *MEASURED)
-_JUDGED = ("peer_llr", "deviation_sigma")
+_COLUMNS = ("dataset", "id", "llr", "peer_llr", "deviation_sigma", *MEASURED, "logp_observed", "logp_sersic")
 _PEERS = "observed galaxies of like magnitude, size and index"
 
 
@@ -136,7 +135,7 @@ def _by_deviation(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _table(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[[column for column in (*_COLUMNS, *_JUDGED) if column in rows]].reset_index(drop=True)
+    return rows[[column for column in _COLUMNS if column in rows]].reset_index(drop=True)
 
 
 def _llr_text(row: pd.Series) -> str:

@@ -13,6 +13,8 @@ from llrcore.report.plate import LeftOutError
 FEWEST_OBSERVED = 20
 _FEWEST_FOR_CURVATURE = 100
 _MOST_ANCHORS = 20_000
+_REACH = (0.5, 1.0)
+"""Bounds on how far a galaxy may lie from the nearest observed one, in observed standard deviations."""
 
 
 class Peers:
@@ -47,7 +49,7 @@ class Peers:
         residuals = (compressed - self._terms(points) @ self._slopes)[neighbours[:, 1:]]
         low, self._centre, high = np.percentile(residuals, [16, 50, 84], axis=1)
         self._scatter = (high - low) / 2
-        self._reach = max(0.5, float(np.median(distances[:, -1])))
+        self._reach = float(np.clip(np.median(distances[:, -1]), *_REACH))
         if not (self._scatter > 1e-9).all():
             raise LeftOutError("Observed galaxies of like magnitude, size and index all have the same LLR.")
 
