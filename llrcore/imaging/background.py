@@ -1,0 +1,118 @@
+"""The sky level, its noise and the neighbours in a stamp."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import sep
+from scipy import ndimage
+
+from llrcore.arrays import Array
+from llrcore.errors import UnusableImageError
+from llrcore.imaging.geometry import Shape
+
+MAX_OFFSET_PX = 8
+"""How far a galaxy's centre may lie from the middle of its image."""
+
+_OFFSETS = np.arange(-3, 4)
+DETECTION_KERNEL = np.exp(-4 * np.log(2) * np.add.outer(_OFFSETS**2, _OFFSETS**2) / 3**2)
+"""A Gaussian of FWHM 3 pixels, as in RealSim."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stamp:
+    """An image in nMgy per pixel with its sky removed.
+
+    ``mask`` marks neighbours and missing pixels, which are zero in ``image``. ``galaxy`` marks the source in
+    the middle, and is all False when there is none.
+    """
+
+    image: Array
+    mask: Array
+    galaxy: Array
+    sky_rms_nmgy: float
+
+
+def border(shape: Shape) -> Array:
+    """Mark the outer eighth of each side of a stamp, where the sky is measured."""
+    marked = np.ones(shape, bool)
+    width = min(shape) // 8
+    marked[width:-width, width:-width] = False
+    return marked
+
+
+def noise_rms(image: Array) -> float:
+    """Return the noise per pixel, ignoring NaNs, from differences between pixels two apart.
+
+    Differences are blind to gradients. A clipped deviation is used because a median one moves in steps of
+    about 25% on whole-number counts.
+    """
+    pairs = np.concatenate([(image[2:] - image[:-2]).ravel(), (image[:, 2:] - image[:, :-2]).ravel()])
+    return float(_clipped(pairs).std() / np.sqrt(2))
+
+
+def subtract_sky(image: Array) -> Stamp:
+    """Find the sources in a stamp, then measure the sky on the part of its border that neighbours leave.
+
+    Raises
+    ------
+    UnusableImageError
+        If the border has no noise, or too few pixels that are present.
+    """
+    missing = ~np.isfinite(image)
+    sky = np.where(border(image.shape) & ~missing, image, np.nan)
+    if np.isfinite(sky).sum() < 200:
+        raise UnusableImageError("too few pixels at the image's border to measure the sky")
+    rms = noise_rms(sky)
+    if not rms > 0:
+        raise UnusableImageError("the image has no sky noise, so it is not an observation")
+    labels = _segment(np.where(missing, 0, image - _clipped(sky).mean()), rms)
+    galaxy = _central_source(labels)
+    neighbours = ndimage.binary_dilation((labels > 0) & ~galaxy, iterations=3) & ~galaxy
+
+    clear = np.where(neighbours, np.nan, sky)
+    if np.isfinite(clear).sum() >= 200:
+        sky = clear
+    level = _clipped(sky).mean()
+    return Stamp(
+        image=np.where(missing, 0, image - level).astype("float32"),
+        mask=neighbours | missing,
+        galaxy=galaxy,
+        sky_rms_nmgy=noise_rms(sky),
+    )
+
+
+def _clipped(values: Array) -> Array:
+    """Return the finite values within four deviations of the mean, which loses 0.05% of a Gaussian's width."""
+    values = values[np.isfinite(values)].astype("float64")
+    for _ in range(10):
+        kept = values[np.abs(values - values.mean()) <= 4 * values.std()]
+        if len(kept) == len(values):
+            break
+        values = kept
+    return values
+
+
+def _segment(image: Array, rms: float) -> Array:
+    sep.set_sub_object_limit(image.size)
+    labels: Array = sep.extract(
+        image.astype("float32"),
+        1.0,
+        err=rms,
+        filter_kernel=DETECTION_KERNEL,
+        filter_type="conv",
+        deblend_nthresh=16,
+        deblend_cont=0.01,
+        segmentation_map=True,
+    )[1]
+    return labels
+
+
+def _central_source(labels: Array) -> Array:
+    """Mark the segment with the most weight near the middle."""
+    y, x = (np.arange(size) - size // 2 for size in labels.shape)
+    r2 = np.add.outer(y**2, x**2)
+    near = (r2 <= MAX_OFFSET_PX**2) & (labels > 0)
+    if not near.any():
+        return near
+    marked: Array = labels == np.bincount(labels[near], np.exp(-r2[near] / 18)).argmax()
+    return marked

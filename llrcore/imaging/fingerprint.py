@@ -1,0 +1,23 @@
+"""Recognising two cutouts of the same pixels."""
+
+import hashlib
+
+from scipy import stats
+
+from llrcore.arrays import Array
+from llrcore.imaging.geometry import central, turned
+
+_SEARCH_PX, _REACH_PX = 17, 10
+
+
+def fingerprint(image: Array) -> str:
+    """Hash the order of brightness of the pixels around the central peak.
+
+    The result survives another bias, sky level, zero point, size, flip or quarter turn, and a shift that
+    leaves the same peak within 8 pixels of the centre. A second exposure of the galaxy has another.
+    """
+    y, x = divmod(int(central(image, (_SEARCH_PX, _SEARCH_PX)).argmax()), _SEARCH_PX)
+    width = 2 * _REACH_PX + 1
+    window = central(image, (_SEARCH_PX + width - 1,) * 2)[y : y + width, x : x + width]
+    ranks = stats.rankdata(window, method="dense").reshape(window.shape).astype("<u2")
+    return hashlib.sha256(min(turned(ranks, code).tobytes() for code in range(8))).hexdigest()[:32]

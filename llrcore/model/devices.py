@@ -1,0 +1,62 @@
+"""Where and how a network runs: XLA, mixed precision and the node's GPUs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+
+from llrcore.model.spec import Size
+
+
+@dataclass(frozen=True, kw_only=True)
+class Devices:
+    """``strategy`` is TensorFlow's, when it mirrors a network over several devices."""
+
+    xla: bool = False
+    precision: str = "float32"
+    strategy: Any = None
+
+    @property
+    def compile_step(self) -> bool:
+        """Whether XLA compiles the whole training step. It cannot span TensorFlow's replicas."""
+        return self.xla and self.strategy is None
+
+    def compile_replica(self, forward: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """Have XLA compile each replica's forward and backward pass where it cannot have the whole step."""
+        if self.compile_step or not self.xla:
+            return forward
+        import tensorflow as tf
+
+        compiled: Callable[[Any], Any] = tf.function(forward, jit_compile=True)
+        return compiled
+
+
+def claim_devices(size: Size) -> Devices:
+    """Set this process up for a size of network: ``full`` takes every GPU there is, ``small`` none.
+
+    Cards with bfloat16 arithmetic (compute capability 8) use it, and older ones float16.
+    """
+    if keras.backend.backend() == "jax":
+        gpus = [device for device in keras.distribution.list_devices() if device.startswith(("gpu", "cuda"))]
+        if size == "small" or not gpus:
+            return Devices(xla=True)
+        if len(gpus) > 1:
+            keras.distribution.set_distribution(keras.distribution.DataParallel())
+        return Devices(xla=True, precision="mixed_bfloat16")
+
+    import tensorflow as tf
+
+    gpus = tf.config.list_physical_devices("GPU")
+    if size == "small" or not gpus:
+        return Devices()
+    # TensorFloat-32 would round the float32 layers, and so the likelihood, to 10 bits.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    oldest = min(
+        tf.config.experimental.get_device_details(gpu).get("compute_capability", (0,)) for gpu in gpus
+    )
+    return Devices(
+        xla=True,
+        precision="mixed_bfloat16" if oldest[0] >= 8 else "mixed_float16",
+        strategy=tf.distribute.MirroredStrategy() if len(gpus) > 1 else None,
+    )

@@ -1,0 +1,59 @@
+"""The shape and training budget of a network, for each recipe and size."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Recipe = Literal["default", "paper"]
+Size = Literal["small", "full"]
+
+IMAGE_PX = 32
+CAP = 1.0
+"""The largest pixel value that a network sees."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSpec:
+    """All that is needed to rebuild a network.
+
+    ``blocks`` counts gated residual blocks per resolution. ``sky_rms`` is the sky noise of the network's
+    input pixels, in their own units; only the mixture likelihood uses it.
+    """
+
+    filters: int
+    blocks: int
+    dropout: float
+    likelihood: Literal["mixture", "gaussian"]
+    sky_rms: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """Adam with a linear warm-up and a cosine decay to zero, validated and saved every ``round_steps``."""
+
+    steps: int
+    batch_size: int
+    learning_rate: float
+    warmup_fraction: float
+    round_steps: int
+
+
+def network_spec(recipe: Recipe, size: Size, *, sky_rms: float) -> NetworkSpec:
+    """Return the network of a recipe and size. ``full`` is the paper's, with 5.4 million weights."""
+    full = size == "full"
+    return NetworkSpec(
+        filters=64 if full else 8,
+        blocks=3 if full else 1,
+        dropout=0.5 if full else 0.0,
+        likelihood="gaussian" if recipe == "paper" else "mixture",
+        sky_rms=sky_rms,
+    )
+
+
+def schedule(recipe: Recipe, size: Size) -> Schedule:
+    """Return the training budget of a recipe and size."""
+    if size == "small":
+        return Schedule(steps=1200, batch_size=16, learning_rate=5e-3, warmup_fraction=0.05, round_steps=100)
+    full = Schedule(steps=20_000, batch_size=128, learning_rate=1e-3, warmup_fraction=0.02, round_steps=500)
+    if recipe == "paper":
+        return replace(full, steps=1_000_000, batch_size=64, learning_rate=3e-6, warmup_fraction=0.0)
+    return full

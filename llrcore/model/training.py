@@ -1,0 +1,171 @@
+"""Training one network on arrays, with any Keras backend."""
+
+import io
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from llrcore.arrays import Array
+from llrcore.errors import InputError
+from llrcore.model.devices import Devices
+from llrcore.model.layers import Tensor
+from llrcore.model.network import PixelCNN
+from llrcore.model.scoring import log_likelihood_maps
+from llrcore.model.spec import NetworkSpec, Schedule
+from llrcore.seeds import generator
+
+OVERFIT_NATS_PER_PIXEL = 0.005
+"""The last weights are kept unless an earlier round validated better by more than this."""
+_MAX_VALIDATION_IMAGES = 2048
+
+
+def orient(images: Tensor, codes: Tensor) -> Tensor:
+    """Flip and turn each image on the device. The bits of a code in 0–7 flip y, flip x and transpose."""
+    codes = ops.reshape(codes, (-1, 1, 1))
+    images = ops.where(codes % 2 == 1, ops.flip(images, axis=1), images)
+    images = ops.where(codes // 2 % 2 == 1, ops.flip(images, axis=2), images)
+    return ops.where(codes // 4 == 1, ops.transpose(images, (0, 2, 1)), images)
+
+
+class _Objective(keras.Model):
+    """The mean log-likelihood per pixel of each image, after augmentation."""
+
+    def __init__(self, network: PixelCNN, devices: Devices) -> None:
+        super().__init__(dtype="float32", name="objective")
+        self.network = network
+        self.forward = devices.compile_replica(lambda images: network(images, training=True))
+        self.built = True
+
+    def call(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        return ops.mean(self.forward(orient(*batch)), axis=(1, 2))
+
+    def compute_loss(self, x: Any = None, y: Any = None, y_pred: Tensor = None, *_: Any, **__: Any) -> Tensor:
+        return -ops.mean(y_pred)
+
+
+class Training:
+    """One network's training, advanced a round at a time.
+
+    The initial weights, the order of the images and their orientations follow from ``seed`` alone. The two
+    networks of a pair therefore see each galaxy and its twin at the same step, and much of the noise of
+    optimisation cancels in their ratio. Creating one seeds Keras' global generators.
+
+    Parameters
+    ----------
+    images, validation
+        ``(n, views, 32, 32)``. One view of a galaxy is drawn each time it is shown.
+    """
+
+    def __init__(
+        self,
+        spec: NetworkSpec,
+        schedule: Schedule,
+        images: Array,
+        validation: Array,
+        *,
+        seed: int,
+        devices: Devices,
+    ) -> None:
+        self.schedule, self.seed, self.step = schedule, seed, 0
+        self.history: list[dict[str, float]] = []
+        self._images, self._validation = images, validation[:_MAX_VALIDATION_IMAGES, 0]
+        keras.utils.set_random_seed(int(generator(seed, "weights").integers(2**31)))
+        scope: AbstractContextManager[Any] = devices.strategy.scope() if devices.strategy else nullcontext()
+        with scope:
+            self._objective = _Objective(PixelCNN(spec, precision=devices.precision), devices)
+            self._objective.compile(optimizer=_optimizer(schedule, devices), jit_compile=devices.compile_step)
+            self._objective.optimizer.build(self._objective.trainable_variables)
+        # Validation runs on a float32 copy, as scoring will.
+        self._copy = PixelCNN(spec)
+        self._copy.compile(jit_compile=devices.xla)
+        self._best: list[Array] = self._objective.network.get_weights()
+
+    def rounds(self) -> Iterator[dict[str, float]]:
+        """Train to the end, yielding each round's row of ``history``; a checkpoint can be taken at each.
+
+        Raises
+        ------
+        InputError
+            As soon as a round's loss is not finite. The same settings would fail again.
+        """
+        while self.step < self.schedule.steps:
+            stop = min(self.step + self.schedule.round_steps, self.schedule.steps)
+            fitted = self._objective.fit(
+                self._batches(self.step, stop), batch_size=self.schedule.batch_size, shuffle=False, verbose=0
+            )
+            train = -float(fitted.history["loss"][-1])
+            weights = self._objective.network.get_weights()
+            if not (np.isfinite(train) and all(np.isfinite(w).all() for w in weights)):
+                raise InputError(
+                    f"The training loss became NaN between steps {self.step} and {stop}. "
+                    f"Set training.learning_rate below {self.schedule.learning_rate:g}."
+                )
+            self._copy.set_weights(weights)
+            validation = float(log_likelihood_maps(self._copy, self._validation).mean(dtype="float64"))
+            if validation > self._best_validation():
+                self._best = weights
+            self.step = stop
+            self.history.append(
+                {"step": stop, "train_nats_per_pixel": train, "validation_nats_per_pixel": validation}
+            )
+            yield self.history[-1]
+
+    def network(self) -> PixelCNN:
+        """Return the trained network in float32: the last weights, or the best if the last overfit."""
+        overfit = self._best_validation() - self.history[-1]["validation_nats_per_pixel"]
+        last = self._objective.network.get_weights()
+        self._copy.set_weights(self._best if overfit > OVERFIT_NATS_PER_PIXEL else last)
+        return self._copy
+
+    def checkpoint(self) -> bytes:
+        """Return the weights, optimiser state, dropout generators and history as an ``.npz`` file."""
+        buffer = io.BytesIO()
+        state = [ops.convert_to_numpy(variable) for variable in self._state()]
+        np.savez(buffer, *state, *self._best, history=json.dumps(self.history))
+        return buffer.getvalue()
+
+    def restore(self, checkpoint: bytes) -> None:
+        """Continue from a checkpoint of a training with the same arguments."""
+        saved = np.load(io.BytesIO(checkpoint), allow_pickle=False)
+        arrays = (saved[f"arr_{i}"] for i in range(len(saved) - 1))
+        for variable in self._state():
+            variable.assign(next(arrays))
+        self._best = list(arrays)
+        self.history = json.loads(saved["history"].item())
+        self.step = int(self.history[-1]["step"])
+
+    def _state(self) -> list[Any]:
+        return [*self._objective.network.variables, *self._objective.optimizer.variables]
+
+    def _best_validation(self) -> float:
+        return max((row["validation_nats_per_pixel"] for row in self.history), default=-np.inf)
+
+    def _batches(self, start: int, stop: int) -> tuple[Array, Array]:
+        """Return the images and orientation codes of steps ``start`` to ``stop``."""
+        count, views = self._images.shape[:2]
+        first, last = start * self.schedule.batch_size, stop * self.schedule.batch_size
+        draws = []
+        for epoch in range(first // count, (last - 1) // count + 1):
+            rng = generator(self.seed, "epoch", epoch)
+            draws.append(
+                [rng.permutation(count), rng.integers(views, size=count), rng.integers(8, size=count)]
+            )
+        order, view, codes = np.concatenate(draws, axis=1)[:, first % count :][:, : last - first]
+        return self._images[order, view].astype("float32", copy=False), codes.astype("int32")
+
+
+def _optimizer(schedule: Schedule, devices: Devices) -> Any:
+    warmup = round(schedule.steps * schedule.warmup_fraction)
+    rate = keras.optimizers.schedules.CosineDecay(
+        0.0 if warmup else schedule.learning_rate,
+        schedule.steps - warmup,
+        warmup_target=schedule.learning_rate if warmup else None,
+        warmup_steps=warmup,
+    )
+    adam = keras.optimizers.Adam(rate, beta_2=0.99, global_clipnorm=1.0)
+    return keras.optimizers.LossScaleOptimizer(adam) if devices.precision == "mixed_float16" else adam

@@ -1,0 +1,33 @@
+"""Tables as Parquet and CSV."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+_FORMULA = r"^(?=[=+\-@\t\r])"
+
+
+def to_parquet(table: pd.DataFrame) -> bytes:
+    """Encode a table exactly."""
+    data: bytes = table.to_parquet(index=False)
+    return data
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """Encode a table for reading. Text that a spreadsheet would run as a formula gets a leading ``'``."""
+    safe = table.replace(_FORMULA, "'", regex=True)
+    safe.columns = table.columns.astype(str).str.replace(_FORMULA, "'", regex=True)
+    text: str = safe.to_csv(index=False, lineterminator="\n")
+    return text.encode()
+
+
+def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Join tables end to end. An empty one changes no column's type; numbers beside text become text."""
+    tables = list(tables)
+    joined = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+    mixed = [
+        name
+        for name in joined
+        if len({table[name].dtype.kind == "O" for table in tables if name in table and len(table)}) > 1
+    ]
+    return joined.astype(dict.fromkeys(mixed, "str"))

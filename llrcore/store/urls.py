@@ -1,0 +1,142 @@
+"""Reading and writing whole files at a local path or an fsspec URL such as ``s3://bucket/key``."""
+
+import errno
+import glob
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import fsspec
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+from llrcore.errors import InputError, TemporaryError
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
+
+
+class MissingFileError(InputError):
+    """Nothing is stored at a location."""
+
+
+@dataclass(frozen=True, order=True)
+class File:
+    """A stored file. ``version`` changes when it does: its ETag in a bucket, its time of change on disk."""
+
+    url: str
+    size: int
+    version: str
+
+
+def resolve(location: str, base: str = ".") -> str:
+    """Return a location as a URL or an absolute path. A relative path starts from the folder ``base``."""
+    if re.match(_SCHEME.pattern + r"[^/]*:.*@", location):
+        raise InputError("A URL holds a password or key. Pass credentials in the environment instead.")
+    location = os.path.expanduser(location.removeprefix("file://"))
+    if _SCHEME.match(location):
+        return location.rstrip("/")
+    if not os.path.isabs(location) and (scheme := _SCHEME.match(base)):
+        return scheme[0] + os.path.normpath(f"{base[scheme.end() :]}/{location}")
+    return os.path.abspath(os.path.join(base, location))
+
+
+def resolve_pattern(pattern: str, base: str) -> str:
+    """Resolve a glob pattern, where a ``[`` or ``*`` in the name of ``base`` stands for itself."""
+    return resolve(pattern, glob.escape(base))
+
+
+def parent(url: str) -> str:
+    """Return the folder that holds a location."""
+    return url.rpartition("/")[0]
+
+
+def name(url: str) -> str:
+    """Return the last part of a location."""
+    return url.rpartition("/")[2]
+
+
+def read(url: str, *, start: int | None = None, end: int | None = None) -> bytes:
+    """Return a file's content, or a range of it."""
+    with _open(url) as (fs, path):
+        data: bytes = fs.cat_file(path, start=start, end=end)
+        return data
+
+
+def write(url: str, data: bytes) -> None:
+    """Store a file so that readers see all of it or none."""
+    with _open(url) as (fs, path):
+        if _SCHEME.match(url):
+            fs.pipe_file(path, data)
+            return
+        partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            partial.write_bytes(data)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def remove(url: str) -> None:
+    """Delete a file if it is there."""
+    with _open(url) as (fs, path):
+        if fs.isfile(path):
+            fs.rm_file(path)
+
+
+def stat(url: str) -> File | None:
+    """Describe a file, or return None if there is none."""
+    with _open(url) as (fs, path):
+        try:
+            info = fs.info(path)
+        except FileNotFoundError:
+            return None
+    return _file(url, info) if info["type"] == "file" else None
+
+
+def find(pattern: str) -> list[File]:
+    """Return the files that match a glob pattern, in order. Hidden files are left out, as a shell would."""
+    prefix = scheme[0] if (scheme := _SCHEME.match(pattern)) else ""
+    with _open(pattern) as (fs, path):
+        found = fs.glob(path, detail=True)
+        # A listing gives the size of a link, not of its target.
+        found = {path: fs.info(path) if info.get("islink") else info for path, info in found.items()}
+    return sorted(
+        _file(prefix + path, info)
+        for path, info in found.items()
+        if info["type"] != "directory" and not name(path).startswith(".")
+    )
+
+
+def _file(url: str, info: dict[str, Any]) -> File:
+    stamps = (info.get(key) for key in ("ETag", "etag", "mtime", "created"))
+    return File(url, info["size"], str(next(filter(None, stamps), "")))
+
+
+@contextmanager
+def _open(url: str) -> Iterator[tuple[Any, str]]:
+    """Give a location's file system and path, and sort its failures by whether a retry can help."""
+    try:
+        # Other processes write to the same folders, so a cached listing would be stale.
+        fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Cannot open {url}: {error}") from error
+    try:
+        yield fs, path
+    except FileNotFoundError as error:
+        raise MissingFileError(f"{url} does not exist.") from error
+    except NoCredentialsError as error:
+        raise InputError(
+            f"No credentials for {url}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        ) from error
+    except (OSError, BotoCoreError, ClientError) as error:
+        lasting = isinstance(
+            error, PermissionError | IsADirectoryError | NotADirectoryError | FileExistsError
+        )
+        if lasting or getattr(error, "errno", None) in (errno.EROFS, errno.ENAMETOOLONG):
+            raise InputError(f"Cannot use {url}: {error}") from error
+        raise TemporaryError(f"Storage failed at {url}: {error}") from error

@@ -1,0 +1,70 @@
+"""Survey images, whole fields or cutouts, in nMgy per pixel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from llrcore.arrays import Array
+from llrcore.errors import UnusableImageError
+from llrcore.survey import sdss
+from llrcore.survey.fitsfile import (
+    band_name,
+    image_hdu,
+    image_plane,
+    open_fits,
+    pixel_scale_arcsec,
+    require_band,
+)
+from llrcore.survey.settings import DeclaredObservation, Survey
+from llrcore.survey.units import Unit, UnknownUnitError, declared_unit, parse_unit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    """A calibrated image. It may still hold a constant sky level and bias; missing pixels are NaN."""
+
+    image: Array
+    electrons_per_nmgy: float
+    field: str | None = None
+    psfield: sdss.PsField | None = None
+
+
+def read_observation(url: str, declared: DeclaredObservation, survey: Survey) -> Observation:
+    """Read a survey image. A file's own calibration comes first; the declared one serves where it has none.
+
+    Raises
+    ------
+    UnusableImageError
+        If the file is damaged, or of another band or pixel scale than the survey.
+    InputError
+        If its units are unknown.
+    """
+    hdus = open_fits(url)
+    hdu = image_hdu(hdus, declared, url)
+    require_band(band_name(hdu.header.get("FILTER")), survey.band)
+    scale = pixel_scale_arcsec(hdu.header) or declared.pixel_scale_arcsec or survey.pixel_scale_arcsec
+    if abs(scale / survey.pixel_scale_arcsec - 1) > 0.01:
+        raise UnusableImageError(
+            f"its pixels are {scale:.4g}″, not the survey's {survey.pixel_scale_arcsec}″"
+        )
+
+    exposure = sdss.exposure(hdus, hdu, url)
+    counts_per_nmgy = exposure.counts_per_nmgy if exposure else None
+    unit = parse_unit(str(hdu.header.get("BUNIT", "")))
+    unit = unit or (Unit(1 / counts_per_nmgy) if counts_per_nmgy else declared_unit(declared))
+    if unit is None:
+        raise UnknownUnitError(url, hdu.header.get("BUNIT"))
+
+    values = image_plane(hdu, declared.plane, url)
+    # Cutout tools fill in zeros beyond the edge of a field. Noise never gives 5 × 5 of them.
+    if (zeros := values == 0).sum() >= 25:
+        values[ndimage.binary_opening(zeros, np.ones((5, 5)))] = np.nan
+    values[np.isinf(values)] = np.nan
+    electrons = exposure.gain * counts_per_nmgy if exposure and counts_per_nmgy else None
+    return Observation(
+        image=unit.to_nmgy_per_pixel(values, survey.pixel_scale_arcsec),
+        electrons_per_nmgy=electrons or declared.electrons_per_nmgy or survey.electrons_per_nmgy,
+        field=exposure.field if exposure else None,
+        psfield=exposure.psfield if exposure else None,
+    )

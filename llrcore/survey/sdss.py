@@ -1,0 +1,129 @@
+"""SDSS's own files: calibration of fpC images and frames, and the PSF model in psField."""
+
+import glob
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from llrcore.arrays import Array
+from llrcore.errors import UnusableImageError
+from llrcore.store import urls
+from llrcore.survey.fitsfile import Hdu, Header, band_name, number, open_fits
+
+BANDS = tuple("ugriz")
+PIXEL_SCALE_ARCSEC = 0.396
+FIELD_SHAPE = (1489, 2048)
+_EXPOSURE_S = 53.907456
+
+# Electrons per count, by camera column and band.
+_GAINS = {
+    1: (1.62, 3.32, 4.71, 5.165, 4.745),
+    2: (1.595, 3.855, 4.6, 6.565, 5.155),
+    3: (1.59, 3.845, 4.72, 4.86, 4.885),
+    4: (1.6, 3.995, 4.76, 4.885, 4.775),
+    5: (1.47, 4.05, 4.725, 4.64, 3.48),
+    6: (2.17, 4.035, 4.895, 4.76, 4.69),
+}
+
+
+class PsField:
+    """The PSF of one band across a field, as a sum of eigen-images with polynomial weights."""
+
+    def __init__(self, hdus: list[Hdu], band: str) -> None:
+        if not is_psfield(hdus):
+            raise UnusableImageError("its psField file is incomplete")
+        self._rows = hdus[1 + BANDS.index(band)].data
+        self.gain = float(hdus[6].data["gain"][0, BANDS.index(band)])
+
+    def at(self, *, row: float, column: float) -> Array:
+        """Return the PSF, summing to 1, at a position in SDSS's coordinates (the first pixel is at 0.5)."""
+        psf: Array = sum(
+            np.polynomial.polynomial.polyval2d(
+                0.001 * row, 0.001 * column, term["c"].reshape(5, 5)[: term["nrow_b"], : term["ncol_b"]]
+            )
+            * np.asarray(term["RROWS"], "float64").reshape(term["RNROW"], term["RNCOL"])
+            for term in self._rows
+        )
+        psf = (psf / psf.sum()).astype("float32")
+        return psf
+
+
+def is_psfield(hdus: list[Hdu]) -> bool:
+    """Say whether a file is a psField."""
+    return len(hdus) > 6 and hdus[1].data is not None and "RROWS" in (hdus[1].data.dtype.names or ())
+
+
+def tsfield_counts_per_nmgy(hdus: list[Hdu], band: str) -> float | None:
+    """Return the final calibration in a tsField file, or None for any other file."""
+    if (
+        len(hdus) < 2
+        or hdus[1].data is None
+        or not {"aa", "kk", "airmass"} <= set(hdus[1].data.dtype.names or ())
+    ):
+        return None
+    aa, kk, airmass = (float(hdus[1].data[name][0, BANDS.index(band)]) for name in ("aa", "kk", "airmass"))
+    return float(_EXPOSURE_S * 10 ** (-0.4 * (22.5 + aa + kk * airmass))) if -40 < aa < 0 else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exposure:
+    """What is known of an SDSS image. ``field`` is ``run-camcol-field``; ``gain`` is electrons per count."""
+
+    format: str
+    field: str | None
+    counts_per_nmgy: float | None
+    gain: float
+    psfield: PsField | None
+
+
+def exposure(hdus: list[Hdu], image: Hdu, url: str) -> Exposure | None:
+    """Describe an image that has an SDSS header, or return None.
+
+    A whole field takes its calibration from a tsField file and its PSF from a psField file, where they lie
+    in its folder under their SDSS names. ``FLUX20``, which is preliminary, serves without a tsField.
+    """
+    header = image.header
+    run, camcol = int(number(header, "RUN") or 0), int(number(header, "CAMCOL") or 0)
+    band = band_name(header.get("FILTER"))
+    if not run or camcol not in _GAINS or band is None or band not in BANDS:
+        return None
+    field = _field_number(header, band, url)
+    whole, calibrated = image.data.shape == FIELD_SHAPE, "NMGY" in header
+
+    def companion(pattern: str) -> list[Hdu]:
+        found = urls.find(f"{glob.escape(urls.parent(url))}/{pattern}.fit*")
+        return open_fits(found[-1].url) if found else []
+
+    counts_per_nmgy, psfield = _header_counts_per_nmgy(header), None
+    if whole and field is not None:
+        if not calibrated:
+            tsfield = companion(f"tsField-{run:06d}-{camcol}-*-{field:04d}")
+            counts_per_nmgy = tsfield_counts_per_nmgy(tsfield, band) or counts_per_nmgy
+        if found := companion(f"psField-{run:06d}-{camcol}-{field:04d}"):
+            psfield = PsField(found, band)
+    gain = 1.825 if (camcol, band) == (2, "u") and run > 1100 else _GAINS[camcol][BANDS.index(band)]
+    return Exposure(
+        format=("sdss-frame" if calibrated else "sdss-fpc") if whole else "sdss-cutout",
+        field=None if field is None else f"{run}-{camcol}-{field}",
+        counts_per_nmgy=counts_per_nmgy,
+        gain=psfield.gain if psfield and psfield.gain > 0 else gain,
+        psfield=psfield,
+    )
+
+
+def _header_counts_per_nmgy(header: Header) -> float | None:
+    if (nmgy := number(header, "NMGY") or 0) > 0:
+        return 1 / nmgy
+    # A cutout that was divided by its exposure time keeps a FLUX20 that no longer applies.
+    if (flux20 := number(header, "FLUX20") or 0) > 0 and number(header, "EXPTIME") != 1:
+        return flux20 / 10
+    return None
+
+
+def _field_number(header: Header, band: str, url: str) -> int | None:
+    if named := re.match(r"(?:fpC|frame)-.*-(\d{4})\.fit", urls.name(url)):
+        return int(named[1])
+    frame = number(header, "FRAME")
+    # A field reaches the filters in the order r, i, u, z, g, two frames apart.
+    return None if frame is None else int(frame) - 2 * "riuzg".index(band)
