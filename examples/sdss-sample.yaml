@@ -1,0 +1,20 @@
+# About 220 real SDSS cutouts, 11 SDSS fields and 22 Illustris images. docs/results.md lists their sources.
+#
+#   llr run examples/sdss-sample.yaml --data-root FOLDER --out out/sdss-sample
+name: sdss-sample
+recipe: default
+size: small
+seed: 0
+observed:
+  - images: cutouts/pawlik/*.fits
+    psf_fwhm_arcsec: 1.35 # these cutouts come without PSFs
+  - images: cutouts/galmex/*.fits
+    zero_point_mag: 28.24 # their headers hold no calibration; this value is typical of SDSS r
+    psf_fwhm_arcsec: 1.35
+sky:
+  - fields: fields/dr7/fpC-*
+    zero_point_mag: 28.24 # for the fields that have no FLUX20
+    psf_fwhm_arcsec: 1.35
+simulations:
+  illustris-1:
+    images: mocks/illustris/broadband_*.fits

@@ -1,0 +1,41 @@
+"""Writing the toy universe, for ``llr demo``."""
+
+from importlib.metadata import version
+
+import yaml
+
+from llrcore.mock import toy_files
+from llrcore.store import urls
+from llrcore.store.manifest import FolderWriter, digest
+from llrjobs.plan import Task
+from llrjobs.workers import pool
+
+
+def write_toy_universe(folder: str, *, seed: int, observed: int, simulated: int, workers: int) -> str:
+    """Write the files that are not there yet, and return the location of their study."""
+    parts = [(name, simulated) for name in toy_files.SIMULATIONS] + [
+        (night, observed) for night in range(toy_files.NIGHTS)
+    ]
+    with pool(workers) as executor:
+        for written in [executor.submit(_write_part, folder, seed, *part) for part in parts]:
+            written.result()
+    urls.write(f"{folder}/study.yaml", yaml.safe_dump(toy_files.study(seed), sort_keys=False).encode())
+    return f"{folder}/study.yaml"
+
+
+def _write_part(folder: str, seed: int, part: str | int, count: int) -> None:
+    """Write one simulation, by name, or one night of the survey, by number."""
+    task = Task(
+        key=digest(version("galaxy-llr"), seed, count), folder=folder, manifest=f"manifests/{part}.json"
+    )
+    if task.is_done():
+        return
+    writer = FolderWriter(folder, task.key, task.manifest)
+    files = (
+        toy_files.night_files(seed, part, count)
+        if isinstance(part, int)
+        else toy_files.simulation_files(seed, part, count)
+    )
+    for name, content in files:
+        writer.write(name, content)
+    writer.finish()

@@ -1,0 +1,215 @@
+"""Turning a study into a plan.
+
+A task's key hashes everything that its results depend on, and names its folder under ``work/``. So a rerun
+finds finished work, and changed inputs lead to new folders. What follows from a whole dataset is keyed by
+the dataset and not by its shards, so resharding trains nothing again.
+"""
+
+import math
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from llrcore.columns import OBSERVED
+from llrcore.errors import InputError
+from llrcore.model.spec import network_spec, schedule
+from llrcore.seeds import stable_fraction, stable_hash
+from llrcore.store.manifest import Folder, FolderWriter, digest
+from llrcore.store.tables import stack
+from llrcore.survey.identifiers import split_of
+from llrcore.survey.mocks import read_mock
+from llrcore.survey.observations import read_observation
+from llrjobs.graph import STEPS
+from llrjobs.plan import NETWORKS, Method, Plan, Task
+from llrjobs.selection import Selection, probe, select_fields, select_galaxies
+from llrjobs.study import SKY, Study
+
+METHOD_VERSION = 1
+"""Raised by any change to the code that changes prepared pixels, networks or scores."""
+
+_MOST_SAMPLED = 1024
+_REPEATED_FRACTION = 0.25
+_FIELDS_PER_SHARD, _MOST_SKY_SHARDS = 4, 64
+
+
+class Planner:
+    """Builds the plan of one study. Call `train` or `evaluate`, once."""
+
+    def __init__(self, study: Study, out: str) -> None:
+        self._study, self._out = study, out
+        self._tasks: dict[str, list[Task]] = {step: [] for step in STEPS}
+        self._tables: dict[str, pd.DataFrame] = {}
+        self._inputs: dict[str, dict[str, int | str]] = {}
+        self._selections: dict[str, Selection] = {}
+
+    def train(self, *, replace_reference: bool) -> Plan:
+        """Plan a whole study. If ``--out`` already has its reference, only the simulations are planned."""
+        study, url = self._study, f"{self._out}/reference"
+        if not (study.observed and study.sky):
+            raise InputError(
+                "A study needs `observed` and `sky`. To use a saved reference, run `llr evaluate`."
+            )
+        sky_key = self._plan_sky()
+        method = self._plan_observed(sky_key)
+        observed = self._selections[OBSERVED]
+        key = digest(method.model_dump(mode="json"), observed.catalog, observed.rejects)
+        self._tasks["reference"].append(Task(key=key, folder=url))
+        if self._tasks["reference"][0].is_done():
+            self._tasks = {step: [] for step in STEPS}
+        elif (existing := Folder.find(url)) and existing.key != key and not replace_reference:
+            raise InputError(
+                f"{url} was made from other images or settings. Pass --replace-reference to replace it, choose "
+                "another --out, or run `llr evaluate` to score against it as it is."
+            )
+        return self._finish(method, url, key)
+
+    def evaluate(self, url: str) -> Plan:
+        """Plan the scoring of the study's simulations against a saved reference."""
+        study, reference = self._study, Folder.find(url)
+        if reference is None or "method.json" not in reference.files:
+            raise InputError(
+                f"{url} is not a reference. Give the `reference` folder of a finished `llr run`."
+            )
+        if not study.simulations:
+            raise InputError("The study has no `simulations` to evaluate.")
+        method = Method.model_validate(reference.read_json("method"))
+        stated = {key: getattr(study, key) for key in study.model_fields_set & {"recipe"}}
+        stated |= study.survey.model_dump(exclude_unset=True, exclude={"name"})
+        saved = {"recipe": method.recipe, **method.survey.model_dump()}
+        for key, value in stated.items():
+            if value != saved[key]:
+                raise InputError(f"The study's {key} is {value}, but the reference's is {saved[key]}.")
+        if study.analysis.second_opinion and not method.second_opinion:
+            raise InputError("`second_opinion` needs a reference that was made with it.")
+        self._study = study.model_copy(
+            update={
+                "observed": (),
+                SKY: (),
+                **{key: getattr(method, key) for key in ("recipe", "size", "survey")},
+                "seed": study.seed if "seed" in study.model_fields_set else method.seed,
+            }
+        )
+        return self._finish(method, url, reference.key)
+
+    def _plan_sky(self) -> str:
+        study = self._study
+        fields = select_fields(study.sky).assign(
+            patches=lambda rows: math.ceil(study.sky_patches / len(rows))
+        )
+        settings = (METHOD_VERSION, study.survey.model_dump(exclude={"name"}), study.seed, study.recipe)
+        self._fan_out("sky", SKY, fields, max(_FIELDS_PER_SHARD, len(fields) / _MOST_SKY_SHARDS), settings)
+        self._inputs[SKY] = {"files": len(fields), "digest": digest(fields)}
+        return digest(settings, fields)
+
+    def _plan_observed(self, sky_key: str) -> Method:
+        study = self._study
+        files = self._select(OBSERVED, study.observed).files
+        probe(files, lambda row: read_observation(row.source, study.observed[row.entry], study.survey))
+        fractions = {"test_fraction": study.test_fraction, "validation_fraction": study.validation_fraction}
+        files = files.assign(split=[split_of(galaxy_id, **fractions) for galaxy_id in files["galaxy_id"]])
+        # Controls use a sample of each split. Its rate moves in halves, so one more image rarely changes it.
+        rate = 1 / files.groupby("split")["id"].transform(lambda ids: _power_of_two(len(ids) / _MOST_SAMPLED))
+        files["sampled"] = _fractions(files, "sampled") < rate
+
+        changes = study.training.model_dump(exclude={"pairs"}, exclude_none=True)
+        budget = replace(schedule(study.recipe, study.size), **changes)
+        seeds = tuple(
+            range(study.seed, study.seed + (study.training.pairs or (3 if study.size == "full" else 1)))
+        )
+        pixels_key = digest(sky_key, files)
+        network = (pixels_key, asdict(network_spec(study.recipe, study.size, sky_rms=0)), asdict(budget))
+        method = Method(
+            recipe=study.recipe,
+            size=study.size,
+            survey=study.survey,
+            seed=study.seed,
+            training_seeds=seeds,
+            schedule=budget,
+            second_opinion=study.analysis.second_opinion,
+            pixels_key=pixels_key,
+            networks_key=digest(network, seeds),
+        )
+        self._fan_out("prepare-observed", OBSERVED, files, study.shard_size, (sky_key, method.second_opinion))
+        self._add("calibrate", (pixels_key, self._selections[OBSERVED].rejects, study.max_reject_fraction))
+        for seed in seeds:
+            for name in NETWORKS:
+                self._add("train", (network, name, seed), network=name, seed=seed, work=budget.steps)
+        return method
+
+    def _finish(self, method: Method, reference: str, reference_key: str) -> Plan:
+        study = self._study
+        for name, entry in study.simulations.items():
+            files = self._select(name, [entry]).files
+            probe(files, lambda row, entry=entry: read_mock(row.source, entry, study.survey.band))  # type: ignore[misc]
+            files = files.assign(repeated=_fractions(files, "repeated") < _REPEATED_FRACTION)
+            settings = (METHOD_VERSION, method.pixels_key, study.seed, study.analysis.second_opinion, name)
+            self._fan_out("prepare-simulations", name, files, study.shard_size, settings)
+        for task in self._tasks["prepare-observed"] + self._tasks["prepare-simulations"]:
+            self._add(
+                "score",
+                (task.key, method.networks_key),
+                dataset=task.dataset,
+                prepared=task.folder,
+                work=task.work,
+            )
+
+        selections = self._selections
+        self._tables["rejects"] = stack(one.rejects for one in selections.values())
+        self._tables |= {f"catalogs/{digest(name)}": one.catalog for name, one in selections.items()}
+        simulated = [task.key for task in self._tasks["score"] if task.dataset != OBSERVED]
+        described = (
+            study.model_dump(mode="json"),
+            [(one.catalog, one.rejects) for one in selections.values()],
+        )
+        key = digest(version("galaxy-llr"), reference_key, simulated, described)
+        self._tasks["compare"].append(Task(key=key, folder=f"{self._out}/tables"))
+        self._tasks["report"].append(Task(key=key, folder=self._out, manifest="figures/manifest.json"))
+
+        key = digest(
+            reference, {step: [task.model_dump() for task in tasks] for step, tasks in self._tasks.items()}
+        )
+        plan = Plan(
+            url=f"{self._out}/work/select/{key}",
+            out=self._out,
+            reference=reference,
+            study=study,
+            method=method,
+            inputs=self._inputs,
+            notes=tuple(note for one in selections.values() for note in one.notes),
+            tasks={step: tuple(tasks) for step, tasks in self._tasks.items()},
+        )
+        if not Task(key=key, folder=plan.url).is_done():
+            writer = FolderWriter(plan.url, key)
+            for name, table in self._tables.items():
+                writer.write_table(name, table)
+            writer.write_json("plan", plan.model_dump(mode="json"))
+            writer.finish()
+        return plan
+
+    def _select(self, dataset: str, entries: Any) -> Selection:
+        selection = self._selections[dataset] = select_galaxies(dataset, entries)
+        self._inputs[dataset] = {"files": selection.count, "digest": digest(selection.files)}
+        return selection
+
+    def _fan_out(
+        self, step: str, dataset: str, files: pd.DataFrame, per_shard: float, settings: object
+    ) -> None:
+        count = _power_of_two(len(files) / per_shard)
+        for _, rows in files.groupby(files["galaxy_id"].map(lambda name: stable_hash("shard", name) % count)):
+            task = self._add(step, (settings, rows), dataset=dataset, work=len(rows))
+            self._tables[f"files/{task.key}"] = rows
+
+    def _add(self, step: str, depends_on: object, **details: Any) -> Task:
+        key = digest(step, depends_on)
+        self._tasks[step].append(Task(key=key, folder=f"{self._out}/work/{step}/{key}", **details))
+        return self._tasks[step][-1]
+
+
+def _power_of_two(at_least: float) -> int:
+    return 1 << math.ceil(math.log2(max(at_least, 1)))
+
+
+def _fractions(files: pd.DataFrame, purpose: str) -> pd.Series:
+    return pd.Series([stable_fraction(purpose, name) for name in files["galaxy_id"]], files.index, "float64")

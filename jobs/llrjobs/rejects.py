@@ -1,0 +1,56 @@
+"""Images that could not be used, and the limit on how many may be lost."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import pandas as pd
+
+from llrcore.errors import InputError, UnusableImageError
+from llrcore.store import urls
+from llrcore.store.manifest import Folder
+from llrcore.store.tables import to_csv, to_parquet
+
+
+class Rejects:
+    """Collects one dataset's rows of ``tables/rejects``."""
+
+    def __init__(self, dataset: str) -> None:
+        self._dataset = dataset
+        self._rows: list[tuple[str, str, str]] = []
+
+    def add(self, source: str, reason: str) -> None:
+        self._rows.append((self._dataset, source, reason))
+
+    @contextmanager
+    def catching(self, source: str) -> Iterator[None]:
+        """Record an `UnusableImageError` and continue. Any other error, a storage failure too, stops the run."""
+        try:
+            yield
+        except UnusableImageError as error:
+            self.add(source, str(error))
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(self._rows, columns=["dataset", "source", "reason"], dtype="str")
+
+
+def check_losses(rejects: pd.DataFrame, selected: Mapping[str, int], *, limit: float, out: str) -> None:
+    """Stop the run if a dataset has lost more than the fraction ``limit`` of its selected images."""
+    for dataset, count in selected.items():
+        if (lost := int((rejects["dataset"] == dataset).sum())) > limit * count:
+            problem = (
+                f"{dataset} lost {lost} of its {count} galaxies ({lost / count:.0%}); "
+                f"`max_reject_fraction` allows {limit:.0%}."
+            )
+            raise stopped(problem, rejects, dataset, out)
+
+
+def stopped(problem: str, rejects: pd.DataFrame, dataset: str, out: str) -> InputError:
+    """Store the rejects, but never among an earlier run's tables, and return the error that points to them."""
+    stem = f"{out}/work/rejects" if Folder.find(f"{out}/tables") else f"{out}/tables/rejects"
+    urls.write(f"{stem}.parquet", to_parquet(rejects))
+    urls.write(f"{stem}.csv", to_csv(rejects))
+    reasons = rejects["reason"][rejects["dataset"] == dataset]
+    if reasons.empty:
+        return InputError(problem)
+    kinds = reasons.str.replace(r"[\d.]+", "", regex=True)
+    return InputError(f"{problem} Most often: {reasons[kinds == kinds.mode()[0]].iloc[0]}. See {stem}.csv.")

@@ -1,0 +1,45 @@
+"""A shard of prepared images: Parquet rows and TFRecord pixels under one name, joined by ``key``."""
+
+import numpy as np
+import pandas as pd
+
+from llrcore.arrays import Array
+from llrcore.mock.prepare import Sample
+from llrcore.store.manifest import Folder, FolderWriter
+from llrcore.store.records import decode_records, encode_records
+
+REPEAT = "repeat"
+"""The ``role`` of a second observation of a galaxy. A control's role is its name; a galaxy's own is blank."""
+
+_COLUMNS = ["key", "dataset", "id", "galaxy_id", "role"]
+
+
+def record_key(dataset: str, image_id: str, role: str = "") -> str:
+    return f"{dataset}/{role}/{image_id}"
+
+
+class ShardWriter:
+    """Collects samples, and stores them as one shard."""
+
+    def __init__(self) -> None:
+        self._rows: list[dict[str, str | float]] = []
+        self._records: list[tuple[str, dict[str, Array]]] = []
+
+    def add(self, sample: Sample, *, dataset: str, image_id: str, galaxy_id: str, role: str = "") -> None:
+        key = record_key(dataset, image_id, role)
+        footprint = np.zeros(sample.pixels.shape[1:]) if sample.footprint is None else sample.footprint
+        self._rows.append(
+            {**dict(zip(_COLUMNS, (key, dataset, image_id, galaxy_id, role), strict=True)), **sample.measured}
+        )
+        self._records.append((key, {"pixels": sample.pixels, "footprint": footprint}))
+
+    def write(self, writer: FolderWriter, name: str) -> None:
+        writer.write(f"{name}.tfrecord", encode_records(self._records))
+        writer.write_table(
+            name, pd.DataFrame(self._rows) if self._rows else pd.DataFrame(columns=_COLUMNS, dtype="str")
+        )
+
+
+def read_records(folder: Folder, name: str) -> dict[str, dict[str, Array]]:
+    """Return a shard's arrays by key and name."""
+    return decode_records(folder.read(f"{name}.tfrecord"))

@@ -1,0 +1,50 @@
+"""Statistics and a report from a table of scores alone, for ``llr compare``."""
+
+from llrcore.columns import MEASURED
+from llrcore.errors import InputError
+from llrcore.report.inputs import Results
+from llrcore.stats.comparison import compare
+from llrcore.store import urls
+from llrcore.store.manifest import Folder, FolderWriter, digest
+from llrcore.survey.tablefile import read_table
+from llrjobs.provenance import package_versions
+from llrjobs.steps.report import write_report
+from llrjobs.study import Study
+
+
+def compare_table(url: str, *, out: str, study: Study, control_scores: str | None) -> None:
+    """Write the tables, figures and page of a scores table. Only ``analysis`` and ``seed`` of the study count."""
+    if (earlier := Folder.find(f"{out}/tables")) and "scores.parquet" in earlier.files:
+        raise InputError(f"{out} holds the results of a run, which this would replace. Choose another --out.")
+    scores = read_table(url, required=["dataset", "id", "llr", *MEASURED], numeric=["llr", *MEASURED])
+    controls = (
+        read_table(control_scores, required=["dataset", "id", "llr"], numeric=["llr"])
+        if control_scores
+        else None
+    )
+    comparison = compare(scores, control_scores=controls, subsets=study.analysis.subsets, seed=study.seed)
+
+    sources = [vars(urls.stat(source)) for source in (url, control_scores) if source]
+    settings = study.model_dump(mode="json", include={"seed", "analysis"})
+    key = digest(sources, settings)
+    writer = FolderWriter(f"{out}/tables", key)
+    for name, table in comparison.tables().items():
+        writer.write_table(name, table, csv=True)
+    writer.finish()
+
+    writer = FolderWriter(out, key, "figures/manifest.json")
+    results = Results(
+        name=study.name if "name" in study.model_fields_set else urls.name(url),
+        scores=scores,
+        comparison=comparison,
+        analysis=study.analysis,
+        seed=study.seed,
+        control_scores=controls,
+        provenance={
+            "study": settings,
+            "packages": package_versions(),
+            "inputs": {urls.name(url): {"files": len(sources), "digest": digest(sources)}},
+        },
+    )
+    write_report(results, writer)
+    writer.finish()

@@ -1,0 +1,43 @@
+"""Gather what the observed galaxies teach the other steps: who is in which set, the noise and the seeing."""
+
+from llrcore.columns import OBSERVED
+from llrcore.store.manifest import FolderWriter
+from llrcore.store.tables import stack
+from llrjobs.plan import Plan, Task
+from llrjobs.rejects import Rejects, check_losses, stopped
+from llrjobs.steps import Advance
+
+_FEWEST = {"train": 10, "test": 3}
+
+
+def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
+    parts = [prepared.results() for prepared in plan.tasks["prepare-observed"]]
+    rejects = stack(
+        [plan.selection_rejects(OBSERVED), *(part.read_table("rejects") for part in [*parts, *plan.sky()])]
+    )
+    selected = {OBSERVED: int(plan.inputs[OBSERVED]["files"])}
+    check_losses(rejects, selected, limit=plan.study.max_reject_fraction, out=plan.out)
+
+    galaxies = stack(part.read_table("galaxies") for part in parts).sort_values("id")
+    first = galaxies.groupby("fingerprint")["source"].transform("first")
+    repeats = Rejects(OBSERVED)
+    for index in galaxies.index[first != galaxies["source"]]:
+        repeats.add(galaxies["source"][index], f"it repeats the galaxy in {first[index]}")
+    galaxies, rejects = galaxies[first == galaxies["source"]], stack([rejects, repeats.table()])
+    check_losses(rejects, selected, limit=plan.study.max_reject_fraction, out=plan.out)
+
+    for split, fewest in _FEWEST.items():
+        if (count := int((galaxies["split"] == split).sum())) < fewest:
+            problem = f"Only {count} usable observed galaxies fall in the {split} set; it needs {fewest}."
+            raise stopped(problem, rejects, OBSERVED, plan.out)
+    if not (galaxies["split"] == "validation").any():
+        galaxies.loc[(galaxies["split"] == "train").idxmax(), "split"] = "validation"
+
+    conditions = stack(part.read_table("conditions") for part in parts).sort_values("id")
+    writer.write_table("conditions", conditions[conditions["id"].isin(galaxies["id"])])
+    writer.write_table("members", galaxies[["id", "split"]])
+    writer.write_table("rejects", rejects)
+    writer.write_json(
+        "noise", {"sky_rms_nmgy": galaxies["sky_rms_nmgy"][galaxies["split"] == "train"].median()}
+    )
+    advance(1)

@@ -1,0 +1,34 @@
+"""Observe a shard of one simulation as the held-out galaxies were observed."""
+
+from llrcore.mock.conditions import donors_from
+from llrcore.mock.prepare import Preparation
+from llrcore.mock.sky import SkyLibrary
+from llrcore.store.manifest import FolderWriter
+from llrcore.survey.mocks import read_mock
+from llrjobs.plan import Plan, Task
+from llrjobs.rejects import Rejects
+from llrjobs.shards import REPEAT, ShardWriter
+from llrjobs.steps import Advance
+
+
+def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
+    study, method = plan.study, plan.method
+    preparation = Preparation(
+        survey=method.survey,
+        recipe=method.pixel_recipe,
+        sky=SkyLibrary(plan.sky()),
+        seed=study.seed,
+        morphology=study.analysis.second_opinion,
+    )
+    donors = donors_from(plan.calibration().read_table("conditions"))
+    shard, rejects = ShardWriter(), Rejects(task.dataset)
+    for row in plan.files(task).itertuples():
+        with rejects.catching(row.source):
+            mock = read_mock(row.source, study.simulations[task.dataset], method.survey.band)
+            roles = ["", REPEAT] if row.repeated else [""]
+            samples = {role: preparation.simulated(row.id, mock, donors, repeat=bool(role)) for role in roles}
+            for role, sample in samples.items():
+                shard.add(sample, dataset=task.dataset, image_id=row.id, galaxy_id=row.galaxy_id, role=role)
+        advance(1)
+    shard.write(writer, "scored")
+    writer.write_table("rejects", rejects.table())

@@ -1,0 +1,67 @@
+"""Draw the figures and write the page, from ``tables/`` and the stored likelihood maps."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import partial
+
+import numpy as np
+
+from llrcore.report.build import build_report
+from llrcore.report.inputs import Results, Stamps
+from llrcore.stats.comparison import Comparison
+from llrcore.store.manifest import Folder, FolderWriter
+from llrcore.store.tables import stack
+from llrjobs.plan import NETWORKS, Plan, Task
+from llrjobs.provenance import package_versions
+from llrjobs.shards import read_records, record_key
+from llrjobs.steps import Advance
+
+
+def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
+    tables, parts, seeds = plan.tasks["compare"][0].results(), plan.scored(), plan.method.training_seeds
+    profiles = [part.read_table("profiles") for part in parts]
+    places = {
+        key: part
+        for part, rows in zip(parts, profiles, strict=True)
+        for key in zip(rows["dataset"], rows["id"], strict=True)
+    }
+    reference = Folder(plan.reference).read_json("provenance")
+    results = Results(
+        name=plan.study.name,
+        scores=tables.read_table("scores"),
+        comparison=Comparison(**{field.name: tables.read_table(field.name) for field in fields(Comparison)}),
+        analysis=plan.study.analysis,
+        seed=plan.study.seed,
+        control_scores=tables.read_table("control_scores"),
+        profiles=stack(profiles).sort_values(["dataset", "id", "radius_arcsec"], ignore_index=True),
+        load_stamps=partial(_load_stamps, places),
+        history=stack(plan.network(name, seed).read_table("history") for seed in seeds for name in NETWORKS),
+        rejects=tables.read_table("rejects"),
+        provenance={
+            "study": plan.study.model_dump(mode="json", exclude_none=True),
+            "packages": package_versions(),
+            "inputs": reference["inputs"] | plan.inputs,
+            "reference": reference,
+        },
+    )
+    write_report(results, writer)
+    advance(1)
+
+
+def write_report(results: Results, writer: FolderWriter) -> None:
+    """Store a report's files, and each of its tables in both formats."""
+    for name, content in build_report(results):
+        if isinstance(content, bytes):
+            writer.write(name, content)
+        else:
+            writer.write_table(name, content, csv=True)
+
+
+def _load_stamps(places: dict[tuple[str, str], Folder], dataset: str, ids: Sequence[str]) -> Stamps:
+    keys, found = [record_key(dataset, name) for name in ids], {}
+    for part in {places[dataset, name] for name in ids}:
+        records = read_records(part, "maps")
+        found |= {key: records[key] for key in keys if key in records}
+    return Stamps(
+        **{field.name: np.stack([found[key][field.name] for key in keys]) for field in fields(Stamps)}
+    )

@@ -1,0 +1,70 @@
+"""Score one prepared shard with every pair of networks."""
+
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from llrcore.columns import OBSERVED
+from llrcore.model.devices import claim_devices
+from llrcore.model.network import PixelCNN
+from llrcore.model.scoring import log_likelihood_maps, log_likelihood_ratio
+from llrcore.model.spec import IMAGE_PX
+from llrcore.model.summary import RING_RADII_PX, ring_means, totals
+from llrcore.store.manifest import Folder, FolderWriter
+from llrcore.store.records import encode_records
+from llrcore.store.tables import stack
+from llrjobs.plan import NETWORKS, Plan, Task
+from llrjobs.shards import REPEAT, read_records
+from llrjobs.steps import Advance
+
+
+def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
+    method, prepared = plan.method, Folder(task.prepared)
+    xla = claim_devices(method.size).xla
+    rows, records = prepared.read_table("scored"), read_records(prepared, "scored")
+    if task.dataset == OBSERVED:
+        rows = rows[rows["id"].isin(plan.calibration().read_table("members")["id"])].reset_index(drop=True)
+    pixels = np.reshape([records[key]["pixels"][0] for key in rows["key"]], (-1, IMAGE_PX, IMAGE_PX))
+    footprints = np.reshape([records[key]["footprint"] for key in rows["key"]], pixels.shape)
+
+    tables, mean_maps = [], np.zeros((len(NETWORKS), *pixels.shape))
+    for seed in method.training_seeds:
+        networks = (_load(plan.network(name, seed).read("network.npz"), xla) for name in NETWORKS)
+        observed, sersic = (log_likelihood_maps(network, pixels) for network in networks)
+        tables.append(rows.drop(columns="key").assign(seed=seed, **totals(observed, sersic, footprints)))
+        mean_maps += np.stack([observed, sersic]) / len(method.training_seeds)
+    _write_scores(writer, stack(tables))
+
+    own = (rows["role"] == "").to_numpy()
+    rows, pixels, (observed, sersic) = rows[own], pixels[own], mean_maps[:, own]
+    profiles = rows[["dataset", "id"]].merge(pd.DataFrame({"radius_arcsec": RING_RADII_PX}), how="cross")
+    profiles["radius_arcsec"] *= 2 * method.survey.pixel_scale_arcsec
+    profiles["llr_per_pixel"] = ring_means(log_likelihood_ratio(observed, sersic)).ravel()
+    writer.write_table("profiles", profiles)
+    maps = zip(rows["key"], pixels, observed, sersic, strict=True)
+    writer.write(
+        "maps.tfrecord",
+        encode_records((key, {"pixels": a, "logp_observed": b, "logp_sersic": c}) for key, a, b, c in maps),
+    )
+    advance(task.work)
+
+
+def _write_scores(writer: FolderWriter, table: pd.DataFrame) -> None:
+    role = table.pop("role")
+    repeats = table.loc[role == REPEAT, ["dataset", "id", "seed", "llr"]].rename(
+        columns={"llr": "llr_repeat"}
+    )
+    writer.write_table("scores", table[role == ""].merge(repeats, how="left", on=["dataset", "id", "seed"]))
+    controls = table.assign(dataset=role)[~role.isin(["", REPEAT])]
+    writer.write_table(
+        "control_scores", controls[["dataset", "id", "seed", "llr", "logp_observed", "logp_sersic"]]
+    )
+
+
+@lru_cache(maxsize=8)
+def _load(saved: bytes, xla: bool) -> PixelCNN:
+    """Build and trace a network once in a process, however many shards it scores."""
+    network = PixelCNN.from_bytes(saved)
+    network.compile(jit_compile=xla)
+    return network

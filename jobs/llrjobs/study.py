@@ -1,0 +1,187 @@
+"""The study file: what to read, and how."""
+
+import difflib
+import re
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from llrcore.columns import OBSERVED, TWINS
+from llrcore.errors import InputError
+from llrcore.model.spec import Recipe, Size
+from llrcore.report.inputs import Analysis, Plane
+from llrcore.store import urls
+from llrcore.survey.settings import DeclaredMock, DeclaredObservation, Positive, Settings, Survey
+
+SKY = "sky"
+"""The dataset under which unusable fields are listed."""
+
+Count = Annotated[int, Field(gt=0)]
+
+
+class Galaxies(Settings):
+    """Where a set of galaxy images is, and its catalogue. ``columns`` maps our names to the catalogue's."""
+
+    images: str
+    id_pattern: str | None = None
+    catalog: str | None = None
+    columns: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("id_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from error
+        return pattern
+
+
+class ObservedEntry(Galaxies, DeclaredObservation):
+    """Survey cutouts that share their settings."""
+
+    twins: Literal["fit", "catalog"] = "fit"
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.psf is None and self.psf_fwhm_arcsec is None:
+            raise ValueError("cutouts need a PSF: set `psf` or `psf_fwhm_arcsec`")
+        if self.twins == "catalog" and self.catalog is None:
+            raise ValueError("`twins: catalog` needs a `catalog`")
+        return self
+
+
+class SkyEntry(DeclaredObservation):
+    """Whole fields that share their settings."""
+
+    fields: str
+
+
+class SimulationEntry(Galaxies, DeclaredMock):
+    """The noise-free images of one simulation."""
+
+
+class TrainingSettings(Settings):
+    """Changes to the budget that the recipe and size give. ``pairs`` counts pairs of networks."""
+
+    pairs: Count | None = None
+    steps: Count | None = None
+    batch_size: Count | None = None
+    learning_rate: Positive | None = None
+
+
+class Study(Settings):
+    """A whole study file. docs/study.md describes each key."""
+
+    name: str = "study"
+    recipe: Recipe = "default"
+    size: Size = "small"
+    seed: Annotated[int, Field(ge=0)] = 0
+    survey: Survey = Survey()
+    observed: tuple[ObservedEntry, ...] = ()
+    sky: tuple[SkyEntry, ...] = ()
+    simulations: dict[str, SimulationEntry] = Field(default_factory=dict)
+    analysis: Analysis = Analysis()
+    training: TrainingSettings = TrainingSettings()
+    test_fraction: Annotated[float, Field(gt=0, le=0.7)] = 0.2
+    validation_fraction: Annotated[float, Field(gt=0, le=0.2)] = 0.05
+    max_reject_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    sky_patches: Count = 50_000
+    shard_size: Count = 400
+
+    @field_validator("observed", SKY, mode="before")
+    @classmethod
+    def _listed(cls, entries: Any) -> Any:
+        return [entries] if isinstance(entries, dict) else entries
+
+    @model_validator(mode="after")
+    def _names_are_usable(self) -> Self:
+        for name in self.simulations:
+            if name.lower() in (OBSERVED, TWINS, SKY):
+                raise ValueError(f"a simulation may not be named {name!r}")
+            if not (name.isprintable() and name == name.strip() and 0 < len(name) <= 63):
+                raise ValueError(f"the simulation name {name!r} must be 1–63 printable characters")
+        compared = [
+            *self.analysis.resolution_runs,
+            *(name for pair in self.analysis.variants for name in pair),
+        ]
+        if unknown := [name for name in compared if name not in self.simulations]:
+            raise ValueError(f"`analysis` names {unknown[0]!r}, which is not among `simulations`")
+        return self
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, which YAML would let replace the first without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def load_study(location: str, *, data_root: str | None = None) -> Study:
+    """Read and check a study, and make its paths absolute: from ``data_root``, or else its own folder."""
+    url = urls.resolve(location)
+    try:
+        content = yaml.load(urls.read(url), _Loader)
+    except yaml.MarkedYAMLError as error:
+        # The library's own message quotes the line, which may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise InputError(f"{url}, line {line}: not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{url} is not YAML text in UTF-8: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{url} is not a study: expected keys such as `observed` and `simulations`.")
+    try:
+        study = Study.model_validate({key: value for key, value in content.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(f"{url}:\n{explain(error)}") from None
+
+    base = urls.resolve(data_root) if data_root else urls.parent(url)
+    return study.model_copy(
+        update={
+            "observed": tuple(_resolved(entry, base) for entry in study.observed),
+            SKY: tuple(_resolved(entry, base) for entry in study.sky),
+            "simulations": {name: _resolved(entry, base) for name, entry in study.simulations.items()},
+        }
+    )
+
+
+def _resolved(entry: Settings, base: str) -> Any:
+    resolvers = {
+        "images": urls.resolve_pattern,
+        "fields": urls.resolve_pattern,
+        "catalog": urls.resolve,
+        "psf": urls.resolve,
+    }
+    paths = {
+        key: resolve(path, base) for key, resolve in resolvers.items() if (path := getattr(entry, key, None))
+    }
+    return entry.model_copy(update=paths)
+
+
+def explain(error: ValidationError) -> str:
+    """Return a line for each wrong setting, with the nearest known key for an unknown one."""
+    models = (Study, ObservedEntry, SkyEntry, SimulationEntry, Survey, TrainingSettings, Analysis, Plane)
+    keys = sorted({key for model in models for key in model.model_fields})
+    lines = []
+    for problem in error.errors():
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            key = str(problem["loc"][-1])
+            nearest = difflib.get_close_matches(key.lower(), keys, n=1)
+            message = (
+                "does not belong here"
+                if key in keys
+                else "unknown key" + "".join(f"; did you mean `{name}`?" for name in nearest)
+            )
+        elif isinstance(problem["input"], int | float):
+            message += f", not {problem['input']}"
+        lines.append(f"  {'.'.join(map(str, problem['loc'])) or 'study'}: {message}")
+    return "\n".join(lines)

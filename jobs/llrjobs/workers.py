@@ -1,0 +1,78 @@
+"""Worker processes. This module imports nothing heavy, because thread limits must be set before NumPy loads."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from typing import Any
+
+from llrcore.errors import TemporaryError
+
+SPAWN = multiprocessing.get_context("spawn")
+"""Neither TensorFlow nor s3fs survives a fork."""
+
+_MOST_WORKERS = 8  # each can take about 1 GB
+_progress: Any = None
+
+
+def default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_WORKERS)
+
+
+def limit_numpy_threads() -> None:
+    """Keep NumPy, which must not be loaded yet, to one thread: the work is shared out by process."""
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+
+
+def configure_tensorflow(*, whole_node: bool) -> None:
+    """Give TensorFlow, which must not be loaded yet, every core and GPU, or else one thread and no GPU.
+
+    One thread keeps sums in one order, so the number of workers cannot change what a small network learns.
+    """
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if not whole_node:
+        os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", CUDA_VISIBLE_DEVICES="-1")
+
+
+@contextmanager
+def pool(workers: int, *, progress: Any = None) -> Iterator[ProcessPoolExecutor]:
+    """Give a pool that an error or Ctrl-C ends at once. Its tasks report to the queue ``progress``."""
+    before = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(workers, SPAWN, _start, (progress,)) as executor:
+        try:
+            yield executor
+        except BrokenProcessPool as error:
+            raise TemporaryError(
+                "A worker was killed, most likely for lack of memory. Run again, with fewer --workers."
+            ) from error
+        except BaseException:
+            for child in set(multiprocessing.active_children()) - before:
+                child.kill()
+            raise
+
+
+def run_task(plan_url: str, step: str, index: int) -> None:
+    """Run one task in a worker."""
+    from llrjobs.execute import execute
+    from llrjobs.plan import Plan
+
+    execute(Plan.load(plan_url), step, index, lambda amount: _progress.put((step, amount)))
+
+
+def _start(progress: Any) -> None:
+    global _progress
+    _progress = progress
+    limit_numpy_threads()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
