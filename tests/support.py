@@ -1,9 +1,15 @@
 """What tests need from outside the repository."""
 
 import os
+import shutil
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+REPOSITORY = Path(__file__).parents[1]
 
 
 def require(condition, reason):
@@ -14,6 +20,28 @@ def require(condition, reason):
 
 def real_data():
     """Return the folder of real survey and simulation files."""
-    folder = Path(os.environ.get("LLR_SHARED", Path(__file__).parents[2] / "shared")).resolve() / "data"
+    folder = Path(os.environ.get("LLR_SHARED", REPOSITORY.parent / "shared")).resolve() / "data"
     require(folder.is_dir(), "the real sample files are absent: set LLR_SHARED")
     return folder
+
+
+def program(name):
+    """Return the path of a program that `make test` installed, or that is on PATH."""
+    path = shutil.which(name, path=f"{REPOSITORY / '.tools' / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    require(path, f"{name} is not installed: `make test` installs it where micromamba is available")
+    return path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def llr(*arguments, code=0, **options):
+    """Run the command as a user would. It must exit with ``code`` and show no traceback."""
+    command = [Path(sys.executable).with_name("llr"), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=1200, check=False, **options)
+    assert done.returncode == code, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
