@@ -3,9 +3,10 @@
 from importlib import import_module
 
 from llrcore.store.manifest import FolderWriter
+from llrjobs.graph import STEPS
 from llrjobs.plan import Plan
 from llrjobs.steps import Advance
-from llrjobs.workers import configure_tensorflow
+from llrjobs.workers import load_tensorflow
 
 
 def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
@@ -14,7 +15,8 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
     if task.is_done():
         advance(task.work)
         return
-    configure_tensorflow(whole_node=plan.takes_whole_node(step))
+    if STEPS[step].tensorflow:
+        load_tensorflow(whole_node=plan.takes_whole_node(step))
     writer = FolderWriter(task.folder, task.key, task.manifest)
     import_module(f"llrjobs.steps.{step.replace('-', '_')}").run(plan, task, writer, advance)
     writer.finish()

@@ -60,8 +60,8 @@ class Planner:
             self._tasks = {step: [] for step in STEPS}
         elif (existing := Folder.find(url)) and existing.key != key and not replace_reference:
             raise InputError(
-                f"{url} was made from other images or settings. Pass --replace-reference to replace it, choose "
-                "another --out, or run `llr evaluate` to score against it as it is."
+                f"{url} was made from other images or settings. Pass --replace-reference to replace it, "
+                "choose another --out, or run `llr evaluate` to score against it as it is."
             )
         return self._finish(method, url, key)
 
@@ -106,7 +106,7 @@ class Planner:
     def _plan_observed(self, sky_key: str) -> Method:
         study = self._study
         files = self._select(OBSERVED, study.observed).files
-        probe(files, lambda row: read_observation(row.source, study.observed[row.entry], study.survey))
+        probe(files, study.observed, lambda url, declared: read_observation(url, declared, study.survey))
         fractions = {"test_fraction": study.test_fraction, "validation_fraction": study.validation_fraction}
         files = files.assign(split=[split_of(galaxy_id, **fractions) for galaxy_id in files["galaxy_id"]])
         # Controls use a sample of each split. Its rate moves in halves, so one more image rarely changes it.
@@ -142,7 +142,7 @@ class Planner:
         study = self._study
         for name, entry in study.simulations.items():
             files = self._select(name, [entry]).files
-            probe(files, lambda row, entry=entry: read_mock(row.source, entry, study.survey.band))  # type: ignore[misc]
+            probe(files, [entry], lambda url, declared: read_mock(url, declared, study.survey.band))
             files = files.assign(repeated=_fractions(files, "repeated") < _REPEATED_FRACTION)
             settings = (METHOD_VERSION, method.pixels_key, study.seed, study.analysis.second_opinion, name)
             self._fan_out("prepare-simulations", name, files, study.shard_size, settings)

@@ -23,7 +23,7 @@ class Rejects:
 
     @contextmanager
     def catching(self, source: str) -> Iterator[None]:
-        """Record an `UnusableImageError` and continue. Any other error, a storage failure too, stops the run."""
+        """Record an `UnusableImageError` and continue. Any other error stops the run."""
         try:
             yield
         except UnusableImageError as error:
@@ -45,7 +45,7 @@ def check_losses(rejects: pd.DataFrame, selected: Mapping[str, int], *, limit: f
 
 
 def stopped(problem: str, rejects: pd.DataFrame, dataset: str, out: str) -> InputError:
-    """Store the rejects, but never among an earlier run's tables, and return the error that points to them."""
+    """Store the rejects, never among an earlier run's tables, and return the error that points to them."""
     stem = f"{out}/work/rejects" if Folder.find(f"{out}/tables") else f"{out}/tables/rejects"
     urls.write(f"{stem}.parquet", to_parquet(rejects))
     urls.write(f"{stem}.csv", to_csv(rejects))

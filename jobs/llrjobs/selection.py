@@ -25,7 +25,7 @@ _FILE_COLUMNS = ["id", "galaxy_id", "source", "entry", "version"]
 
 @dataclass(frozen=True)
 class Selection:
-    """One dataset. ``files`` has a row for each image to prepare; ``version`` hashes all that it depends on."""
+    """One dataset. ``files`` has a row for each image, whose ``version`` hashes all it depends on."""
 
     files: pd.DataFrame
     catalog: pd.DataFrame
@@ -107,17 +107,18 @@ def select_fields(entries: Sequence[SkyEntry]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_FILE_COLUMNS).drop_duplicates("source").sort_values("source")
 
 
-def probe(files: pd.DataFrame, read: Callable[[Any], object]) -> None:
+def probe(files: pd.DataFrame, entries: Sequence[Galaxies], read: Callable[[str, Any], object]) -> None:
     """Read the first file of each entry, so that a missing setting stops a run before any work is done."""
     for row in files.drop_duplicates("entry").itertuples():
         with suppress(UnusableImageError):
-            read(row)
+            read(row.source, entries[row.entry])
 
 
 def _find(pattern: str, dataset: str) -> list[urls.File]:
     if not (files := urls.find(pattern)):
         raise InputError(
-            f"{dataset}: no file matches {pattern}. Relative paths start from the study's folder, or from --data-root."
+            f"{dataset}: no file matches {pattern}. "
+            "Relative paths start from the study's folder, or from --data-root."
         )
     return files
 
@@ -135,7 +136,7 @@ def _versions(entry: ObservedEntry | SimulationEntry | SkyEntry) -> Callable[[ur
 
 
 def _join_catalog(files: pd.DataFrame, entry: Galaxies) -> tuple[pd.DataFrame, str]:
-    """Return a row for each image, found by its ID or else its galaxy's, and a note of what has no partner."""
+    """Return a row for each image, by its ID or else its galaxy's, and a note of what has no partner."""
     if entry.catalog is None or files.empty:
         return files[["id"]], ""
     catalog = read_catalog(entry.catalog, entry.columns)
@@ -143,8 +144,8 @@ def _join_catalog(files: pd.DataFrame, entry: Galaxies) -> tuple[pd.DataFrame, s
     rows = rows_for(files["id"].where(own, files["galaxy_id"]), catalog)
     if not (joined := int(rows["id"].notna().sum())):
         raise InputError(
-            f"No ID in {entry.catalog} (such as {', '.join(catalog['id'][:2])}) is the ID of an image (such as "
-            f"{files['id'].iloc[0]}). Set `id_pattern`, or name the ID column under `columns`."
+            f"No ID in {entry.catalog} (such as {', '.join(catalog['id'][:2])}) is the ID of an image "
+            f"(such as {files['id'].iloc[0]}). Set `id_pattern`, or name the ID column under `columns`."
         )
     lone_images, lone_rows = len(files) - joined, len(catalog) - rows["id"].nunique()
     note = f"{lone_images} images have no row in {entry.catalog}, and {lone_rows} rows have no image"

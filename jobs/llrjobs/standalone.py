@@ -13,7 +13,7 @@ from llrjobs.study import Study
 
 
 def compare_table(url: str, *, out: str, study: Study, control_scores: str | None) -> None:
-    """Write the tables, figures and page of a scores table. Only ``analysis`` and ``seed`` of the study count."""
+    """Write the tables, figures and page of a scores table, with the study's ``analysis`` and ``seed``."""
     if (earlier := Folder.find(f"{out}/tables")) and "scores.parquet" in earlier.files:
         raise InputError(f"{out} holds the results of a run, which this would replace. Choose another --out.")
     scores = read_table(url, required=["dataset", "id", "llr", *MEASURED], numeric=["llr", *MEASURED])

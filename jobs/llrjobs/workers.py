@@ -1,4 +1,4 @@
-"""Worker processes. This module imports nothing heavy, because thread limits must be set before NumPy loads."""
+"""Worker processes. Nothing heavy is imported here: thread limits must be set before NumPy loads."""
 
 import multiprocessing
 import os
@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from llrcore.errors import TemporaryError
@@ -29,14 +31,25 @@ def limit_numpy_threads() -> None:
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
 
 
-def configure_tensorflow(*, whole_node: bool) -> None:
-    """Give TensorFlow, which must not be loaded yet, every core and GPU, or else one thread and no GPU.
+@cache
+def load_tensorflow(*, whole_node: bool) -> None:
+    """Import TensorFlow with every core and GPU, or else with one thread and no GPU.
 
     One thread keeps sums in one order, so the number of workers cannot change what a small network learns.
     """
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # not the default on AMD, where it also pays
     if not whole_node:
         os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", CUDA_VISIBLE_DEVICES="-1")
+    # Its start-up notices ignore the log level, and would break up the progress bars.
+    stderr = os.dup(2)
+    with open(os.devnull, "w") as silence:
+        os.dup2(silence.fileno(), 2)
+        try:
+            import_module("tensorflow")
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
 
 
 @contextmanager

@@ -65,8 +65,9 @@ def subtract_sky(image: Array) -> Stamp:
     rms = noise_rms(sky)
     if not rms > 0:
         raise UnusableImageError("the image has no sky noise, so it is not an observation")
-    labels = _segment(np.where(missing, 0, image - _clipped(sky).mean()), rms)
-    galaxy = _central_source(labels)
+    light = np.where(missing, 0, image - _clipped(sky).mean())
+    labels = _segment(light, rms)
+    galaxy = _with_clumps(_central_source(labels), labels, light)
     neighbours = ndimage.binary_dilation((labels > 0) & ~galaxy, iterations=3) & ~galaxy
 
     clear = np.where(neighbours, np.nan, sky)
@@ -82,7 +83,7 @@ def subtract_sky(image: Array) -> Stamp:
 
 
 def _clipped(values: Array) -> Array:
-    """Return the finite values within four deviations of the mean, which loses 0.05% of a Gaussian's width."""
+    """Return the finite values within four deviations of the mean. A Gaussian loses 0.05% of its width."""
     values = values[np.isfinite(values)].astype("float64")
     for _ in range(10):
         kept = values[np.abs(values - values.mean()) <= 4 * values.std()]
@@ -111,8 +112,26 @@ def _central_source(labels: Array) -> Array:
     """Mark the segment with the most weight near the middle."""
     y, x = (np.arange(size) - size // 2 for size in labels.shape)
     r2 = np.add.outer(y**2, x**2)
-    near = (r2 <= MAX_OFFSET_PX**2) & (labels > 0)
+    near: Array = (r2 <= MAX_OFFSET_PX**2) & (labels > 0)
     if not near.any():
         return near
     marked: Array = labels == np.bincount(labels[near], np.exp(-r2[near] / 18)).argmax()
     return marked
+
+
+def _with_clumps(galaxy: Array, labels: Array, light: Array) -> Array:
+    """Give a galaxy back the clumps that deblending split from it.
+
+    A touching segment is a neighbour only if its peak is at least twice as bright as the pass between them.
+    """
+    smooth = ndimage.uniform_filter(light, 3)
+    while True:
+        edge = ndimage.binary_dilation(galaxy) & ~galaxy
+        clumps = [
+            label
+            for label in np.unique(labels[edge])
+            if label and smooth[labels == label].max() < 2 * smooth[edge & (labels == label)].max()
+        ]
+        if not clumps:
+            return galaxy
+        galaxy = galaxy | np.isin(labels, clumps)

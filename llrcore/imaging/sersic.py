@@ -53,7 +53,7 @@ class Sersic:
 
 
 def _graded_nodes() -> tuple[Array, Array]:
-    """Return quadrature offsets and widths: half a pixel apart far out, shrinking geometrically to the cusp."""
+    """Return quadrature offsets and widths: half a pixel far out, shrinking geometrically to the cusp."""
     step, softening = 0.5, 0.002
     t = np.arange(-27.5, 28) * step
     stretched = softening * np.sinh(t)

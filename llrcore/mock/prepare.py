@@ -72,7 +72,7 @@ class Preparation:
         held_out: bool,
         catalog: Mapping[str, float] | None = None,
     ) -> Galaxy:
-        """Measure an observed galaxy. Its twin follows the fit, or ``catalog`` values where they are given."""
+        """Measure an observed galaxy. Its twin follows the fit, or else the ``catalog`` values."""
         image = self.recipe.crop(observation.image)
         stamp = subtract_sky(image)
         fit = fit_sersic(stamp, psf, electrons_per_nmgy=observation.electrons_per_nmgy)
@@ -154,7 +154,7 @@ class Preparation:
         With ``repeat``, the conditions, sky and orientation are a second draw, and nothing is measured.
         """
         rng = generator(self.seed, "repeat" if repeat else "mock", image_id)
-        patch, conditions = self._place(donors[rng.integers(len(donors))], rng, test=True)
+        patch, conditions = self._place(donors[int(rng.integers(len(donors)))], rng, test=True)
         light = through_telescope(
             replace(mock, image=turned(mock.image, int(rng.integers(8)))),
             conditions,

@@ -51,7 +51,8 @@ class CausalConv(keras.layers.Layer):
         height, width = self.kernel
         right = width // 2 if width % 2 else 0
         if self.resample == "up":
-            x = ops.conv_transpose(x, ops.transpose(weights, (0, 1, 3, 2)), strides=2)[:, :, right:]
+            x = ops.conv_transpose(x, ops.transpose(weights, (0, 1, 3, 2)), strides=2)
+            x = ops.split(x, [right], axis=2)[1] if right else x
         else:
             x = ops.pad(x, ((0, 0), (height - 1, 0), (width - 1 - right, right), (0, 0)))
             x = ops.conv(x, weights, strides=2 if self.resample else 1)
@@ -78,8 +79,9 @@ class GatedBlock(keras.layers.Layer):
 
 
 def shift(x: Tensor, *, down: int = 0, right: int = 0) -> Tensor:
-    """Move an image down and to the right, filling with zeros."""
-    return ops.pad(x, ((0, 0), (down, 0), (right, 0), (0, 0)))[:, : x.shape[1], : x.shape[2]]
+    """Move a square image down or to the right, filling with zeros."""
+    padded = ops.pad(x, ((0, 0), (down, 0), (right, 0), (0, 0)))
+    return ops.split(padded, [x.shape[1]], axis=1 if down else 2)[0]
 
 
 def _concat_elu(x: Tensor) -> Tensor:

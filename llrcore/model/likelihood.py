@@ -71,13 +71,13 @@ class Mixture:
         """Return the log probability of ``values``, given the earlier pixels of ``images``."""
         neighbours, guess, width = self._guess(images)
         count = len(_NEIGHBOURS)
-        shifts, stretches, logits = ops.split(outputs[..., count:], 3, axis=-1)
-        mean = guess + 0.2 * ops.sum(outputs[..., :count] * (neighbours - guess[..., None]), axis=-1)
+        pulls, shifts, stretches, logits = ops.split(outputs, [count, count + 3, count + 6], axis=-1)
+        mean = guess + 0.2 * ops.sum(pulls * (neighbours - guess[..., None]), axis=-1)
         log_widths = 5 * ops.tanh(stretches / 5) + np.log([0.9, 1.3, 1.5], dtype="float32")
         z = (((values - mean) / width)[..., None] - shifts) * ops.exp(-log_widths)
         log_weights = ops.log_softmax(5 * ops.tanh(logits / 5) + np.array([0, -1, -3], "float32"))
 
-        normal, heavy = z[..., :2], z[..., 2:]
+        normal, heavy = ops.split(z, [2], axis=-1)
         spread = 2 + ops.square(heavy)
         shapes = ops.concatenate([-0.5 * ops.square(normal) - _LOG_SQRT_2PI, -1.5 * ops.log(spread)], -1)
         density = ops.logsumexp(log_weights + shapes - log_widths, axis=-1) - ops.log(width)

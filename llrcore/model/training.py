@@ -149,7 +149,7 @@ class Training:
         """Return the images and orientation codes of steps ``start`` to ``stop``."""
         count, views = self._images.shape[:2]
         first, last = start * self.schedule.batch_size, stop * self.schedule.batch_size
-        draws = []
+        draws: list[Any] = []
         for epoch in range(first // count, (last - 1) // count + 1):
             rng = generator(self.seed, "epoch", epoch)
             draws.append(

@@ -38,7 +38,8 @@ class Folder:
             raise InputError(f"{location} is damaged, or was not written by galaxy-llr.") from error
         if version != FORMAT_VERSION:
             raise InputError(
-                f"{url} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade galaxy-llr."
+                f"{url} has format version {version}; this release reads {FORMAT_VERSION}. "
+                "Upgrade galaxy-llr."
             )
         if any(part in ("", "..") for name in self.files for part in name.split("/")):
             raise InputError(f"{location} lists a file outside its folder.")

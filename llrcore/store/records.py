@@ -10,7 +10,7 @@ from llrcore.arrays import Array
 
 
 def encode_records(records: Iterable[tuple[str, Mapping[str, Array]]]) -> bytes:
-    """Return a TFRecord file. An array ``a`` becomes the features ``a`` (little-endian bytes) and ``a/shape``."""
+    """Return a TFRecord file. An array ``a`` becomes the features ``a`` (its bytes) and ``a/shape``."""
     import tensorflow as tf
 
     # TensorFlow cannot open buckets, so the file passes through local disk.

@@ -106,7 +106,7 @@ def image_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
 
 
 def band_name(label: Any) -> str | None:
-    """Return the band in a label such as ``r``, ``r_SDSS.res`` or ``sloan/sdss_r``, or None if it is blank."""
+    """Return the band in a label such as ``r``, ``r_SDSS.res`` or ``sloan/sdss_r``; None if blank."""
     if not isinstance(label, str) or not label.strip():
         return None
     letters = [word for word in re.split(r"[^a-z0-9]+", label.lower()) if word in tuple("ugrizy")]

@@ -65,10 +65,10 @@ def read_mock(url: str, declared: DeclaredMock, band: str) -> Mock:
     header, plane = hdu.header, declared.plane
     own_unit = parse_unit(str(header.get("BUNIT", "")))
     if mock_format(header) == "skirt-broadband":
-        filters = [header.get(f"FILTER{k}") for k in range(len(hdu.data) if hdu.data.ndim > 2 else 1)]
+        filters = [str(header.get(f"FILTER{k}")) for k in range(len(hdu.data) if hdu.data.ndim > 2 else 1)]
         bands = [band_name(label) for label in filters]
         if band_name(band) not in bands:
-            raise UnusableImageError(f"the cube has no {band} band, only {', '.join(map(str, filters))}")
+            raise UnusableImageError(f"the cube has no {band} band, only {', '.join(filters)}")
         plane = bands.index(band_name(band))
         if header.get("BUNIT") == "counts/s/pixel" and filters[plane] in _SKIRT_FLUXMAG0:
             own_unit = Unit(1e9 / _SKIRT_FLUXMAG0[filters[plane]])
@@ -80,7 +80,8 @@ def read_mock(url: str, declared: DeclaredMock, band: str) -> Mock:
         raise UnknownUnitError(url, header.get("BUNIT"))
     if stated_unit and not _same_unit(unit, stated_unit):
         raise InputError(
-            f"{url} is in {header.get('BUNIT')!r}, which contradicts `unit` or `zero_point_mag`. Remove that key."
+            f"{url} is in {header.get('BUNIT')!r}, which contradicts `unit` or `zero_point_mag`. "
+            "Remove that key."
         )
     scale, dimming, shrink = _placement(header, declared, unit, url)
     image = unit.to_nmgy_per_pixel(image_plane(hdu, plane, url), scale) * dimming * shrink**2

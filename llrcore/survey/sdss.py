@@ -38,14 +38,14 @@ class PsField:
 
     def at(self, *, row: float, column: float) -> Array:
         """Return the PSF, summing to 1, at a position in SDSS's coordinates (the first pixel is at 0.5)."""
-        psf: Array = sum(
+        terms = [
             np.polynomial.polynomial.polyval2d(
                 0.001 * row, 0.001 * column, term["c"].reshape(5, 5)[: term["nrow_b"], : term["ncol_b"]]
             )
             * np.asarray(term["RROWS"], "float64").reshape(term["RNROW"], term["RNCOL"])
             for term in self._rows
-        )
-        psf = (psf / psf.sum()).astype("float32")
+        ]
+        psf: Array = (np.sum(terms, axis=0) / np.sum(terms)).astype("float32")
         return psf
 
 

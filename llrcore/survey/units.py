@@ -1,4 +1,4 @@
-"""Pixel units. Everything is converted once, on reading, to nanomaggies (nMgy): AB = 22.5 − 2.5 log₁₀ nMgy."""
+"""Pixel units. Images are converted on reading to nanomaggies (nMgy): AB = 22.5 − 2.5 log₁₀ nMgy."""
 
 import math
 import re
@@ -67,8 +67,8 @@ def declared_unit(declared: Declared) -> Unit | None:
     if unit := parse_unit(declared.unit):
         return unit
     raise InputError(
-        f"`unit` {declared.unit!r} is not known. Use a flux density or surface brightness such as nanomaggy, "
-        "uJy, MJy/sr or AB mag/arcsec2, or set `zero_point_mag` instead."
+        f"`unit` {declared.unit!r} is not known. Use a flux density or surface brightness like "
+        "nanomaggy, uJy, MJy/sr or AB mag/arcsec2, or set `zero_point_mag` instead."
     )
 
 

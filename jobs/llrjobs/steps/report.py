@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from llrcore.arrays import Array
 from llrcore.report.build import build_report
 from llrcore.report.inputs import Results, Stamps
 from llrcore.stats.comparison import Comparison
@@ -58,7 +59,8 @@ def write_report(results: Results, writer: FolderWriter) -> None:
 
 
 def _load_stamps(places: dict[tuple[str, str], Folder], dataset: str, ids: Sequence[str]) -> Stamps:
-    keys, found = [record_key(dataset, name) for name in ids], {}
+    keys = [record_key(dataset, name) for name in ids]
+    found: dict[str, dict[str, Array]] = {}
     for part in {places[dataset, name] for name in ids}:
         records = read_records(part, "maps")
         found |= {key: records[key] for key in keys if key in records}
