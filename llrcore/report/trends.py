@@ -64,7 +64,7 @@ def mass_trend(data: Datasets) -> Plate:
         f"Raw Δ⟨LLR⟩ in mass bins of {step} dex, against the observed galaxies of the same bin and panel, "
         f"with 1σ errors. Both sets need {FEWEST_IN_CELL} galaxies in a bin, and "
         f"{_SMALLEST_BIN:.1%} of their number. "
-        "The table has matched values too."
+        "Each panel has its own scale. The table has matched values too."
     )
     if len(subsets) == 2:
         caption += f" The split by environment needs {CENTRAL}."
@@ -111,7 +111,7 @@ def radial_profiles(data: Datasets) -> Plate:
         "Mean LLR per pixel in rings about the centre, each set minus the observed galaxies, matched in "
         "magnitude, size and index, with 1σ errors. Below zero a set is too smooth at that radius; above, "
         "too structured. The rings share their galaxies, so their errors are correlated. The "
-        "table has raw values too."
+        "table has raw values too. Each panel has its own scale."
     )
     drawn = table.dropna(subset=value)
     if absent := [name for name in data.others if name not in set(drawn["dataset"])]:
@@ -175,9 +175,6 @@ def _draw_deltas(
         canvas.plain_ticks(axes.xaxis)
         canvas.plain_ticks(axes.yaxis)
         canvas.key(axes, entries, markers=True)
-    limits = [axes.get_ylim() for axes in all_axes]
-    for axes in all_axes:
-        axes.set_ylim(np.min(limits), np.max(limits))
     return figure
 
 
