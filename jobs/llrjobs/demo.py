@@ -1,4 +1,4 @@
-"""Writing the toy universe, for ``llr demo``."""
+"""Writing the toy universe, for ``llr demo`` and ``llr smoke``."""
 
 from importlib.metadata import version
 

@@ -1,22 +1,61 @@
 """Running one task of a plan: the same code in a local worker and behind ``llr step``."""
 
+import os
+import time
+from contextlib import suppress
 from importlib import import_module
 
+from llrcore.errors import InputError, LlrError
+from llrcore.store import urls
 from llrcore.store.manifest import FolderWriter
 from llrjobs.graph import STEPS
+from llrjobs.logs import event
+from llrjobs.metrics.report import task_finished
 from llrjobs.plan import Plan
 from llrjobs.steps import Advance
 from llrjobs.workers import load_tensorflow
 
 
 def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
-    """Run a task unless its results are stored already, and mark them as whole."""
-    task = plan.tasks[step][index]
+    """Run a task unless its results are stored already, and mark them as whole.
+
+    The message of an `InputError` is also left at `failure_url`, for a schedule to find.
+    """
+    task, where = plan.tasks[step][index], {"output": plan.out, "step": step, "task": index}
     if task.is_done():
+        event("Task already done", **where)
         advance(task.work)
         return
+    event("Task started", **where)
+    started = time.monotonic()
     if STEPS[step].tensorflow:
         load_tensorflow(whole_node=plan.takes_whole_node(step))
+    if plan.takes_whole_node(step):
+        _check_promised_gpus()
     writer = FolderWriter(task.folder, task.key, task.manifest)
-    import_module(f"llrjobs.steps.{step.replace('-', '_')}").run(plan, task, writer, advance)
+    try:
+        import_module(f"llrjobs.steps.{step.replace('-', '_')}").run(plan, task, writer, advance)
+    except InputError as error:
+        with suppress(LlrError):
+            urls.write(failure_url(plan), str(error).encode(errors="replace"))
+        raise
     writer.finish()
+    seconds = time.monotonic() - started
+    event("Task finished", **where, seconds=round(seconds, 1))
+    task_finished(plan, step, index, seconds)
+
+
+def failure_url(plan: Plan) -> str:
+    return f"{plan.url}/failure.txt"
+
+
+def _check_promised_gpus() -> None:
+    """Stop a pod that holds ``LLR_GPUS`` cards but would spend days on its CPU."""
+    import tensorflow as tf
+
+    promised, found = int(os.environ.get("LLR_GPUS") or 0), len(tf.config.list_physical_devices("GPU"))
+    if found < promised:
+        raise LlrError(
+            f"This pod was promised {promised} GPU(s), but TensorFlow finds {found}. Check that its image is "
+            "the cuda one and that the node's NVIDIA driver works, or set the chart's gpu.count to 0."
+        )

@@ -1,5 +1,6 @@
 """Train one network, on the observed galaxies or on their twins, continuing from its checkpoint."""
 
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -11,6 +12,8 @@ from llrcore.model.spec import network_spec
 from llrcore.model.training import Training
 from llrcore.store import urls
 from llrcore.store.manifest import FolderWriter
+from llrjobs.logs import event
+from llrjobs.metrics.report import round_finished
 from llrjobs.plan import Plan, Task
 from llrjobs.shards import read_records, record_key
 from llrjobs.steps import Advance
@@ -37,11 +40,15 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     checkpoint = f"{task.folder}/checkpoint.npz"
     with suppress(urls.MissingFileError):
         training.restore(urls.read(checkpoint))
+        event("Training resumed", network=task.network, seed=task.seed, training_step=training.step)
     advance(reported := training.step)
-    for _ in training.rounds():
+    started = time.monotonic()
+    for row in training.rounds():
         urls.write(checkpoint, training.checkpoint())
+        event("Checkpoint saved", network=task.network, seed=task.seed, training_step=training.step)
+        round_finished(plan, task, row, (training.step - reported) / (time.monotonic() - started))
         advance(training.step - reported)
-        reported = training.step
+        reported, started = training.step, time.monotonic()
     writer.write("network.npz", training.network().to_bytes())
     writer.write_table("history", pd.DataFrame(training.history).assign(network=task.network, seed=task.seed))
     urls.remove(checkpoint)

@@ -1,43 +1,31 @@
-"""The ``llr`` command. Heavy modules are imported inside the commands, so that ``--help`` answers at once."""
+"""The commands that work on this machine."""
 
 import json
-import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.console import Console
 
-from llrcore.errors import InputError, LlrError, UnusableImageError
-from llrjobs.graph import SELECT, STEPS, Step
-from llrjobs.workers import default_workers, limit_numpy_threads
+from llrcore.errors import InputError, UnusableImageError
+from llrjobs.cli.options import (
+    TOY_OBSERVED,
+    TOY_SIMULATED,
+    DataRoot,
+    Out,
+    Reference,
+    Replace,
+    StudyFile,
+    ToyObserved,
+    ToySeed,
+    ToySimulated,
+    Workers,
+    console,
+)
+from llrjobs.workers import default_workers
 
 if TYPE_CHECKING:
     from llrjobs.plan import Plan
 
-app = typer.Typer(
-    help="Rank galaxy simulations by how well their small-scale structure matches real galaxies.",
-    epilog="Exit codes: 0 done; 2 bad input, which a retry cannot mend; 75 temporary.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-steps = typer.Typer(help="Run one task of the pipeline, as a scheduler does.", no_args_is_help=True)
-app.add_typer(steps, name="step")
-
-StudyFile = Annotated[str, typer.Argument(metavar="STUDY", help="The study file: a path or URL.")]
-Out = Annotated[str, typer.Option(metavar="URL", help="Folder or bucket prefix for the results.")]
-Workers = Annotated[
-    int | None, typer.Option(min=1, help="Processes to run.", show_default="one a core, up to 8")
-]
-DataRoot = Annotated[
-    str | None,
-    typer.Option(
-        metavar="URL", help="Where the study's relative paths start.", show_default="the study's folder"
-    ),
-]
-Replace = Annotated[
-    bool, typer.Option("--replace-reference", help="Replace a different reference under --out.")
-]
+app = typer.Typer()
 
 
 @app.command()
@@ -57,7 +45,7 @@ def run(
 @app.command()
 def evaluate(
     study: StudyFile,
-    reference: Annotated[str, typer.Option(metavar="URL", help="The reference folder of a finished run.")],
+    reference: Reference,
     out: Out,
     workers: Workers = None,
     data_root: DataRoot = None,
@@ -72,20 +60,13 @@ def evaluate(
 def demo(
     out: Out,
     workers: Workers = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the universe and the run.")] = 0,
-    observed: Annotated[int, typer.Option(min=50, help="Observed galaxies; a fifth are held out.")] = 2600,
-    simulated: Annotated[int, typer.Option(min=1, help="Galaxies in each simulation.")] = 500,
+    seed: ToySeed = 0,
+    observed: ToyObserved = TOY_OBSERVED,
+    simulated: ToySimulated = TOY_SIMULATED,
     replace_reference: Replace = False,
 ) -> None:
     """Make a toy universe of known truth, and run it."""
-    from llrcore.store import urls
-    from llrjobs.demo import write_toy_universe
-
-    folder = f"{urls.resolve(out)}/toy-{seed}-{observed}-{simulated}"
-    _console(stderr=True).print(f"Writing the toy universe to {folder}")
-    study = write_toy_universe(
-        folder, seed=seed, observed=observed, simulated=simulated, workers=workers or default_workers()
-    )
+    study = write_toy(out, seed, observed, simulated, workers)
     run(study, out, workers, None, replace_reference)
 
 
@@ -113,7 +94,7 @@ def compare(
         study=load_study(study) if study else Study(),
         control_scores=urls.resolve(control_scores) if control_scores else None,
     )
-    print_summary(out, _console())
+    print_summary(out, console())
 
 
 @app.command()
@@ -155,73 +136,36 @@ def inspect(
     )
 
 
-@steps.command(SELECT)
-def select_step(
-    study: StudyFile,
-    out: Out,
-    reference: Annotated[
-        str | None, typer.Option(metavar="URL", help="Plan an evaluation against this.")
-    ] = None,
-    data_root: DataRoot = None,
-    replace_reference: Replace = False,
-) -> None:
-    """Write the plan, and print its location and each step's number of tasks as JSON."""
-    from llrjobs.steps.select import select
+def write_toy(out: str, seed: int, observed: int, simulated: int, workers: int | None) -> str:
+    """Write the toy universe under ``out``, and return the location of its study."""
+    from llrcore.store import urls
+    from llrjobs.demo import write_toy_universe
 
-    plan = select(
-        study, out=out, reference=reference, data_root=data_root, replace_reference=replace_reference
+    folder = f"{urls.resolve(out)}/toy-{seed}-{observed}-{simulated}"
+    console(stderr=True).print(f"Writing the toy universe to {folder}")
+    return write_toy_universe(
+        folder, seed=seed, observed=observed, simulated=simulated, workers=workers or default_workers()
     )
-    print(json.dumps({"plan": plan.url, "tasks": {step: len(tasks) for step, tasks in plan.tasks.items()}}))
-
-
-def _add_step(step: Step) -> None:
-    @steps.command(step.name, help=f"Needs {' and '.join(step.needs)}.")
-    def command(
-        plan: Annotated[str, typer.Option(metavar="URL", help="The plan that `llr step select` printed.")],
-        task: Annotated[int, typer.Option(min=0, help="Which of the step's tasks, from 0.")] = 0,
-    ) -> None:
-        limit_numpy_threads()
-        from llrcore.store import urls
-        from llrjobs.execute import execute
-        from llrjobs.plan import Plan
-
-        loaded = Plan.load(urls.resolve(plan))
-        if task >= len(loaded.tasks[step.name]):
-            raise InputError(
-                f"The plan has {len(loaded.tasks[step.name])} {step.name} tasks; there is no task {task}."
-            )
-        execute(loaded, step.name, task, lambda amount: None)
-
-
-for _step in STEPS.values():
-    _add_step(_step)
 
 
 def _run(plan: "Plan", workers: int | None) -> None:
     from llrjobs.local import run_plan
+    from llrjobs.metrics.report import run_finished
     from llrjobs.summary import print_summary
 
-    log = _console(stderr=True)
+    log = console(stderr=True)
     for note in plan.notes:
         log.print(note)
-    run_plan(plan, workers=workers or default_workers(), console=log)
-    print_summary(plan.out, _console())
-
-
-def _console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    try:
+        run_plan(plan, workers=workers or default_workers(), console=log)
+    except Exception:
+        run_finished(plan.out, succeeded=False)
+        raise
+    run_finished(plan.out, succeeded=True)
+    print_summary(plan.out, console())
 
 
 def _readable(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(str, value))
     return "unknown" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
-
-
-def main() -> None:
-    """Run the command, and turn an expected error into its message and exit code."""
-    try:
-        app()
-    except LlrError as error:
-        print(f"llr: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)

@@ -1,0 +1,1 @@
+"""Running studies as Argo workflows."""

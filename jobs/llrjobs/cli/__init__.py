@@ -1,0 +1,35 @@
+"""The ``llr`` command. Heavy modules are imported inside the commands, so that ``--help`` answers at once."""
+
+import sys
+
+import typer
+
+from llrcore.errors import LlrError
+from llrjobs import logs
+from llrjobs.cli import cluster, local, step
+
+app = typer.Typer(
+    help="Rank galaxy simulations by how well their small-scale structure matches real galaxies.",
+    epilog="Exit codes: 0 done; 2 bad input, which a retry cannot mend; 75 temporary.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(local.app)
+app.add_typer(cluster.app)
+app.add_typer(step.app, name="step")
+
+
+def main() -> None:
+    """Run the command, and turn an expected error into its message and exit code."""
+    logs.configure()
+    try:
+        app()
+    except LlrError as error:
+        logs.log.error("%s", error, extra={"fields": {"exit_code": error.exit_code}})
+        sys.exit(error.exit_code)
+    except Exception as error:
+        if not logs.structured():
+            raise
+        logs.log.exception("Unexpected %r", error)
+        sys.exit(LlrError.exit_code)

@@ -1,0 +1,140 @@
+"""The commands that start workflows, and the one that a schedule runs."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from llrjobs.cli.local import write_toy
+from llrjobs.cli.options import (
+    TOY_OBSERVED,
+    TOY_SIMULATED,
+    DataRoot,
+    Out,
+    Outputs,
+    Prefix,
+    Reference,
+    Replace,
+    StudyFile,
+    ToyObserved,
+    ToySeed,
+    ToySimulated,
+    Workers,
+    console,
+)
+from llrjobs.workers import default_workers
+
+if TYPE_CHECKING:
+    from llrjobs.argo.clients import Cluster
+
+app = typer.Typer()
+
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="Where the chart is.", show_default="the context's")
+]
+HelmRelease = Annotated[str, typer.Option(help="The name under which the chart is installed.")]
+Context = Annotated[str | None, typer.Option(help="A context of the kubeconfig.", show_default="the current")]
+Server = Annotated[
+    str | None, typer.Option(metavar="URL", help="Go through this Argo Server, with the token in ARGO_TOKEN.")
+]
+Wait = Annotated[bool, typer.Option(help="Show progress, and exit with the workflow's result.")]
+
+_RELEASE = "galaxy-llr"
+
+
+@app.command()
+def submit(
+    study: StudyFile,
+    out: Out,
+    reference: Annotated[
+        str | None, typer.Option(metavar="URL", help="Only score the simulations, against this reference.")
+    ] = None,
+    data_root: DataRoot = None,
+    replace_reference: Replace = False,
+    wait: Wait = False,
+    namespace: Namespace = None,
+    release: HelmRelease = _RELEASE,
+    context: Context = None,
+    argo_server: Server = None,
+) -> None:
+    """Check a study and start it on Kubernetes. Prints the workflow's name."""
+    from llrjobs.argo.submit import Submitter
+
+    cluster = _connect(namespace, context, argo_server)
+    submitter = Submitter(cluster, release, out=out, reference=reference)
+    name = submitter.submit(
+        study, data_root=data_root, replace_reference=replace_reference, say=console(stderr=True).print
+    )
+    _announce(cluster, name, submitter.out, wait=wait)
+
+
+@app.command()
+def smoke(
+    out: Out,
+    seed: ToySeed = 0,
+    observed: ToyObserved = TOY_OBSERVED,
+    simulated: ToySimulated = TOY_SIMULATED,
+    wait: Wait = True,
+    namespace: Namespace = None,
+    release: HelmRelease = _RELEASE,
+    context: Context = None,
+    argo_server: Server = None,
+) -> None:
+    """Write the toy universe to a bucket, and run it on Kubernetes."""
+    from llrjobs.argo.submit import Submitter
+
+    cluster = _connect(namespace, context, argo_server)
+    submitter = Submitter(cluster, release, out=out)
+    study = write_toy(out, seed, observed, simulated, None)
+    name = submitter.submit(study, data_root=None, replace_reference=False, say=console(stderr=True).print)
+    _announce(cluster, name, submitter.out, wait=wait)
+
+
+@app.command()
+def discover(
+    prefix: Prefix, reference: Reference, out: Out, workers: Workers = None, outputs: Outputs = None
+) -> None:
+    """Score each new or changed release under a prefix, and update the leaderboard."""
+    from llrjobs.argo.outputs import write_outputs
+    from llrjobs.local import run_plan
+    from llrjobs.logs import log
+    from llrjobs.schedule import leaderboard
+    from llrjobs.schedule.discover import plans, study_url, watching
+
+    with watching(prefix, reference=reference, out=out) as schedule:
+        entries = schedule.discover()
+        due = plans(entries, "due")
+        if outputs:
+            leaderboard.publish(schedule, entries)
+            handed = [{"study": study_url(release), "out": plan.out} for release, plan in due.items()]
+            write_outputs(outputs, {"releases": handed})
+            return
+        for release, plan in due.items():
+            console(stderr=True).print(f"Scoring {release.name}")
+            try:
+                run_plan(plan, workers=workers or default_workers(), console=console(stderr=True))
+            except Exception as error:  # noqa: BLE001  No release may stop the others.
+                log.warning("%s: %s", release.name, error)
+        entries = schedule.conclude() if due else entries
+        leaderboard.publish(schedule, entries)
+    for entry in entries:
+        console().print(f"{entry.release.name:<24} {entry.state:<8} {entry.reason}".rstrip())
+    console().print(f"Leaderboard: {schedule.out}/leaderboard.html")
+
+
+def _connect(namespace: str | None, context: str | None, argo_server: str | None) -> "Cluster":
+    from llrjobs.argo.clients import ArgoServer, Kubernetes
+
+    return ArgoServer(namespace, argo_server) if argo_server else Kubernetes(namespace, context)
+
+
+def _announce(cluster: "Cluster", name: str, out: str, *, wait: bool) -> None:
+    from llrjobs.argo.follow import follow
+    from llrjobs.summary import print_summary
+
+    print(name, flush=True)
+    log = console(stderr=True)
+    log.print(f"Started in the namespace {cluster.namespace}. The report will be {out}/report.html.")
+    if wait:
+        log.print("Ctrl-C ends the waiting, not the workflow.")
+        follow(cluster, name, log.print)
+        print_summary(out, console())

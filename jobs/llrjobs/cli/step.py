@@ -1,0 +1,91 @@
+"""``llr step``: what a scheduler runs, one task at a time."""
+
+import json
+from typing import Annotated, Literal
+
+import typer
+
+from llrcore.errors import InputError
+from llrjobs.cli.options import DataRoot, Out, Outputs, Prefix, Reference, StudyFile
+from llrjobs.graph import SELECT, STEPS, Step
+from llrjobs.logs import event
+from llrjobs.workers import limit_numpy_threads
+
+app = typer.Typer(help="Run one task of the pipeline, as a scheduler does.", no_args_is_help=True)
+
+
+@app.command(SELECT)
+def select_step(
+    study: StudyFile,
+    out: Out,
+    reference: Annotated[
+        str | None, typer.Option(metavar="URL", help="Plan an evaluation against this.")
+    ] = None,
+    data_root: DataRoot = None,
+    replace_reference: Annotated[
+        bool, typer.Option("--replace-reference", envvar="LLR_REPLACE_REFERENCE", help="As for `llr run`.")
+    ] = False,
+    outputs: Outputs = None,
+) -> None:
+    """Write the plan, and print its location and each step's number of tasks as JSON."""
+    from llrjobs.argo.outputs import plan_outputs, write_outputs
+    from llrjobs.steps.select import select
+
+    plan = select(
+        study,
+        out=out,
+        reference=reference or None,
+        data_root=data_root,
+        replace_reference=replace_reference,
+    )
+    for note in plan.notes:
+        event(note)
+    if outputs:
+        write_outputs(outputs, plan_outputs(plan))
+    print(json.dumps({"plan": plan.url, "tasks": {step: len(tasks) for step, tasks in plan.tasks.items()}}))
+
+
+def _add_step(step: Step) -> None:
+    @app.command(step.name, help=f"Needs {' and '.join(step.needs)}.")
+    def command(
+        plan: Annotated[str, typer.Option(metavar="URL", help="The plan that `llr step select` printed.")],
+        task: Annotated[int, typer.Option(min=0, help="Which of the step's tasks, from 0.")] = 0,
+    ) -> None:
+        limit_numpy_threads()
+        from llrcore.store import urls
+        from llrjobs.execute import execute
+        from llrjobs.plan import Plan
+
+        loaded = Plan.load(urls.resolve(plan))
+        if task >= len(loaded.tasks[step.name]):
+            raise InputError(
+                f"The plan has {len(loaded.tasks[step.name])} {step.name} tasks; there is no task {task}."
+            )
+        execute(loaded, step.name, task, lambda amount: None)
+
+
+for _step in STEPS.values():
+    _add_step(_step)
+
+
+@app.command()
+def finish(
+    out: Out, status: Annotated[Literal["Succeeded", "Failed", "Error"], typer.Option(help="How it ended.")]
+) -> None:
+    """Log how a workflow ended, push its metrics and remove those of its tasks."""
+    from llrcore.store import urls
+    from llrjobs.metrics.report import run_finished
+
+    out = urls.resolve(out)
+    event("Workflow finished", output=out, status=status)
+    run_finished(out, succeeded=status == "Succeeded")
+
+
+@app.command()
+def publish(prefix: Prefix, reference: Reference, out: Out) -> None:
+    """Update the leaderboard after a workflow has scored what `llr discover` handed it."""
+    from llrjobs.schedule import leaderboard
+    from llrjobs.schedule.discover import watching
+
+    with watching(prefix, reference=reference, out=out) as schedule:
+        leaderboard.publish(schedule, schedule.conclude())

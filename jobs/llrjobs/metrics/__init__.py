@@ -1,0 +1,1 @@
+"""Prometheus metrics, sent to the Pushgateway that ``LLR_PUSHGATEWAY`` names."""

@@ -1,0 +1,1 @@
+"""Finding new releases of simulations, scoring them and keeping a leaderboard."""

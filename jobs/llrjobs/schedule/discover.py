@@ -1,0 +1,149 @@
+"""Deciding which releases to score. All that is remembered lies beside the results."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Literal
+
+from pydantic import BaseModel
+
+from llrcore.errors import InputError
+from llrcore.store import urls
+from llrcore.store.manifest import Folder
+from llrjobs.execute import failure_url
+from llrjobs.logs import event
+from llrjobs.metrics.report import schedule_failed
+from llrjobs.plan import Plan
+from llrjobs.planning import METHOD_VERSION, Planner
+from llrjobs.schedule.releases import MARKER, Release, list_releases
+from llrjobs.study import load_study
+
+State = Literal["scored", "due", "waiting", "failed"]
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,62}")
+"""Names become workflow parameters, folders and metric labels."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Where one release stands. One that is ``scored`` or ``due`` has a plan."""
+
+    release: Release
+    state: State
+    reason: str = ""
+    plan: Plan | None = None
+
+
+class _Attempt(BaseModel, frozen=True):
+    """The version of a release that was last taken up, with its plan or else what is wrong with it."""
+
+    content: str
+    marked: float | None
+    software: str
+    plan: str = ""
+    error: str = ""
+
+
+class Schedule:
+    """The releases under ``prefix``, scored against one reference. Each reference has its own ``folder``."""
+
+    def __init__(self, prefix: str, *, reference: str, out: str) -> None:
+        self._prefix, self.out = urls.resolve(prefix), out
+        if f"{self.out}/".startswith(f"{self._prefix}/"):
+            raise InputError(
+                "--out lies among the releases, where it would be taken for one. Choose another."
+            )
+        found = Folder.find(reference := urls.resolve(reference))
+        if found is None or "method.json" not in found.files:
+            raise InputError(
+                f"{reference} is not a reference. Give the `reference` folder of a finished run."
+            )
+        self.reference, self.folder = found, f"{self.out}/{found.key}"
+
+    def discover(self) -> list[Entry]:
+        """Plan each new or changed release. It is then ``due``, as is one whose scoring was cut short."""
+        return self._entries(plan_new=True)
+
+    def conclude(self) -> list[Entry]:
+        """Say what became of the releases, once those that were due have had their turn."""
+        cut_short = "Its scoring did not finish, and will be tried again. The log of the run says why."
+        return [
+            Entry(entry.release, "failed", cut_short) if entry.state == "due" else entry
+            for entry in self._entries(plan_new=False)
+        ]
+
+    def _entries(self, *, plan_new: bool) -> list[Entry]:
+        entries = []
+        for release in list_releases(self._prefix):
+            try:
+                entry = self._entry(release, plan_new=plan_new)
+            except Exception as error:  # noqa: BLE001  No release may stop the others.
+                entry = Entry(release, "failed", f"{type(error).__name__}: {error}")
+            event("Release found", release=release.name, state=entry.state, reason=entry.reason)
+            entries.append(entry)
+        return entries
+
+    def _entry(self, release: Release, *, plan_new: bool) -> Entry:
+        if not _NAME.fullmatch(release.name):
+            return Entry(release, "failed", "Rename it: a name has up to 63 letters, digits and . _ + -")
+        if release.incomplete:
+            return Entry(release, "waiting", release.incomplete)
+
+        record, last = f"{self.folder}/attempts/{release.name}.json", None
+        with suppress(urls.MissingFileError):
+            last = _Attempt.model_validate_json(urls.read(record))
+        software = f"{version('galaxy-llr')}/{METHOD_VERSION}"
+        # A deletion leaves no file newer than the marker.
+        if last and last.marked == release.marked and last.content != release.content:
+            return Entry(release, "waiting", f"It changed after {MARKER} was written. Write {MARKER} again.")
+        if not last or (last.marked, last.software) != (release.marked, software):
+            if not plan_new:
+                return Entry(release, "waiting", "It arrived or changed during this run; the next scores it.")
+            last = _Attempt(content=release.content, marked=release.marked, software=software)
+            try:
+                last = last.model_copy(update={"plan": self._plan(release).url})
+            except InputError as error:
+                last = last.model_copy(update={"error": str(error)})
+            urls.write(record, last.model_dump_json().encode())
+        if last.error:
+            return Entry(release, "failed", last.error)
+
+        plan = Plan.load(last.plan)
+        if all(plan.tasks[step][0].is_done() for step in ("compare", "report")):
+            return Entry(release, "scored", plan=plan)
+        with suppress(urls.MissingFileError):
+            return Entry(release, "failed", urls.read(failure_url(plan)).decode())
+        return Entry(release, "due", plan=plan)
+
+    def _plan(self, release: Release) -> Plan:
+        study = load_study(study_url(release))
+        inside = urls.resolve_pattern(".", release.url), release.url
+        for simulation in study.simulations.values():
+            for location, folder in zip((simulation.images, simulation.catalog), inside, strict=True):
+                if location and not location.startswith(f"{folder}/"):
+                    raise InputError(f"{location} is outside the release, where no change would be noticed.")
+        plan = Planner(study, f"{self.folder}/releases/{release.name}").evaluate(self.reference.url)
+        urls.remove(failure_url(plan))
+        return plan
+
+
+@contextmanager
+def watching(prefix: str, *, reference: str, out: str) -> Iterator[Schedule]:
+    """Give the schedule, and report a failure to Prometheus: its workflow has no exit handler to do so."""
+    out = urls.resolve(out)
+    try:
+        yield Schedule(prefix, reference=reference, out=out)
+    except Exception:
+        schedule_failed(out)
+        raise
+
+
+def study_url(release: Release) -> str:
+    return f"{release.url}/study.yaml"
+
+
+def plans(entries: Sequence[Entry], state: State) -> dict[Release, Plan]:
+    """Return the plans of the releases that are ``scored``, or of those that are ``due``."""
+    return {entry.release: entry.plan for entry in entries if entry.state == state and entry.plan}

@@ -1,0 +1,75 @@
+"""The leaderboard: every scored simulation of one reference, as a table and a page."""
+
+from collections.abc import Mapping, Sequence
+from typing import get_args
+
+import jinja2
+import pandas as pd
+
+from llrcore.report.text import with_error
+from llrcore.store.manifest import Folder, FolderWriter, digest
+from llrcore.store.tables import stack
+from llrjobs.metrics.report import schedule_finished
+from llrjobs.plan import Task
+from llrjobs.schedule.discover import Entry, Schedule, State, plans
+
+_COLUMNS = [
+    *("release", "dataset", "n", "distance", "distance_err", "delta_llr_matched", "delta_llr_matched_err"),
+    *("delta_llr_raw", "delta_llr_raw_err", "verdict", "reason"),
+]
+_MANIFEST = "leaderboard.manifest.json"
+
+
+def publish(schedule: Schedule, entries: Sequence[Entry]) -> None:
+    """Write the leaderboard, if it has changed, in the reference's own folder and at the top; report it."""
+    scored = {release.name: plan.out for release, plan in plans(entries, "scored").items()}
+    rankings = {name: Folder(f"{out}/tables").read_table("ranking") for name, out in scored.items()}
+    table = rank_together(rankings).assign(reference=schedule.reference.key)
+    releases = pd.DataFrame(
+        [(entry.release.name, entry.state, entry.reason) for entry in entries],
+        columns=["release", "state", "reason"],
+        dtype="str",
+    )
+    for folder, links in (
+        (schedule.folder, "releases"),
+        (schedule.out, f"{schedule.reference.key}/releases"),
+    ):
+        page = _page(table, releases, schedule.reference, links)
+        task = Task(key=digest(table, releases, page), folder=folder, manifest=_MANIFEST)
+        if not task.is_done():
+            writer = FolderWriter(folder, task.key, _MANIFEST)
+            writer.write_table("leaderboard", table, csv=True)
+            writer.write_table("releases", releases, csv=True)
+            writer.write("leaderboard.html", page.encode())
+            writer.finish()
+    counts = {state: sum(entry.state == state for entry in entries) for state in get_args(State)}
+    schedule_finished(schedule.out, scored, counts)
+
+
+def rank_together(rankings: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Order the rows of each release's ``ranking`` by distance.
+
+    A simulation whose sample cannot support a verdict, or whose controls failed, comes last and has no
+    rank: none gains by lacking galaxies. Equal distances share a rank.
+    """
+    parts = [ranking.assign(release=name)[_COLUMNS] for name, ranking in rankings.items()]
+    table = stack(parts or [pd.DataFrame(columns=_COLUMNS, dtype="str")])
+    measured = (table["verdict"] != "inconclusive") | table["reason"].str.startswith("No significant")
+    table.insert(
+        0, "rank", table["distance"].astype(float).where(measured).rank(method="min").astype("Int64")
+    )
+    return table.sort_values(["rank", "release", "dataset"], ignore_index=True)
+
+
+def _page(table: pd.DataFrame, releases: pd.DataFrame, reference: Folder, links: str) -> str:
+    loader = jinja2.ChoiceLoader(
+        [jinja2.PackageLoader(name) for name in ("llrjobs.schedule", "llrcore.report")]
+    )
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.get_template("leaderboard.html").render(
+        rows=table.to_dict("records"),
+        others=releases[releases["state"] != "scored"].to_dict("records"),
+        reference=reference.read_json("provenance"),
+        links=links,
+        with_error=with_error,
+    )

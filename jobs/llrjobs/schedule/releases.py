@@ -1,0 +1,67 @@
+"""The releases under a prefix, and whether each has been uploaded whole."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import fsspec
+from botocore.exceptions import BotoCoreError
+
+from llrcore.errors import InputError, TemporaryError
+from llrcore.store.manifest import digest
+
+MARKER = "READY"
+
+
+@dataclass(frozen=True)
+class Release:
+    """A folder directly under the prefix.
+
+    ``content`` hashes its files. ``marked`` is the time of its marker, and ``incomplete`` says why it must
+    wait, if it must.
+    """
+
+    name: str
+    url: str
+    content: str
+    marked: float | None
+    incomplete: str
+
+
+def list_releases(prefix: str) -> list[Release]:
+    """Return every folder's state, in order of name, from one listing. Hidden files do not count."""
+    try:
+        fs, root = fsspec.url_to_fs(prefix, use_listings_cache=False)
+        listing = fs.find(root, detail=True)
+    except (ValueError, ImportError, PermissionError) as error:
+        raise InputError(f"Cannot list {prefix}: {error}") from error
+    except (OSError, BotoCoreError) as error:
+        raise TemporaryError(f"Storage failed at {prefix}: {error}") from error
+
+    folders: dict[str, dict[str, Any]] = defaultdict(dict)
+    for path, info in listing.items():
+        name, *inside = parts = path.removeprefix(f"{root}/").split("/")
+        if inside and inside[-1] and not any(part.startswith(".") for part in parts):
+            folders[name]["/".join(inside)] = info
+    return [_release(name, f"{prefix}/{name}", files) for name, files in sorted(folders.items())]
+
+
+def _release(name: str, url: str, files: dict[str, Any]) -> Release:
+    marked = _modified(files.pop(MARKER)) if MARKER in files else None
+    if marked is None:
+        incomplete = f"It has no file named {MARKER}. Write one when the upload is complete."
+    elif any(_modified(info) > marked for info in files.values()):
+        incomplete = f"It has files newer than {MARKER}. Write {MARKER} again when the upload is complete."
+    else:
+        incomplete = ""
+    content = digest(
+        {path: (info["size"], info.get("ETag"), _modified(info)) for path, info in files.items()}
+    )
+    return Release(name, url, content, marked, incomplete)
+
+
+def _modified(info: dict[str, Any]) -> float:
+    """Return when a file was written, under the name that S3, Azure, or a disk and Google give it."""
+    time = next(info[key] for key in ("LastModified", "last_modified", "mtime") if key in info)
+    return time.timestamp() if isinstance(time, datetime) else float(time)
