@@ -1,10 +1,14 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 OUT ?= out/demo
+IMAGE ?= galaxy-llr
+TAG ?= $(shell sed -n 's/^appVersion: //p' charts/galaxy-llr/Chart.yaml)
+VARIANTS ?= cpu cuda
+DOCKER ?= docker
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help install demo test acceptance lint lock
+.PHONY: help install demo test acceptance lint lock image push submit smoke manifests test-pods
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -27,9 +31,35 @@ lint: .venv/installed-dev ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+image: ## Build IMAGE:TAG and IMAGE:TAG-cuda; takes VARIANTS, EXTRAS and BASE_IMAGE
+	$(foreach variant,$(VARIANTS),$(DOCKER) build --target $(variant) --tag $(call tagged,$(variant)) \
+		--build-arg EXTRAS=$(EXTRAS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) . &&) true
+
+push: image ## Build the images and push them
+	$(foreach variant,$(VARIANTS),$(DOCKER) push $(call tagged,$(variant)) &&) true
+tagged = $(IMAGE):$(TAG)$(if $(filter cuda,$1),-cuda)
+
+# Locations reach the shell as quoted variables, so that no character in them is taken for syntax.
+WHERE = --out "$$OUT" $${NAMESPACE:+--namespace "$$NAMESPACE"} $${RELEASE:+--release "$$RELEASE"} $(ARGS)
+
+submit: .venv/installed ## Start STUDY on Kubernetes, into OUT; takes REFERENCE, DATA_ROOT, NAMESPACE, RELEASE, WAIT=1
+	@$(BIN)/llr submit "$${STUDY:?set it to a study file}" $(WHERE) $(if $(filter-out 0,$(WAIT)),--wait) \
+		$${REFERENCE:+--reference "$$REFERENCE"} $${DATA_ROOT:+--data-root "$$DATA_ROOT"}
+
+smoke: .venv/installed ## Run the toy universe on Kubernetes, into OUT; takes NAMESPACE and RELEASE
+	@$(BIN)/llr smoke $(WHERE)
+submit smoke: export OUT := $(OUT)
+
+manifests: .venv/installed .tools/installed ## Render k8s/ and the chart's graph again
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python k8s/render.py
+
+test-pods: .venv/installed-dev .tools/installed ## Build the image and run a study as real pods; needs root
+	tests/cluster/pods/build.sh "$(CURDIR)/build/pods"
+	tests/cluster/pods/isolate.sh $(BIN)/pytest tests/cluster/pods
+
 lock: ## Pin the newest dependencies in constraints.txt
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet --editable '.[dev]'
+	build/lock/bin/pip install --quiet --editable '.[azure,cuda,dev,gcs]'
 	build/lock/bin/pip freeze --exclude-editable > constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt

@@ -1,0 +1,29 @@
+{{- /* The two templates differ only in their parameters: a plan has no tasks for what a reference holds. */}}
+{{- range $kind := list "study" "evaluate" }}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: WorkflowTemplate
+metadata:
+  name: {{ include "llr.name" $ }}-{{ $kind }}
+  labels:
+    {{- include "llr.labels" $ | nindent 4 }}
+spec:
+  entrypoint: pipeline
+  onExit: finish
+  arguments:
+    parameters:
+      - {name: study, description: The URL of the study file.}
+      - {name: out, description: "Where the results go, without a final slash."}
+      - {name: data-root, value: "", description: "Where relative paths start, if not in the study's folder."}
+      {{- if eq $kind "study" }}
+      - {name: replace-reference, value: "false", description: Replace a different reference under out.}
+      {{- else }}
+      - {name: reference, description: The reference folder of a finished study.}
+      {{- end }}
+  {{- include "llr.spec" $ | nindent 2 }}
+  templates:
+    {{- include "llr.pipeline" $ | nindent 4 }}
+    - name: finish
+      {{- include "llr.pod" (dict "root" $
+        "args" (list "step" "finish" `--out={{workflow.parameters.out}}` `--status={{workflow.status}}`)) | nindent 6 }}
+{{- end }}
