@@ -94,7 +94,9 @@ def _clipped(values: Array) -> Array:
 
 
 def _segment(image: Array, rms: float) -> Array:
-    sep.set_sub_object_limit(image.size)
+    # SEP's buffers are global and allocated on every call: at a whole field's size they cost 100 ms.
+    sep.set_extract_pixstack(2 * image.size)
+    sep.set_sub_object_limit(1024)
     labels: Array = sep.extract(
         image.astype("float32"),
         1.0,

@@ -32,29 +32,3 @@ def block_sum(image: Array, factor: int) -> Array:
 def turned(image: Array, code: int) -> Array:
     """Return one of the eight flips and quarter turns of an image, for a code in 0–7."""
     return np.rot90(image.T if code >= 4 else image, code % 4)
-
-
-def rebin(image: Array, ratio: float) -> tuple[Array, float]:
-    """Share each pixel's flux, by area, among pixels ``ratio`` times as wide.
-
-    The new grid covers the whole image and has the same centre, so the total flux and its position are kept.
-
-    Returns
-    -------
-    rebinned
-    blur_px2
-        The variance, in new pixels squared along one axis, by which the old and new pixels together have
-        blurred the light. It is 1/12, the response of one pixel, when the grids line up.
-    """
-    rows, row_blur = _overlaps(image.shape[0], ratio)
-    columns, column_blur = _overlaps(image.shape[1], ratio)
-    return rows @ image @ columns.T, (row_blur + column_blur) / 2
-
-
-def _overlaps(size: int, ratio: float) -> tuple[Array, float]:
-    count = int(np.ceil(size / ratio - 1e-6))
-    old = (np.arange(size + 1) - size / 2) / ratio
-    new = np.arange(count + 1) - count / 2
-    shares = np.diff(np.clip((new[:, None] - old[:-1]) * ratio, 0, 1), axis=0)
-    moved = (new[:-1] + 0.5)[:, None] - (old[:-1] + 0.5 / ratio)
-    return shares, float((shares * moved**2).sum() / size + 1 / (12 * ratio**2))

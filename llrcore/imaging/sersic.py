@@ -8,6 +8,7 @@ from scipy import fft, special
 from llrcore.arrays import Array
 from llrcore.imaging.convolution import canvas_shape, frequencies, transfer
 from llrcore.imaging.geometry import Shape
+from llrcore.imaging.resampling import sinc_shares
 
 INDEX_RANGE = (0.3, 8.0)
 
@@ -75,9 +76,7 @@ class _Axis:
         self.size = size
         self.nodes = np.concatenate([pixels, _OFFSETS]).astype("float32")
         self._coarse = (1 - self._fade(pixels)).astype("float32")
-        distance = pixels - _OFFSETS[:, None]
-        shares = np.sinc(distance) * np.exp(-(distance**2) / 18) * (np.abs(distance) < 12)
-        shares *= (_WIDTHS * self._fade(_OFFSETS) / shares.sum(axis=1))[:, None]
+        shares = sinc_shares(pixels - _OFFSETS[:, None]) * (_WIDTHS * self._fade(_OFFSETS))[:, None]
         self._shares = shares.astype("float32")
 
     @staticmethod

@@ -4,12 +4,13 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.imaging.convolution import convolve
-from llrcore.imaging.geometry import central, rebin
+from llrcore.imaging.geometry import central
+from llrcore.imaging.resampling import rebin, resample
 from llrcore.mock.conditions import Conditions
 from llrcore.survey.mocks import Mock
 
-_MOST_SHARPENING_PX2 = 0.25
-"""What resampling pixels of the survey's own size can add. Coarser input keeps the rest of its blur."""
+_COARSEST_RATIO = 0.5
+"""Pixels over twice as wide as the survey's keep part of their blur: what they lost cannot be restored."""
 
 
 def through_telescope(
@@ -17,17 +18,18 @@ def through_telescope(
 ) -> Array:
     """Return a simulated galaxy on the survey's pixels, blurred, with its image's centre at the offset.
 
-    A measured PSF already holds the response of a pixel. With ``pixel_once``, the blur that the mock's own
-    pixels and the rebinning add is taken out again; RealSim leaves it in.
+    A measured PSF already holds the response of a pixel. With ``pixel_once`` the mock's own pixels are
+    deconvolved and the change of grid adds no blur; without it, both stay in, as in RealSim.
     """
-    image, blur_px2 = rebin(mock.image, pixel_scale_arcsec / mock.pixel_scale_arcsec)
+    ratio = pixel_scale_arcsec / mock.pixel_scale_arcsec
+    image = resample(mock.image, ratio) if pixel_once else rebin(mock.image, ratio)
     y, x = (size // 2 - (size - 1) / 2 for size in image.shape)
     return convolve(
         image,
         conditions.psf,
         conditions.shape,
         shift_xy=(conditions.offset_px[0] + x, conditions.offset_px[1] + y),
-        sharpen_px2=min(blur_px2, _MOST_SHARPENING_PX2) if pixel_once else 0,
+        sharpen_px2=1 / (12 * max(ratio, _COARSEST_RATIO) ** 2) if pixel_once else 0,
     )
 
 

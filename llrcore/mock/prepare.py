@@ -24,6 +24,7 @@ from llrcore.mock.twins import catalog_profile, draw_twin
 from llrcore.seeds import generator
 from llrcore.survey.mocks import Mock
 from llrcore.survey.observations import Observation
+from llrcore.survey.sdss import FIELD_SHAPE
 from llrcore.survey.settings import Survey
 from llrcore.survey.units import magnitude
 
@@ -73,6 +74,8 @@ class Preparation:
         catalog: Mapping[str, float] | None = None,
     ) -> Galaxy:
         """Measure an observed galaxy. Its twin follows the fit, or else the ``catalog`` values."""
+        if observation.image.shape == FIELD_SHAPE:
+            raise UnusableImageError("the image is a whole field, not a cutout of one galaxy")
         image = self.recipe.crop(observation.image)
         stamp = subtract_sky(image)
         fit = fit_sersic(stamp, psf, electrons_per_nmgy=observation.electrons_per_nmgy)

@@ -105,7 +105,7 @@ def _segment(pixels: Array) -> tuple[Array, Array]:
         raise UnusableImageError(
             f"the field is crowded or uneven: its background varies by {spread:.0f} times the noise"
         )
-    sep.set_extract_pixstack(max(image.size, sep.get_extract_pixstack()))
+    sep.set_extract_pixstack(image.size)
     # Only the union of the segments matters here, so blends are left whole.
     labels = sep.extract(
         filled - level,

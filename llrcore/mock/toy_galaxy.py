@@ -61,10 +61,8 @@ def random_galaxy(rng: np.random.Generator) -> Galaxy:
     )
 
 
-def render(
-    galaxy: Galaxy, *, structure: float = 1.0, core: float = 1.0, offset_px: tuple[float, float] = (0.0, 0.0)
-) -> Array:
-    """Return a galaxy in nMgy per fine pixel, centred on the image but for an offset in telescope pixels.
+def render(galaxy: Galaxy, *, structure: float = 1.0, core: float = 1.0) -> Array:
+    """Return a galaxy in nMgy per fine pixel, centred on the image.
 
     ``structure`` scales the light in every feature: the arms and clumps of star-forming galaxies, and the
     nucleus and inner bar of quiescent ones. ``core`` scales the last two alone. Neither changes the total.
@@ -72,7 +70,7 @@ def render(
     rng = np.random.default_rng(galaxy.features_seed)
     size = STAMP_PX * OVERSAMPLING
     grid = ((np.arange(size) - (size - 1) / 2) * _FINE_ARCSEC).astype("float32")
-    x, y = grid - float(offset_px[0]) * PIXEL_ARCSEC, grid[:, None] - float(offset_px[1]) * PIXEL_ARCSEC
+    x, y = grid, grid[:, None]
 
     def axes(angle: float, ratio: float) -> tuple[Array, Array]:
         cos, sin = float(np.cos(angle)), float(np.sin(angle))
@@ -136,18 +134,20 @@ class Night:
 
     def observe(self, galaxy: Galaxy, rng: np.random.Generator) -> Array:
         """Return a cutout in counts, with sky and bias, centred to the nearest pixel."""
-        x, y = rng.uniform(0, 1, 2)
-        optics = self._optics(40 * OVERSAMPLING + 1, _FINE_ARCSEC).astype("float32")
-        light = signal.fftconvolve(render(galaxy, offset_px=(x, y)), optics, "same")
+        # The optics carry the offset: drawn off centre, a cusp would differ from a simulation's.
+        x, y = rng.uniform(0, PIXEL_ARCSEC, 2)
+        optics = self._optics(40 * OVERSAMPLING + 1, _FINE_ARCSEC, x, y).astype("float32")
+        light = signal.fftconvolve(render(galaxy), optics, "same")
         return self._expose(_binned(light, OVERSAMPLING), rng)
 
     def field(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
         """Return an empty field in counts, with the same stars as the cutouts have."""
         return self._expose(np.zeros(shape), rng)
 
-    def _optics(self, size: int, step_arcsec: float) -> Array:
-        offsets = (np.arange(size) - size // 2) * step_arcsec / self.alpha_arcsec
-        return _unit_sum((1 + np.add.outer(offsets**2, offsets**2)) ** -3.0)
+    def _optics(self, size: int, step_arcsec: float, x_arcsec: float = 0, y_arcsec: float = 0) -> Array:
+        grid = (np.arange(size) - size // 2) * step_arcsec
+        r2 = np.add.outer((grid - y_arcsec) ** 2, (grid - x_arcsec) ** 2)
+        return _unit_sum((1 + r2 / self.alpha_arcsec**2) ** -3.0)
 
     def _expose(self, light_nmgy: Array, rng: np.random.Generator) -> Array:
         """Add stars, which may lie just outside the frame, then the sky, shot noise and read noise."""

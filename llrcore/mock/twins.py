@@ -39,7 +39,7 @@ def draw_with_galsim(profile: Sersic, psf: Array, shape: Shape) -> Array:
         profile.n, half_light_radius=profile.re_px * math.sqrt(profile.axis_ratio), flux=profile.flux_nmgy
     ).shear(q=profile.axis_ratio, beta=profile.angle_rad * galsim.radians)
     blur = galsim.InterpolatedImage(
-        galsim.Image(psf.copy(), scale=1), use_true_center=False, calculate_stepk=False, calculate_maxk=False
+        galsim.Image(psf.copy(), scale=1), use_true_center=False, calculate_stepk=False
     )
     image = galsim.Convolve(galaxy, blur).drawImage(
         nx=shape[1],

@@ -104,7 +104,9 @@ def find(pattern: str) -> list[File]:
     with _open(pattern) as (fs, path):
         found = fs.glob(path, detail=True)
         # A listing gives the size of a link, not of its target.
-        found = {path: fs.info(path) if info.get("islink") else info for path, info in found.items()}
+        found = found | {
+            path: fs.info(path) for path, info in found.items() if info.get("islink") and fs.exists(path)
+        }
     return sorted(
         _file(prefix + path, info)
         for path, info in found.items()

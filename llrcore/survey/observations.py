@@ -7,6 +7,8 @@ from scipy import ndimage
 
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
+from llrcore.imaging.background import noise_rms
+from llrcore.imaging.geometry import central
 from llrcore.survey import sdss
 from llrcore.survey.fitsfile import (
     band_name,
@@ -18,6 +20,9 @@ from llrcore.survey.fitsfile import (
 )
 from llrcore.survey.settings import DeclaredObservation, Survey
 from llrcore.survey.units import Unit, UnknownUnitError, declared_unit, parse_unit
+
+_FAR_BELOW_SKY = 50
+"""In units of the noise."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,15 +61,28 @@ def read_observation(url: str, declared: DeclaredObservation, survey: Survey) ->
     if unit is None:
         raise UnknownUnitError(url, hdu.header.get("BUNIT"))
 
-    values = image_plane(hdu, declared.plane, url)
-    # Cutout tools fill in zeros beyond the edge of a field. Noise never gives 5 × 5 of them.
-    if (zeros := values == 0).sum() >= 25:
-        values[ndimage.binary_opening(zeros, np.ones((5, 5)))] = np.nan
-    values[np.isinf(values)] = np.nan
     electrons = exposure.gain * counts_per_nmgy if exposure and counts_per_nmgy else None
     return Observation(
-        image=unit.to_nmgy_per_pixel(values, survey.pixel_scale_arcsec),
+        image=unit.to_nmgy_per_pixel(
+            _without_fill(image_plane(hdu, declared.plane, url)), survey.pixel_scale_arcsec
+        ),
         electrons_per_nmgy=electrons or declared.electrons_per_nmgy or survey.electrons_per_nmgy,
         field=exposure.field if exposure else None,
         psfield=exposure.psfield if exposure else None,
     )
+
+
+def _without_fill(values: Array) -> Array:
+    """Turn the values that stand for missing pixels into NaN.
+
+    Those are infinities and their float32 stand-ins; 5 × 5 blocks of zero or of the lowest value, which
+    cutout tools put beyond the edge of a field; and pixels such as −9999 that lie far below the sky.
+    """
+    values[np.abs(values) >= 1e30] = np.nan
+    for fill in (0, np.fmin.reduce(values, axis=None)):
+        if (same := values == fill).sum() >= 25:
+            values[ndimage.binary_opening(same, np.ones((5, 5)))] = np.nan
+    middle = central(values, tuple(min(size, 128) for size in values.shape))
+    if np.isfinite(middle).mean() > 0.5 and min(middle.shape) > 4:
+        values[values < np.nanquantile(middle, 0.05) - _FAR_BELOW_SKY * noise_rms(middle)] = np.nan
+    return values

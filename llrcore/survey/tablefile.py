@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Mapping
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -86,6 +87,9 @@ def _read_fits(url: str) -> pd.DataFrame:
     if not tables:
         raise InputError(f"{url} holds no table.")
     table = Table(tables[0])
+    for column in tables[0].columns:
+        if isinstance(column.null, int):
+            table[column.name] = np.ma.masked_equal(table[column.name], column.null + (column.bzero or 0))
     table.convert_bytestring_to_unicode()
     return table[[name for name in table.colnames if table[name].ndim == 1]].to_pandas()
 

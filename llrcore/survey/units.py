@@ -78,6 +78,6 @@ class UnknownUnitError(InputError):
     def __init__(self, url: str, bunit: object) -> None:
         stated = f" (BUNIT is {bunit!r})" if bunit else ""
         super().__init__(
-            f"{url} has no calibration{stated}. Set `zero_point_mag`, the AB magnitude of a pixel value of 1, "
-            "or `unit`."
+            f"{url} has no calibration{stated}. Set `zero_point_mag`, the AB magnitude of a pixel value "
+            "of 1, or `unit`."
         )
