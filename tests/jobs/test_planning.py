@@ -1,0 +1,152 @@
+"""Which work a change redoes. Planning reads only the first file of each entry, so these are quick."""
+
+import os
+
+import numpy as np
+import pytest
+import yaml
+
+from builders import PSF, blob, write_fits
+from llrcore.errors import InputError
+from llrcore.store.manifest import FolderWriter
+from llrjobs.graph import SELECT, STEPS
+from llrjobs.steps.select import select
+
+RESULTS = {"compare", "report"}
+SIMULATIONS = {"prepare-simulations", "score", *RESULTS}
+
+
+@pytest.fixture
+def study(tmp_path):
+    for number in range(20):
+        write_fits(tmp_path / f"cutouts/{number}.fits", np.ones((8, 8)))
+        write_fits(tmp_path / f"mine/{number}.fits", blob(9) * 100)
+    write_fits(tmp_path / "field.fits", np.ones((8, 8)))
+    write_fits(tmp_path / "psf.fits", PSF)
+    (tmp_path / "mine.csv").write_text("id,log_mstar_msun,mag\n1,10,15\n2,11,16\n99,11,17\n")
+    return {
+        "shard_size": 5,
+        "observed": [{"images": "cutouts/*.fits", "zero_point_mag": 28, "psf": "psf.fits"}],
+        "sky": [{"fields": "field.fits", "zero_point_mag": 28}],
+        "simulations": {
+            "mine": {
+                "images": "mine/*.fits",
+                "catalog": "mine.csv",
+                "zero_point_mag": 22.5,
+                "pixel_scale_arcsec": 0.4,
+            }
+        },
+    }
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def planned(study, **options):
+        (tmp_path / "study.yaml").write_text(yaml.safe_dump(study))
+        return select(str(tmp_path / "study.yaml"), out=str(tmp_path / "out"), **options)
+
+    return planned
+
+
+def new_tasks(before, after):
+    fresh = {
+        step: {task.key for task in after.tasks[step]} - {task.key for task in before.tasks[step]}
+        for step in STEPS
+    }
+    return {step: len(keys) for step, keys in fresh.items() if keys}
+
+
+def test_the_graph_is_declared_in_an_order_that_can_run():
+    names = [SELECT, *STEPS]
+    assert all(set(step.needs) <= set(names[: names.index(name)]) for name, step in STEPS.items())
+
+
+def test_an_unchanged_study_has_the_same_plan(plan, study):
+    assert plan(study) == plan(study)
+
+
+def test_a_changed_simulated_image_redoes_its_own_shard(plan, study, tmp_path):
+    before = plan(study)
+    os.utime(tmp_path / "mine/3.fits", (1, 1))
+    assert len(before.tasks["prepare-simulations"]) == 4
+    assert new_tasks(before, plan(study)) == dict.fromkeys(SIMULATIONS, 1)
+
+
+def test_a_changed_catalogue_redoes_only_the_results(plan, study, tmp_path):
+    before = plan(study)
+    (tmp_path / "mine.csv").write_text("id,log_mstar_msun\n1,10.5\n")
+    assert set(new_tasks(before, plan(study))) == RESULTS
+
+
+def test_another_simulation_or_shard_size_trains_nothing(plan, study):
+    before = plan(study)
+    study["simulations"]["yours"] = study["simulations"]["mine"].copy()
+    assert set(new_tasks(before, plan(study))) == SIMULATIONS
+    assert not {"train", "reference"} & set(new_tasks(before, plan(study | {"shard_size": 50})))
+
+
+@pytest.mark.parametrize("changed", ["cutouts/3.fits", "psf.fits", "field.fits"])
+def test_a_changed_survey_file_trains_again(plan, study, tmp_path, changed):
+    before = plan(study)
+    os.utime(tmp_path / changed, (1, 1))
+    assert new_tasks(before, plan(study)).keys() >= {"prepare-observed", "train", "reference", *SIMULATIONS}
+
+
+def test_replacing_a_reference_takes_a_flag(plan, study):
+    task = plan(study).tasks["reference"][0]
+    FolderWriter(task.folder, task.key).finish()
+    assert not plan(study).tasks["train"]
+    with pytest.raises(InputError, match="--replace-reference"):
+        plan(study | {"seed": 1})
+    assert len(plan(study | {"seed": 1}, replace_reference=True).tasks["train"]) == 2
+
+
+def test_full_trains_three_pairs_on_the_whole_node(plan, study):
+    full = plan(study | {"size": "full"})
+    assert len(full.tasks["train"]) == 6
+    assert [step for step in STEPS if full.takes_whole_node(step)] == ["train", "score"]
+
+
+def test_a_catalogue_joins_by_id_and_never_replaces_a_measurement(plan, study):
+    planned = plan(study)
+    assert planned.catalog("mine").dropna().to_dict("list") == {
+        "id": ["1", "2"],
+        "log_mstar_msun": [10, 11],
+        "catalog_mag": [15, 16],
+    }
+    assert "18 images have no row" in planned.notes[0]
+    assert "1 rows have no image" in planned.notes[0]
+
+
+def test_repeated_ids_and_positions_are_rejected(plan, study, tmp_path):
+    write_fits(tmp_path / "cutouts/3.fit", np.ones((8, 8)))
+    (tmp_path / "positions.csv").write_text("id,ra_deg,dec_deg\n1,10,5\n2,10.0001,5\n4,11,5\n")
+    study["observed"][0] |= {"images": "cutouts/*", "catalog": "positions.csv"}
+    reasons = plan(study).selection_rejects("observed")["reason"].tolist()
+    assert len(reasons) == 2
+    assert "repeats the ID" in reasons[0]
+    assert reasons[1] == "it repeats the position of 1"
+
+
+def test_views_of_one_galaxy_share_a_split(plan, study, tmp_path):
+    for number in range(20):
+        write_fits(tmp_path / f"cutouts/{number}b.fits", np.ones((8, 8)))
+    study["observed"][0]["id_pattern"] = r"(?P<galaxy>\d+)(b?)"
+    planned = plan(study)
+    for task in planned.tasks["prepare-observed"]:
+        assert (planned.files(task).groupby(["galaxy_id", "split"]).size() == 2).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"images": "absent/*.fits"}, "no file matches"),
+        ({"zero_point_mag": None}, "zero_point_mag"),
+        ({"id_pattern": r"\d+\.fits"}, "No ID in"),
+    ],
+)
+def test_a_mistake_stops_the_run_before_any_work(plan, study, tmp_path, change, message):
+    study["simulations"]["mine"] |= change
+    with pytest.raises(InputError, match=message):
+        plan(study)
+    assert not (tmp_path / "out").exists()

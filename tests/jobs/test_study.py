@@ -1,0 +1,55 @@
+import pytest
+
+from llrcore.errors import InputError
+from llrjobs.study import load_study
+from support import REPOSITORY
+
+MINIMAL = "simulations:\n  mine:\n    images: mine/*.fits\n    catalog: /data/mine.csv\n"
+
+
+def load(tmp_path, text, **options):
+    (tmp_path / "study.yaml").write_text(text)
+    return load_study(str(tmp_path / "study.yaml"), **options)
+
+
+def test_paths_start_from_the_study_or_the_data_root(tmp_path):
+    entry = load(tmp_path, MINIMAL).simulations["mine"]
+    assert (entry.images, entry.catalog) == (f"{tmp_path}/mine/*.fits", "/data/mine.csv")
+    assert (
+        load(tmp_path, MINIMAL, data_root="s3://bucket/a/").simulations["mine"].images
+        == "s3://bucket/a/mine/*.fits"
+    )
+
+
+def test_a_study_as_windows_saves_it_is_the_same(tmp_path):
+    assert load(tmp_path, "\ufeff" + MINIMAL.replace("\n", "\r\n")) == load(tmp_path, MINIMAL)
+
+
+@pytest.mark.parametrize(
+    "example", sorted((REPOSITORY / "examples").glob("*.yaml")), ids=lambda path: path.name
+)
+def test_the_examples_are_valid(example):
+    assert load_study(str(example)).simulations
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MINIMAL + "    zero_point: 22.5\n", "did you mean `zero_point_mag`"),
+        (MINIMAL + "    psf_fwhm_arcsec: 1.3\n", "mine.psf_fwhm_arcsec: does not belong here"),
+        (MINIMAL + "    pixel_scale_arcsec: -1\n", "greater than 0, not -1"),
+        (MINIMAL + "    id_pattern: '('\n", "not a regular expression"),
+        (MINIMAL + "  mine:\n    images: other/*.fits\n", "line 5.*'mine' is repeated"),
+        (MINIMAL.replace("  mine:", "  Twins:"), "may not be named"),
+        (MINIMAL + "analysis:\n  variants: [[mine, yours]]\n", "'yours'"),
+        ("observed:\n  - images: a/*.fits\n", "need a PSF"),
+        ("recipe: best\n", "'default' or 'paper'"),
+        ("- a\n- b\n", "not a study"),
+        ("a: [\n", "not valid YAML"),
+        (MINIMAL.replace("mine/*.fits", "s3://key:hunter2@bucket/*.fits"), "environment"),
+    ],
+)
+def test_a_bad_study_is_refused_with_its_cause(tmp_path, text, message):
+    with pytest.raises(InputError, match=message) as caught:
+        load(tmp_path, text)
+    assert "hunter2" not in str(caught.value)

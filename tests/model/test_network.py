@@ -1,0 +1,111 @@
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+from llrcore.model.likelihood import Gaussian, Mixture
+from llrcore.model.network import PixelCNN
+from llrcore.model.scoring import log_likelihood_maps
+from llrcore.model.spec import NetworkSpec, network_spec
+from llrcore.model.summary import RING_RADII_PX, ring_means, totals
+
+SKY = 0.003
+
+
+def galaxies(count, seed=0):
+    """Noisy images whose centres reach the cap."""
+    offsets = np.arange(32) - 15.5
+    light = 1.6 * np.exp(-np.hypot(offsets, offsets[:, None]) / 3)
+    return np.minimum(light + np.random.default_rng(seed).normal(0, SKY, (count, 32, 32)), 1).astype(
+        "float32"
+    )
+
+
+@pytest.fixture(scope="module", params=["mixture", "gaussian"])
+def network(request):
+    """A network with large random weights, so that any leak shows."""
+    keras.utils.set_random_seed(0)
+    built = PixelCNN(NetworkSpec(filters=4, blocks=2, dropout=0.5, likelihood=request.param, sky_rms=SKY))
+    rng = np.random.default_rng(0)
+    built.set_weights([weights + rng.normal(0, 0.3, weights.shape) for weights in built.get_weights()])
+    return built
+
+
+def test_no_prediction_sees_its_own_pixel_or_a_later_one(network):
+    image, rng = galaxies(1)[0], np.random.default_rng(1)
+    # Every pixel of the first rows and of the edges, where padding could leak, and a sample of the rest.
+    places = np.unique([*range(70), *range(0, 1024, 32), *range(31, 1024, 32), *rng.integers(1024, size=60)])
+    later = np.arange(1024).reshape(32, 32) >= places[:, None, None]
+    images = np.repeat(image[None], len(places), axis=0)
+    changed = np.where(later, rng.random(images.shape), images).astype("float32")
+    before, after = (
+        ops.convert_to_numpy(network.log_prob(images, seen)).reshape(-1, 1024) for seen in (images, changed)
+    )
+    for row, place in enumerate(places):
+        np.testing.assert_array_equal(after[row, : place + 1], before[row, : place + 1])
+        assert place == 1023 or (after[row] != before[row]).any()
+
+
+def test_a_prediction_has_no_blind_spot_above_and_to_the_right(network):
+    images = galaxies(1).repeat(2, axis=0)
+    images[1, 10, 20] += 0.5
+    maps = log_likelihood_maps(network, images)
+    assert maps[0, 14, 15] != maps[1, 14, 15]
+
+
+@pytest.mark.parametrize("likelihood", [Mixture(SKY), Gaussian()], ids=["mixture", "gaussian"])
+def test_each_pixels_distribution_integrates_to_one(likelihood):
+    image = galaxies(1)
+    outputs = np.random.default_rng(2).normal(0, 0.5, (1, 32, 32, likelihood.outputs)).astype("float32")
+    capped = isinstance(likelihood, Mixture)
+    edges = np.concatenate([-np.geomspace(30, 0.05, 400), np.linspace(-0.05, 1, 3000)[1:]])
+    edges = edges if capped else np.linspace(-30, 30, 3000)
+    total = np.zeros((32, 32))
+    for low, high in zip(np.array_split(edges[:-1], 10), np.array_split(edges[1:], 10), strict=True):
+        values = ((low + high) / 2).astype("float32")[:, None, None]
+        total += np.tensordot(high - low, np.exp(likelihood.log_prob(values, image, outputs)), 1)
+    if capped:
+        at_cap = np.exp(likelihood.log_prob(np.ones_like(image), image, outputs))[0]
+        assert at_cap.max() > 0.5
+        total += at_cap
+    np.testing.assert_allclose(total, 1, atol=2e-4)
+
+
+def test_a_pixel_at_the_cap_in_blank_sky_has_a_finite_likelihood(network):
+    images = np.zeros((1, 32, 32), "float32")
+    images[0, 5, 5], images[0, 20, 20] = 1, -3
+    assert np.isfinite(log_likelihood_maps(network, images)).all()
+
+
+def test_a_reloaded_network_and_any_batch_size_score_the_same(network):
+    images = galaxies(37)
+    maps = log_likelihood_maps(network, images)
+    np.testing.assert_array_equal(log_likelihood_maps(PixelCNN.from_bytes(network.to_bytes()), images), maps)
+    np.testing.assert_allclose(
+        log_likelihood_maps(network, images[::-1], batch_size=5)[::-1], maps, rtol=1e-4, atol=1e-4
+    )
+
+
+def test_the_full_network_has_the_papers_size():
+    assert PixelCNN(network_spec("paper", "full", sky_rms=SKY)).count_params() == pytest.approx(
+        5.4e6, rel=0.01
+    )
+
+
+def test_the_likelihood_is_float32_under_mixed_precision():
+    spec = NetworkSpec(filters=4, blocks=1, dropout=0, likelihood="mixture", sky_rms=SKY)
+    mixed, exact = PixelCNN(spec, precision="mixed_bfloat16"), PixelCNN(spec)
+    exact.set_weights(mixed.get_weights())
+    maps = mixed(galaxies(2))
+    assert {layer.compute_dtype for layer in mixed.body.layers} == {"bfloat16", "float32"}
+    assert keras.backend.standardize_dtype(maps.dtype) == "float32"
+    assert 0 < np.abs(maps - exact(galaxies(2))).mean() < 0.01
+
+
+def test_maps_sum_to_scores_and_average_into_rings():
+    observed, sersic, footprint = np.full((1, 32, 32), 3.0), np.full((1, 32, 32), 2.5), np.zeros((1, 32, 32))
+    footprint[0, :8] = 1
+    expected = {"llr": 512, "logp_observed": 3072, "logp_sersic": 2560, "llr_outside": 384}
+    assert totals(observed, sersic, footprint) == expected
+    radius = np.hypot(*(np.indices((32, 32)) - 15.5))
+    np.testing.assert_allclose(ring_means(radius[None])[0], RING_RADII_PX, atol=0.2)
