@@ -1,4 +1,4 @@
-"""Time the statistics on a large scores table, against reading and sorting the same table.
+"""Time ``llr compare``, with its report, on a large scores table, against reading and sorting the same table.
 
 Run ``python benchmarks/compare.py``. The table has one seed, which is the most galaxies for its rows, and
 every optional column, so all of the paper's subsets, cosmic variance and the second opinion are computed.
@@ -6,6 +6,7 @@ every optional column, so all of the paper's subsets, cosmic variance and the se
 
 import argparse
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,7 +16,6 @@ import numpy as np
 import pandas as pd
 
 from llrcore.columns import BOX_POSITION, CENTRAL, MASS, MORPHOLOGY, OBSERVED, SFR, TWINS
-from llrcore.stats.comparison import compare
 
 LIMIT_SECONDS = 60
 LIMIT_GB = 2
@@ -55,25 +55,27 @@ def main() -> int:
         "--observed", type=int, default=250_000, help="rows of observed galaxies, and of twins"
     )
     parser.add_argument("--simulations", type=int, default=2)
+    parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "scores.parquet"
-        scores_table(options.rows, options.observed, options.simulations).to_parquet(path)
+        path = Path(folder) / f"scores.{options.format}"
+        table = scores_table(options.rows, options.observed, options.simulations)
+        getattr(table, f"to_{options.format}")(path, index=False)
+        del table
         start = time.perf_counter()
-        pd.read_parquet(path).sort_values(["dataset", "id"])
+        getattr(pd, f"read_{options.format}")(path).sort_values(["dataset", "id"])
         baseline = time.perf_counter() - start
 
         start = time.perf_counter()
-        comparison = compare(pd.read_parquet(path))
+        subprocess.run([Path(sys.executable).with_name("llr"), "compare", path, "--out", folder], check=True)
         seconds = time.perf_counter() - start
 
-    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e9 if sys.platform == "darwin" else 1e6 / 1.024
-    )
-    print(comparison.ranking[["dataset", "distance", "distance_err", "verdict"]].to_string(index=False))
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak_gb = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6 / 1.024)
     print(f"read and sort:    {baseline:.1f} s")
-    print(f"read and compare: {seconds:.1f} s, {seconds / baseline:.0f} times that (limit {LIMIT_SECONDS} s)")
+    print(f"llr compare:      {seconds:.1f} s, {seconds / baseline:.0f} times that (limit {LIMIT_SECONDS} s)")
+    print(f"processor time:   {usage.ru_utime + usage.ru_stime:.1f} s")
     print(f"peak memory:      {peak_gb:.2f} GB (limit {LIMIT_GB} GB)")
     return int(seconds > LIMIT_SECONDS or peak_gb > LIMIT_GB)
 

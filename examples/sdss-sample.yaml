@@ -7,7 +7,7 @@ size: small
 seed: 0
 observed:
   - images: cutouts/pawlik/*.fits
-    psf_fwhm_arcsec: 1.35 # these cutouts come without PSFs
+    psf_fwhm_arcsec: 1.35 # no PSFs come with these; an effective FWHM, as in SDSS's psfWidth
   - images: cutouts/galmex/*.fits
     zero_point_mag: 28.24 # their headers hold no calibration; this value is typical of SDSS r
     psf_fwhm_arcsec: 1.35

@@ -15,6 +15,9 @@ from llrjobs.study import Study
 
 NETWORKS = ("observed", "sersic")
 
+METHOD_VERSION = 1
+"""Raised by any change to the code that changes the prepared pixels or the scores of a saved network."""
+
 
 class Method(Settings):
     """How a reference treats images and trained its networks. Scoring against it follows the same.
@@ -22,6 +25,7 @@ class Method(Settings):
     ``pixels_key`` identifies its sky library and observed images, and ``networks_key`` its networks.
     """
 
+    version: int
     recipe: Recipe
     size: Size
     survey: Survey

@@ -22,12 +22,10 @@ from llrcore.survey.identifiers import split_of
 from llrcore.survey.mocks import read_mock
 from llrcore.survey.observations import read_observation
 from llrjobs.graph import STEPS
-from llrjobs.plan import NETWORKS, Method, Plan, Task
+from llrjobs.plan import METHOD_VERSION, NETWORKS, Method, Plan, Task
+from llrjobs.rejects import check_losses
 from llrjobs.selection import Selection, probe, select_fields, select_galaxies
 from llrjobs.study import SKY, Study
-
-METHOD_VERSION = 1
-"""Raised by any change to the code that changes prepared pixels, networks or scores."""
 
 _MOST_SAMPLED = 1024
 _REPEATED_FRACTION = 0.25
@@ -75,6 +73,15 @@ class Planner:
         if not study.simulations:
             raise InputError("The study has no `simulations` to evaluate.")
         method = Method.model_validate(reference.read_json("method"))
+        if method.version != METHOD_VERSION:
+            raise InputError(
+                f"{url} prepared its images by method version {method.version}, and this release uses "
+                f"{METHOD_VERSION}, so scores would not be comparable. Use the release that made it."
+            )
+        if Folder.find(f"{self._out}/reference"):
+            raise InputError(
+                f"{self._out} holds the results of a run, which this would replace. Choose another --out."
+            )
         stated = {key: getattr(study, key) for key in study.model_fields_set & {"recipe"}}
         stated |= study.survey.model_dump(exclude_unset=True, exclude={"name"})
         saved = {"recipe": method.recipe, **method.survey.model_dump()}
@@ -121,6 +128,7 @@ class Planner:
         pixels_key = digest(sky_key, files)
         network = (pixels_key, asdict(network_spec(study.recipe, study.size, sky_rms=0)), asdict(budget))
         method = Method(
+            version=METHOD_VERSION,
             recipe=study.recipe,
             size=study.size,
             survey=study.survey,
@@ -191,6 +199,12 @@ class Planner:
     def _select(self, dataset: str, entries: Any) -> Selection:
         selection = self._selections[dataset] = select_galaxies(dataset, entries)
         self._inputs[dataset] = {"files": selection.count, "digest": digest(selection.files)}
+        check_losses(
+            selection.rejects,
+            {dataset: selection.count},
+            limit=self._study.max_reject_fraction,
+            out=self._out,
+        )
         return selection
 
     def _fan_out(

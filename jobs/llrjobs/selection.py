@@ -19,6 +19,8 @@ from llrcore.survey.identifiers import image_ids
 from llrjobs.rejects import Rejects
 from llrjobs.study import Galaxies, ObservedEntry, SimulationEntry, SkyEntry
 
+Entry = ObservedEntry | SimulationEntry | SkyEntry
+
 _SCORE_COLUMNS = ("dataset", "seed", "llr", "logp_observed", "logp_sersic", "llr_outside", "llr_repeat")
 _FILE_COLUMNS = ["id", "galaxy_id", "source", "entry", "version"]
 
@@ -43,7 +45,8 @@ def select_galaxies(dataset: str, entries: Sequence[ObservedEntry | SimulationEn
     taken: dict[str, str] = {}
     for number, entry in enumerate(entries):
         root = urls.parent(re.split(r"[*?]|\[(?![*?[]\])", entry.images)[0])
-        version_of, rows = _versions(entry), []
+        psfs = _psf_files(entry)
+        version_of, rows = _versions(entry, psfs), []
         for file in _find(entry.images, dataset):
             with rejects.catching(file.url):
                 path = "/".join(file.url.split("/")[root.count("/") + 1 :])
@@ -66,7 +69,7 @@ def select_galaxies(dataset: str, entries: Sequence[ObservedEntry | SimulationEn
             table[list(PROFILE)] = catalog[list(PROFILE)]
         files.append(table)
         catalogs.append(catalog)
-        notes += [f"{dataset}: {note}"] if note else []
+        notes += [f"{dataset}: {text}" for text in (note, _check_psfs(table, entry, psfs)) if text]
 
     table, catalog = stack(files), stack(catalogs)
     if dataset == columns.OBSERVED and set(columns.SKY_POSITION) <= set(catalog):
@@ -75,7 +78,11 @@ def select_galaxies(dataset: str, entries: Sequence[ObservedEntry | SimulationEn
                 rejects.add(table["source"][later], f"it repeats the position of {catalog['id'][first]}")
                 table = table.drop(later)
     ours = (*_SCORE_COLUMNS, *columns.MEASURED, *columns.MORPHOLOGY)
-    catalog = catalog.rename(columns={name: f"catalog_{name}" for name in ours})
+    for name in catalog.columns.intersection(ours):
+        free = name
+        while free in catalog:
+            free = f"catalog_{free}"
+        catalog = catalog.rename(columns={name: free})
     return Selection(
         table.sort_values("id", ignore_index=True), catalog.sort_values("id"), rejects.table(), notes
     )
@@ -85,7 +92,7 @@ def select_fields(entries: Sequence[SkyEntry]) -> pd.DataFrame:
     """List the sky fields, each once, with the columns of `Selection.files`."""
     rows = []
     for number, entry in enumerate(entries):
-        version_of, files = _versions(entry), _find(entry.fields, "sky")
+        version_of, files = _versions(entry, _psf_files(entry)), _find(entry.fields, "sky")
         beside = {
             folder: [vars(file) for file in urls.find(f"{glob.escape(folder)}/[pt]sField-*")]
             for folder in {urls.parent(file.url) for file in files}
@@ -123,16 +130,34 @@ def _find(pattern: str, dataset: str) -> list[urls.File]:
     return files
 
 
-def _versions(entry: ObservedEntry | SimulationEntry | SkyEntry) -> Callable[[urls.File, str], str]:
+def _psf_files(entry: Entry) -> dict[str, urls.File]:
+    template = getattr(entry, "psf", None)
+    return (
+        {file.url: file for file in urls.find(glob.escape(template).replace("{id}", "*"))} if template else {}
+    )
+
+
+def _versions(entry: Entry, psfs: dict[str, urls.File]) -> Callable[[urls.File, str], str]:
     """Return a function that hashes a file with its entry's settings and its PSF file."""
     settings = entry.model_dump(exclude={"images", "fields", "catalog", "columns"}, exclude_defaults=True)
-    template = settings.get("psf", "")
-    psfs = (
-        {file.url: vars(file) for file in urls.find(glob.escape(template).replace("{id}", "*"))}
-        if template
-        else {}
-    )
-    return lambda file, image_id: digest(vars(file), settings, psfs.get(template.replace("{id}", image_id)))
+
+    def version(file: urls.File, image_id: str) -> str:
+        psf = psfs.get(settings.get("psf", "").replace("{id}", image_id))
+        return digest(vars(file), settings, psf and vars(psf))
+
+    return version
+
+
+def _check_psfs(files: pd.DataFrame, entry: Entry, psfs: dict[str, urls.File]) -> str:
+    """Refuse a `psf` that fits no image, and return a note of how many images it misses."""
+    if not (template := getattr(entry, "psf", None)):
+        return ""
+    absent = [url for image_id in files["id"] if (url := template.replace("{id}", image_id)) not in psfs]
+    if absent and len(absent) == len(files):
+        raise InputError(
+            f"No image has its `psf` file, such as {absent[0]}. Mend `psf`, or set `id_pattern`."
+        )
+    return f"{len(absent)} images have no PSF file, such as {absent[0]}" if absent else ""
 
 
 def _join_catalog(files: pd.DataFrame, entry: Galaxies) -> tuple[pd.DataFrame, str]:

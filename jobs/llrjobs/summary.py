@@ -2,29 +2,35 @@
 
 import math
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
-from llrcore.columns import OBSERVED
+from llrcore.columns import TWINS
 from llrcore.store.manifest import Folder
 
 
 def print_summary(out: str, console: Console) -> None:
     """Print each dataset's Δ⟨LLR⟩ and verdict, any failed gate, and where the results are."""
     tables = Folder(f"{out}/tables")
-    deltas = tables.read_table("delta_llr").query("subset == 'all'").set_index(["dataset", "matched"])
-    verdicts = tables.read_table("ranking").set_index("dataset")["verdict"]
-    others = deltas.index.unique("dataset").drop([OBSERVED, *verdicts.index])
-
-    table = Table("dataset", "n", "raw Δ⟨LLR⟩", "matched Δ⟨LLR⟩", "verdict", box=box.SIMPLE)
-    for name in [*verdicts.index, *others]:
-        raw, matched = deltas.loc[name, False], deltas.loc[name, True]
-        values = (_with_error(row["delta_llr"], row["delta_llr_err"]) for row in (raw, matched))
-        table.add_row(name, str(raw["n"]), *values, verdicts.get(name, ""))
+    table = Table(
+        Column("dataset", overflow="fold"), "n", "raw Δ⟨LLR⟩", "matched Δ⟨LLR⟩", "verdict", box=None
+    )
+    for row in tables.read_table("ranking").itertuples():
+        raw = _with_error(row.delta_llr_raw, row.delta_llr_raw_err)
+        matched = _with_error(row.delta_llr_matched, row.delta_llr_matched_err)
+        table.add_row(row.dataset, str(row.n), raw, matched, row.verdict)
+    twins = (
+        tables.read_table("delta_llr")
+        .query(f"dataset == '{TWINS}' and subset == 'all'")
+        .sort_values("matched")
+    )
+    if len(twins):
+        table.add_row(
+            TWINS, str(twins["n"].iloc[0]), *map(_with_error, twins["delta_llr"], twins["delta_llr_err"])
+        )
     console.print(table)
     for gate in tables.read_table("controls").itertuples():
-        if gate.gate and gate.passed is False:
+        if gate.gate and not gate.passed:
             console.print(
                 f"Failed control {gate.control}: {gate.value:.3g}, with a limit of {gate.limit:.3g}."
             )
@@ -34,4 +40,6 @@ def print_summary(out: str, console: Console) -> None:
 
 
 def _with_error(value: float, error: float) -> str:
-    return "undefined" if math.isnan(value) else f"{value:+.1f} ± {error:.1f}"
+    if math.isnan(value):
+        return "undefined"
+    return f"{value:+.1f}" + (", error unknown" if math.isnan(error) else f" ± {error:.1f}")

@@ -50,6 +50,18 @@ def noise_rms(image: Array) -> float:
     return float(_clipped(pairs).std() / np.sqrt(2))
 
 
+def noise_on_a_level(image: Array) -> float:
+    """Return the noise of a sky that an image still holds: 0 unless its border is white noise on a level."""
+    if min(image.shape) < 8:
+        return 0
+    edge = np.where(border(image.shape), image, np.nan)
+    # Second differences of white noise are alike at any lag; those of a smooth profile grow as its square.
+    near, far = (
+        _clipped(edge[: -2 * lag] - 2 * edge[lag:-lag] + edge[2 * lag :]).std() / 6**0.5 for lag in (1, 2)
+    )
+    return float(near) if far < 1.5 * near and np.nanquantile(edge, 0.05) > 3 * near else 0
+
+
 def subtract_sky(image: Array) -> Stamp:
     """Find the sources in a stamp, then measure the sky on the part of its border that neighbours leave.
 

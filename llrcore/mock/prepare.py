@@ -1,6 +1,7 @@
 """The one path from any image to network pixels, and the twins, mocks and controls that are sent down it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -27,6 +28,8 @@ from llrcore.survey.observations import Observation
 from llrcore.survey.sdss import FIELD_SHAPE
 from llrcore.survey.settings import Survey
 from llrcore.survey.units import magnitude
+
+_MOST_DRAWS = 5
 
 
 @dataclass(frozen=True)
@@ -155,8 +158,23 @@ class Preparation:
         """Observe a simulated galaxy under the conditions of a random held-out one.
 
         With ``repeat``, the conditions, sky and orientation are a second draw, and nothing is measured.
+        A galaxy that its patch's neighbours hide is observed again, so that chance does not select.
         """
         rng = generator(self.seed, "repeat" if repeat else "mock", image_id)
+        for _ in range(_MOST_DRAWS - 1):
+            with suppress(UnusableImageError):
+                return self._simulated_once(image_id, mock, donors, rng, repeat=repeat)
+        return self._simulated_once(image_id, mock, donors, rng, repeat=repeat)
+
+    def _simulated_once(
+        self,
+        image_id: str,
+        mock: Mock,
+        donors: Sequence[Conditions],
+        rng: np.random.Generator,
+        *,
+        repeat: bool,
+    ) -> Sample:
         patch, conditions = self._place(donors[int(rng.integers(len(donors)))], rng, test=True)
         light = through_telescope(
             replace(mock, image=turned(mock.image, int(rng.integers(8)))),

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import io
 import json
 from typing import Any
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from llrcore.errors import InputError
 from llrcore.store import urls
-from llrcore.store.tables import to_csv, to_parquet
+from llrcore.store.tables import from_parquet, to_csv, to_parquet
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -81,7 +80,7 @@ class Folder:
 
     def read_table(self, name: str) -> pd.DataFrame:
         """Return the table in ``name.parquet``."""
-        return pd.read_parquet(io.BytesIO(self.read(f"{name}.parquet")))
+        return from_parquet(self.read(f"{name}.parquet")).to_pandas()
 
 
 class FolderWriter:

@@ -45,6 +45,8 @@ def read_catalog(url: str, rename: Mapping[str, str]) -> pd.DataFrame:
     for column, (low, high, unit) in _RANGES.items():
         if column in table:
             refuse(column, ~table[column].between(low, high), f"{low:g} to {high:g}, in {unit}")
+    for column in table.columns.intersection([*columns.BOX_POSITION, *columns.SKY_POSITION]):
+        refuse(column, np.isinf(table[column]), "a finite number")
     if columns.CENTRAL in table:
         refuse(columns.CENTRAL, ~table[columns.CENTRAL].isin([0, 1]), "1 for a central or 0 for a satellite")
     table = table.drop_duplicates()

@@ -6,7 +6,7 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.imaging.background import border, noise_rms
+from llrcore.imaging.background import border, noise_on_a_level, noise_rms
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.survey import sdss
 from llrcore.survey.fitsfile import (
@@ -103,10 +103,5 @@ def _central_fwhm_arcsec(psfield: sdss.PsField) -> float:
 
 
 def _has_sky(image: Array) -> bool:
-    """Tell an observation from a mock: it has negative pixels, or a level far above its white noise."""
-    present = image[np.isfinite(image)]
-    if min(image.shape) < 8 or present.size < image.size / 2:
-        return False
-    rms = noise_rms(np.where(np.isfinite(image), image, np.nan))
-    low, middle = np.quantile(present, [0.05, 0.3])
-    return bool(rms > 0 and (low < 0 or (low > 3 * rms and middle - low > 0.5 * rms)))
+    """Tell an observation from a mock: many of its pixels are negative, or it holds a noisy sky."""
+    return bool((image < 0).mean() > 0.05 or (np.isfinite(image).all() and noise_on_a_level(image) > 0))

@@ -8,6 +8,7 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
+from llrcore.imaging.background import noise_on_a_level
 from llrcore.survey.fitsfile import (
     Header,
     band_name,
@@ -28,6 +29,8 @@ _SKIRT_FLUXMAG0 = {
     "sloan/sdss_i": 1.59001e10,
     "sloan/sdss_z": 2.66542e9,
 }
+_SKY_NOISE_NMGY_PER_ARCSEC = 0.01
+"""A seventh of SDSS's. Below this, noise on a level may be a radiative transfer code's own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +97,8 @@ def read_mock(url: str, declared: DeclaredMock, band: str) -> Mock:
         raise UnusableImageError(
             "the image has negative pixels, so it already holds noise and would get it twice"
         )
+    if noise_on_a_level(image) > _SKY_NOISE_NMGY_PER_ARCSEC * scale * shrink:
+        raise UnusableImageError("the image already holds sky and noise, and would get them twice")
     mock = Mock(image=image, pixel_scale_arcsec=scale * shrink)
     if mock.total_mag < 5:
         raise UnusableImageError(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from llrcore.arrays import Array
-from llrcore.errors import UnusableImageError
+from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import noise_rms
 from llrcore.imaging.geometry import central
 from llrcore.survey import sdss
@@ -19,8 +19,10 @@ from llrcore.survey.fitsfile import (
     require_band,
 )
 from llrcore.survey.settings import DeclaredObservation, Survey
-from llrcore.survey.units import Unit, UnknownUnitError, declared_unit, parse_unit
+from llrcore.survey.units import Unit, UnknownUnitError, declared_unit, magnitude, parse_unit
 
+_ZERO_POINT_SPREAD_MAG = 1.0
+"""SDSS's own calibrations lie well within this of a typical one, so further off is a contradiction."""
 _FAR_BELOW_SKY = 50
 """In units of the noise."""
 
@@ -56,11 +58,7 @@ def read_observation(url: str, declared: DeclaredObservation, survey: Survey) ->
 
     exposure = sdss.exposure(hdus, hdu, url)
     counts_per_nmgy = exposure.counts_per_nmgy if exposure else None
-    unit = parse_unit(str(hdu.header.get("BUNIT", "")))
-    unit = unit or (Unit(1 / counts_per_nmgy) if counts_per_nmgy else declared_unit(declared))
-    if unit is None:
-        raise UnknownUnitError(url, hdu.header.get("BUNIT"))
-
+    unit = _unit(url, hdu.header.get("BUNIT"), counts_per_nmgy, declared)
     electrons = exposure.gain * counts_per_nmgy if exposure and counts_per_nmgy else None
     return Observation(
         image=unit.to_nmgy_per_pixel(
@@ -70,6 +68,25 @@ def read_observation(url: str, declared: DeclaredObservation, survey: Survey) ->
         field=exposure.field if exposure else None,
         psfield=exposure.psfield if exposure else None,
     )
+
+
+def _unit(url: str, bunit: object, counts_per_nmgy: float | None, declared: DeclaredObservation) -> Unit:
+    """Choose, in order: a physical ``BUNIT``, the declared `unit`, SDSS's calibration, the zero point."""
+    physical, stated = parse_unit(str(bunit or "")), declared_unit(declared)
+    if counts_per_nmgy and not physical and declared.unit is None:
+        own = magnitude(1 / counts_per_nmgy)
+        if (
+            declared.zero_point_mag is not None
+            and abs(declared.zero_point_mag - own) > _ZERO_POINT_SPREAD_MAG
+        ):
+            raise InputError(
+                f"{url} has a zero point of {own:.2f}, but `zero_point_mag` is {declared.zero_point_mag}. "
+                "Remove that key or, if the pixels have been converted since, set `unit` instead."
+            )
+        return Unit(1 / counts_per_nmgy)
+    if unit := physical or stated:
+        return unit
+    raise UnknownUnitError(url, bunit)
 
 
 def _without_fill(values: Array) -> Array:

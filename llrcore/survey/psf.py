@@ -58,6 +58,8 @@ def psf_image(hdu: Hdu, url: str) -> Array:
         If the image is not a centred point source on a level of zero.
     """
     psf = image_plane(hdu, 0, url)
+    if psf.size < hdu.data.size:
+        raise InputError(f"The PSF {url} is a cube. Give a file with the one image of the survey's band.")
     if min(psf.shape) < 8 or not np.isfinite(psf).all():
         raise UnusableImageError("a PSF needs at least 8 × 8 pixels, and none missing")
     edge = border(psf.shape)

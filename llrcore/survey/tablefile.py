@@ -1,23 +1,25 @@
 """Users' tables, as CSV, TSV, Parquet or FITS. IDs stay text from the file onwards."""
 
-import csv
-import io
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.csv
 from astropy.table import Table
 
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.store import urls
+from llrcore.store.tables import from_parquet
 from llrcore.survey.fitsfile import FITS_SUFFIX, open_fits
 
 _TEXT_COLUMNS = ("id", "galaxy_id", "dataset")
 _BLANKS = ["", "nan", "na", "n/a", "#n/a", "null", "none", "--"]
 _HEADER_SEARCH_LINES = 200
+_MOST_COLUMNS = 16384
 
 
 def column_name(label: object) -> str:
@@ -71,7 +73,7 @@ def read_table(
 
 def _read_parquet(url: str) -> pd.DataFrame:
     try:
-        table = pq.read_table(io.BytesIO(urls.read(url)))
+        table = from_parquet(urls.read(url))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{url} is not a readable Parquet file: {error}") from error
     # Whole numbers beside a blank would otherwise become floats.
@@ -96,40 +98,50 @@ def _read_fits(url: str) -> pd.DataFrame:
 
 def _read_text(url: str, wanted: set[str]) -> tuple[pd.DataFrame, bool]:
     """Return the cells as text, indexed by line number, and whether a comma may be a decimal mark."""
+    data = urls.read(url)
     try:
-        text = urls.read(url).decode("utf-8-sig")
+        lines = [line.decode("utf-8-sig") for line in data[: 1 << 20].splitlines()[:_HEADER_SEARCH_LINES]]
     except UnicodeDecodeError as error:
         raise InputError(
             f"{url} is not UTF-8 text. Save it as CSV in UTF-8, or as Parquet or FITS."
         ) from error
-    stream = io.StringIO(text, newline=None)
-    lines = [stream.readline() for _ in range(_HEADER_SEARCH_LINES)]
 
     def likeness(candidate: tuple[int, str]) -> tuple[int, bool, int, int]:
-        cells = [column_name(cell.strip(' #"')) for cell in lines[candidate[0]].strip().split(candidate[1])]
+        cells = [column_name(cell.strip(' #"')) for cell in lines[candidate[0]].split(candidate[1])]
         return len(wanted & set(cells)), sum(map(bool, cells)) > 1, -candidate[0], len(cells)
 
+    def short_or_long(row: Any) -> str:
+        return "skip" if not row.text.strip(" \t,;") or row.text.startswith("#") else "error"
+
     start, delimiter = max(
-        ((n, d) for n, line in enumerate(lines) if line for d in ",;\t"), key=likeness, default=(0, ",")
+        ((n, d) for n in range(len(lines)) for d in ",;\t"), key=likeness, default=(0, ",")
     )
-    stream.seek(sum(map(len, lines[:start])))
     try:
-        cells = pd.read_csv(
-            stream,
-            sep=delimiter,
-            header=None,
-            dtype=str,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-        )
-    except (ValueError, csv.Error) as error:
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(use_threads=False, skip_rows=start, autogenerate_column_names=True),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=short_or_long,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types={f"f{k}": pa.large_string() for k in range(_MOST_COLUMNS)}
+            ),
+        ).to_pandas()
+    except pa.ArrowInvalid as error:
         raise InputError(f"{url} is not a table whose header is on line {start + 1}: {error}") from error
-    cells = cells.apply(lambda column: column.str.strip())
+    del data
+    for column in cells:
+        cells[column] = cells[column].astype("str").str.strip()
     cells.index += start + 1
-    names, body = cells.iloc[0].str.lstrip("# "), cells.iloc[1:]
-    body = body.loc[(body != "").any(axis=1) & ~body[0].str.startswith("# "), names != ""]
-    return body.set_axis(list(names[names != ""]), axis=1).rename_axis("line"), delimiter != ","
+    names, body = cells.iloc[0].str.strip('#" '), cells.iloc[1:]
+    if not (kept := (body != "").any(axis=1) & ~body["f0"].str.startswith("# ")).all():
+        body = body[kept]
+    return body.loc[:, names != ""].set_axis(list(names[names != ""]), axis=1).rename_axis(
+        "line"
+    ), delimiter != ","
 
 
 def _as_text(values: pd.Series, url: str) -> pd.Series:
@@ -149,18 +161,26 @@ def _as_text(values: pd.Series, url: str) -> pd.Series:
 
 
 def _as_numbers(values: pd.Series, url: str, decimal_comma: bool, *, must: bool) -> pd.Series:
-    text = values.astype("str").str.strip()
+    text = values.astype("str")
+    with suppress(pa.ArrowInvalid):
+        return _floats(text.where(text != ""), must=must)
+    text = text.str.strip()
     cleaned = text.str.lower().replace({"true": "1", "yes": "1", "false": "0", "no": "0"})
     cleaned = cleaned.str.replace("−", "-").where(~cleaned.isin(_BLANKS))
     if decimal_comma:
         cleaned = cleaned.str.replace(",", ".")
-    wrong = cleaned.notna() & ~cleaned.str.fullmatch(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)")
+    wrong = cleaned.notna() & ~cleaned.str.fullmatch(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf)")
     if not wrong.any():
-        # A long whole number is some other catalogue's ID, which a float would ruin.
-        return text if not must and cleaned.str.fullmatch(r"\d{16,}").any() else cleaned.astype("float64")
+        return _floats(cleaned, must=must)
     if must:
         place = f"{values.index.name or 'row'} {wrong.idxmax()}"
         raise InputError(
             f"{url}, {place}: {values.name} is {text[wrong].iloc[0]!r}; expected a plain number."
         )
     return text.where(text != "")
+
+
+def _floats(text: pd.Series, *, must: bool) -> pd.Series:
+    """Convert plain numbers. Long whole ones are some other catalogue's IDs, which a float would ruin."""
+    numbers = pd.Series(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), text.index)
+    return text if not must and text[numbers.abs() >= 2**53].str.isdigit().any() else numbers

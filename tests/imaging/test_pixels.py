@@ -6,8 +6,8 @@ from llrcore.errors import UnusableImageError
 from llrcore.imaging.convolution import effective_fwhm_px, moffat_psf
 from llrcore.imaging.fingerprint import fingerprint
 from llrcore.imaging.geometry import block_sum, central, turned
-from llrcore.imaging.resampling import rebin, resample
 from llrcore.imaging.pixels import PixelRecipe
+from llrcore.imaging.resampling import rebin, resample
 
 DEFAULT, PAPER = PixelRecipe("default", 5.0), PixelRecipe("paper", 5.0)
 

@@ -150,3 +150,30 @@ def test_a_mistake_stops_the_run_before_any_work(plan, study, tmp_path, change, 
     with pytest.raises(InputError, match=message):
         plan(study)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_psf_template_must_fit_some_image_and_the_rest_are_counted(plan, study, tmp_path):
+    study["observed"][0] |= {"psf": "psfs/{id}.fits", "psf_fwhm_arcsec": 1.3}
+    with pytest.raises(InputError, match="No image has its `psf` file"):
+        plan(study)
+    write_fits(tmp_path / "psfs/3.fits", PSF)
+    assert "19 images have no PSF file" in plan(study).notes[0]
+
+
+def test_a_dataset_that_loses_too_many_by_name_stops_the_run_at_once(plan, study):
+    study["simulations"]["mine"]["id_pattern"] = r"^(\d)\.fits"
+    with pytest.raises(InputError, match=r"mine lost 10 of its 20 galaxies.*id_pattern"):
+        plan(study)
+
+
+def test_evaluating_needs_the_same_method_version_and_its_own_folder(plan, study, tmp_path):
+    method = plan(study).method.model_dump(mode="json")
+    for folder, version, message in (
+        ("other", method["version"] + 1, "method version"),
+        ("out", method["version"], "another --out"),
+    ):
+        writer = FolderWriter(f"{tmp_path}/{folder}/reference", "key")
+        writer.write_json("method", method | {"version": version})
+        writer.finish()
+        with pytest.raises(InputError, match=message):
+            plan(study, reference=writer.url)

@@ -5,10 +5,13 @@ from builders import ELECTRONS_PER_NMGY, PSF, SKY_RMS_NMGY, blob, conditions, mo
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.imaging.sersic import Renderer, Sersic
+from llrcore.mock.observe import through_telescope
 from llrcore.mock.prepare import Preparation
+from llrcore.mock.twins import draw_twin
 from llrcore.survey.mocks import Mock
 from llrcore.survey.observations import Observation
 from llrcore.survey.settings import Survey
+from llrjobs.plan import METHOD_VERSION
 
 TRUTH = Sersic(flux_nmgy=400, re_px=7, n=2.5, axis_ratio=0.5, angle_rad=1, x_px=1.3, y_px=-0.6)
 CATALOG = {"mag": 15.0, "re_arcsec": 4.0, "sersic_n": 1.0, "axis_ratio": 0.8, "angle_deg": 30.0}
@@ -68,6 +71,28 @@ def test_a_simulated_galaxy_borrows_its_conditions(sky):
     assert sample.pixels[0, :8].std() == pytest.approx(0.025 / 2 / Survey().softening_nmgy, rel=0.1)
     # A network pixel covers two survey pixels, so its centre lies a quarter of it further on.
     assert moments(sample.pixels[0] * sample.footprint)[:2] == pytest.approx((1.25, -0.75), abs=0.05)
+
+
+def test_a_simulated_galaxy_is_not_lost_to_one_unlucky_draw(sky):
+    mock = Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
+    hidden = conditions(offset_px=(20.0, 0.0))
+    for number in range(12):
+        assert (
+            preparation(sky).simulated(str(number), mock, [hidden, *[conditions()] * 3]).measured["mag"] < 17
+        )
+    with pytest.raises(UnusableImageError):
+        preparation(sky).simulated("0", mock, [hidden])
+
+
+def test_regression_prepared_pixels_belong_to_this_method_version(sky):
+    """A snapshot, not a known answer. If it must change, raise METHOD_VERSION with it."""
+    prepare = preparation(sky)
+    galaxy, mock = measured(prepare), Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
+    # Shot noise is left out: a last digit that differs between processors changes a Poisson draw.
+    twin = draw_twin(galaxy.twin_profile, PSF, (96, 96))
+    simulated = through_telescope(mock, conditions(), pixel_scale_arcsec=0.396, pixel_once=True)
+    found = [float((image**2).sum()) for image in (prepare.observed(galaxy).pixels, twin, simulated)]
+    assert (METHOD_VERSION, found) == (1, pytest.approx([4.85583, 578.813, 766.591], rel=1e-4))
 
 
 def test_the_papers_recipe_takes_the_psf_and_noise_of_the_sky(sky):

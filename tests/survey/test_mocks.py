@@ -85,9 +85,15 @@ def test_a_missing_or_contradicted_fact_names_its_key(tmp_path, cards, declared,
         (np.full((9, 9), np.nan), "NaN"),
         (np.zeros((9, 9)), "no light"),
         (blob() * 100 + np.random.default_rng(0).normal(0, 0.03, (65, 65)), "already holds noise"),
+        (blob() * 100 + np.random.default_rng(0).normal(0.8, 0.03, (65, 65)), "already holds sky"),
         (blob() * 1e12, "check its unit"),
     ],
 )
 def test_what_is_not_a_noise_free_galaxy_is_unusable(tmp_path, image, reason):
     with pytest.raises(UnusableImageError, match=reason):
         read(write_fits(tmp_path / "a.fits", image), zero_point_mag=22.5, pixel_scale_arcsec=0.4)
+
+
+def test_a_smooth_galaxy_that_fills_its_frame_is_not_taken_for_sky(tmp_path):
+    url = write_fits(tmp_path / "a.fits", blob(sigma=40) * 1e5)
+    assert read(url, zero_point_mag=22.5, pixel_scale_arcsec=0.4).total_mag == pytest.approx(10)

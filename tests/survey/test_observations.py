@@ -26,6 +26,7 @@ def read(url, **declared):
         (3.631, {"BUNIT": "uJy/pixel"}, {}),
         (1 / 0.396**2 / 6.47327, {}, {"unit": "MJy/sr"}),
         (100, {"BUNIT": "ADU"}, {"zero_point_mag": 27.5}),
+        (1, SDSS | {"FLUX20": 1900.0}, {"unit": "nanomaggy"}),
         (190, SDSS | {"FLUX20": 1900.0}, {}),
         (100, SDSS | {"FLUX20": -9999.0}, {"zero_point_mag": 27.5}),
         (10, SDSS | {"FLUX20": 1900.0, "EXPTIME": 1.0}, {"zero_point_mag": 25}),
@@ -34,6 +35,11 @@ def read(url, **declared):
 def test_every_calibration_gives_nanomaggies(tmp_path, scale, cards, declared):
     url = write_fits(tmp_path / "a.fits", IMAGE * scale, **cards)
     np.testing.assert_allclose(read(url, **declared).image, IMAGE, rtol=1e-4)
+
+
+def test_a_zero_point_that_contradicts_the_header_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"zero point of 28\.20"):
+        read(write_fits(tmp_path / "a.fits", IMAGE, FLUX20=1900.0, **SDSS), zero_point_mag=22.5)
 
 
 def test_units_are_never_guessed(tmp_path):

@@ -63,7 +63,7 @@ def test_a_frame_gives_the_fluxes_of_sdss_own_stars(data):
 
 
 def test_a_tsfield_calibrates_its_fpc(data):
-    field = read(data / "fields/complete/fpC-005754-r3-0280.fit.gz", zero_point_mag=20)
+    field = read(data / "fields/complete/fpC-005754-r3-0280.fit.gz", zero_point_mag=28.6)
     table = fits.getdata(data / "fields/complete/tsField-005754-3-40-0280.fit")
     counts_per_nmgy = field.electrons_per_nmgy / table["gain"][0, 2]
     sky_nmgy = np.median(field.image) - 1000 / counts_per_nmgy

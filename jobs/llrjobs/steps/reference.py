@@ -38,9 +38,10 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     provenance = {
         "id": task.key,
         "format_version": FORMAT_VERSION,
+        "method_version": method.version,
         "name": plan.study.name,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        **method.model_dump(mode="json", exclude={"pixels_key", "networks_key"}),
+        **method.model_dump(mode="json", exclude={"version", "pixels_key", "networks_key"}),
         "network": asdict(
             network_spec(method.recipe, method.size, sky_rms=method.pixel_recipe.sky_rms(sky_rms_nmgy))
         ),
