@@ -59,8 +59,8 @@ class Cluster(ABC):
                 raise InputError(f"The cluster does not accept your credentials. {self._login}") from None
             if error.status == 403 and "cannot" in _message(error):
                 raise InputError(
-                    f"You may not {action} in the namespace {self.namespace}. Ask its administrator to add "
-                    "you to the chart's `submitters`."
+                    f"You may not {action} in the namespace {self.namespace}. If --namespace and "
+                    "--release are right, ask its administrator to add you to the chart's `submitters`."
                 ) from None
             if error.status == 404:
                 raise InputError(absent) from None
@@ -82,8 +82,8 @@ class Kubernetes(Cluster):
         settings.retries = False
         try:
             config.load_kube_config(context=context, client_configuration=settings)
-            contexts, current = config.list_kube_config_contexts()
-            chosen = next(one for one in contexts if one["name"] == (context or current["name"]))
+            merged = config.kube_config.KubeConfigMerger(config.KUBE_CONFIG_DEFAULT_LOCATION).config
+            chosen = config.kube_config.KubeConfigLoader(merged, active_context=context).current_context
             own_namespace = chosen["context"].get("namespace")
         except yaml.YAMLError:
             raise InputError("Your kubeconfig is not valid YAML.") from None

@@ -10,6 +10,7 @@ from botocore.exceptions import BotoCoreError
 
 from llrcore.errors import InputError, TemporaryError
 from llrcore.store.manifest import digest
+from llrjobs.logs import log
 
 MARKER = "READY"
 
@@ -44,6 +45,8 @@ def list_releases(prefix: str) -> list[Release]:
         name, *inside = parts = path.removeprefix(f"{root}/").split("/")
         if inside and inside[-1] and not any(part.startswith(".") for part in parts):
             folders[name]["/".join(inside)] = info
+    if not folders:
+        log.warning("There is no release under %s.", prefix)
     return [_release(name, f"{prefix}/{name}", files) for name, files in sorted(folders.items())]
 
 
