@@ -60,7 +60,7 @@ def ranking_table(comparison: Comparison, origin: Origin) -> str:
     head, *body = (" & ".join(map(latex, cells)) + r" \\" for cells in (header, *rows))
     lines = [
         r"\begin{table*}",
-        r"\centering",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{latex(caption)}}}",
         r"\label{tab:llr-ranking}",
         r"\begin{tabular}{rlrrrrrl}",

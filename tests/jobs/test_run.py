@@ -149,17 +149,26 @@ def test_a_reference_of_another_recipe_or_band_is_refused(tiny_run, tiny_study, 
     assert f"The study's {message} is" in llr("evaluate", *arguments, code=2).stderr
 
 
-def test_the_papers_recipe_runs_with_a_repeated_galaxy_caught(tiny_study, tmp_path):
+def test_the_papers_recipe_runs_with_two_pairs_a_second_opinion_and_a_repeated_galaxy(tiny_study, tmp_path):
     study = yaml.safe_load(tiny_study.read_text())
     original = tiny_study.parent / "survey/night-0/cutouts/0.fits"
     copy = write_fits(tmp_path / "copy.fits", fits.getdata(original)[2:, 1:] + 32768.0)
     entries = [*study["observed"][:3], study["observed"][0] | {"images": copy, "catalog": None}]
-    changes = {"recipe": "paper", "observed": entries, "simulations": {}, "training": {"steps": 5}}
+    changes = {
+        "recipe": "paper",
+        "observed": entries,
+        "simulations": {},
+        "training": {"steps": 5, "pairs": 2},
+    }
+    changes["analysis"] = {"second_opinion": True}
     llr("run", *variant(tiny_study, tmp_path, **changes), "--out", tmp_path / "out")
     assert table(tmp_path / "out", "rejects").to_numpy().tolist() == [
         ["observed", copy, f"it repeats the galaxy in {original}"]
     ]
-    assert set(table(tmp_path / "out", "scores")["dataset"]) == {"observed", "twins"}
+    scores = table(tmp_path / "out", "scores")
+    assert set(scores["dataset"]) == {"observed", "twins"}
+    assert (scores.groupby(["dataset", "id"])["llr"].nunique() == 2).all()
+    assert 0.35 < scores["gini"].median() < 0.65
 
 
 def test_compare_repeats_a_runs_statistics_from_its_csv(tiny_run, tmp_path):
