@@ -143,18 +143,15 @@ def test_results_may_not_lie_among_the_releases(bucket, reference):
         Schedule(bucket, reference=reference, out=f"{bucket}/board")
 
 
-def test_discover_scores_on_one_machine_too(tiny_study, tiny_run, tmp_path):
-    publish_release(f"{tmp_path}/releases/v1", tiny_study, "structure-25", count=3)
-    arguments = (
-        "discover",
-        tmp_path / "releases",
-        "--reference",
-        tiny_run / "reference",
-        "--out",
-        tmp_path / "board",
-    )
-    assert llr(*arguments, "--workers", 1).stdout.split()[:2] == ["v1", "scored"]
-    assert list(table(tmp_path / "board" / "leaderboard")["n"]) == [3]
+def test_discover_runs_the_steps_itself_on_one_machine(tiny_study, tiny_run, tmp_path):
+    publish_release(f"{tmp_path}/releases/v1", tiny_study, "structure-25", count=1, ready=False)
+    publish_release(f"{tmp_path}/releases/v2", tiny_study, "structure-25", count=1, ready=False)
+    for name in ("images/torn.fits", "READY"):
+        urls.write(f"{tmp_path}/releases/v1/{name}", b"torn")
+    options = ("--reference", tiny_run / "reference", "--out", tmp_path / "board", "--workers", 1)
+    first, second, _ = llr("discover", tmp_path / "releases", *options).stdout.splitlines()
+    assert first.split()[:8] == ["v1", "failed", "mine", "lost", "1", "of", "its", "2"]
+    assert second.split()[:2] == ["v2", "waiting"]
 
 
 def test_the_board_orders_releases_as_one_comparison_would():

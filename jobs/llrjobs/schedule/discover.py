@@ -15,8 +15,8 @@ from llrcore.store.manifest import Folder
 from llrjobs.execute import failure_url
 from llrjobs.logs import event
 from llrjobs.metrics.report import schedule_failed
-from llrjobs.plan import Plan
-from llrjobs.planning import METHOD_VERSION, Planner
+from llrjobs.plan import METHOD_VERSION, Plan
+from llrjobs.planning import Planner
 from llrjobs.schedule.releases import MARKER, Release, list_releases
 from llrjobs.study import load_study
 
