@@ -1,6 +1,6 @@
 """Statistics and a report from a table of scores alone, for ``llr compare``."""
 
-from llrcore.columns import MEASURED
+from llrcore.columns import MEASURED, OBSERVED, TWINS
 from llrcore.errors import InputError
 from llrcore.report.inputs import Results
 from llrcore.stats.comparison import compare
@@ -17,6 +17,8 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
     if (earlier := Folder.find(f"{out}/tables")) and "scores.parquet" in earlier.files:
         raise InputError(f"{out} holds the results of a run, which this would replace. Choose another --out.")
     scores = read_table(url, required=["dataset", "id", "llr", *MEASURED], numeric=["llr", *MEASURED])
+    lower = scores["dataset"].str.lower()
+    scores["dataset"] = scores["dataset"].mask(lower.isin([OBSERVED, TWINS]), lower)
     controls = (
         read_table(control_scores, required=["dataset", "id", "llr"], numeric=["llr"])
         if control_scores

@@ -20,6 +20,7 @@ from llrcore.stats.subsets import PAPER_SUBSETS, select
 
 _ESSENTIAL = ["dataset", "galaxy_id", "llr", *MEASURED]
 _SMALLEST_BIN = 0.005  # as a share of the set; the errors of sparser bins would set the scale of the axis
+_MASS_EDGE = 9.5  # the usual lower limit of a sample, which should not fall inside a bin
 _TITLES = {
     "all": "All galaxies",
     "star_forming": "Star-forming",
@@ -35,7 +36,7 @@ def mass_trend(data: Datasets) -> Plate:
     """Figure 10: Δ⟨LLR⟩ in bins of stellar mass. The table has raw and matched values."""
     names = data.having(MASS, SFR)
     observed = data.sets[OBSERVED]
-    step = 0.25 if len(observed) >= 2000 else 0.4
+    step = 0.25 if len(observed) >= 2000 else 0.5
     subsets = list(_TITLES)[1:] if data.has(OBSERVED, CENTRAL) else ["star_forming", "quiescent"]
     records = []
     for subset in subsets:
@@ -47,7 +48,7 @@ def mass_trend(data: Datasets) -> Plate:
                 if (baseline := baselines.get(index)) is not None:
                     raw = data.delta(baseline, other, unmatched(baseline, other))
                     matched = data.delta(baseline, other, match_samples(baseline, other))
-                    mass = round((index + 0.5) * step, 3)
+                    mass = round(_MASS_EDGE + (index + 0.5) * step, 3)
                     records.append((name, subset, mass, step, baseline.n, other.n, *raw, *matched))
     if not records:
         raise LeftOutError(
@@ -138,7 +139,7 @@ def training_curves(data: Datasets) -> Plate:
 
 
 def _mass_bins(rows: pd.DataFrame, step: float) -> dict[int, Sample]:
-    groups = rows[_ESSENTIAL].groupby(np.floor(rows[MASS] / step + 1e-9))
+    groups = rows[_ESSENTIAL].groupby(np.floor((rows[MASS] - _MASS_EDGE) / step + 1e-9))
     bins = {int(index): Sample.of(inside) for index, inside in groups}
     fewest = max(FEWEST_IN_CELL, _SMALLEST_BIN * sum(sample.n for sample in bins.values()))
     return {index: sample for index, sample in bins.items() if sample.n >= fewest}
