@@ -183,14 +183,15 @@ class Monitoring(ExitStack):
     def query(self, expression, by):
         """Return the values of a PromQL expression by one label, as of a scrape after this call."""
         now = time.time()
-        eventually(lambda: self._ask(f"timestamp(up == 1) > {now}"), "a scrape")
-        return {one["metric"].get(by, ""): float(one["value"][1]) for one in self._ask(expression)}
+        (scrape,) = eventually(lambda: self._ask(f"timestamp(up) > {now} and up == 1"), "a scrape")
+        found = self._ask(expression, time=float(scrape["value"][1]) + 0.002)
+        return {one["metric"].get(by, ""): float(one["value"][1]) for one in found}
 
     def groups(self, output):
         """Return the labels of the gateway's groups for an output, and those under it."""
         stored = json.loads(fetch(f"{self.gateway}/api/v1/metrics"))["data"]
         return [group["labels"] for group in stored if group["labels"].get("output", "").startswith(output)]
 
-    def _ask(self, expression):
-        query = urllib.parse.urlencode({"query": expression})
+    def _ask(self, expression, **options):
+        query = urllib.parse.urlencode({"query": expression, **options})
         return json.loads(fetch(f"{self._prometheus}/api/v1/query?{query}"))["data"]["result"]

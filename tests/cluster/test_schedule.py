@@ -6,6 +6,7 @@ import pytest
 
 from cluster.actions import fire, publish_release, table
 from cluster.driver import Run
+from cluster.servers import eventually
 from llrcore.errors import InputError
 from llrcore.stats.comparison import compare
 from llrcore.store import urls
@@ -55,7 +56,8 @@ def test_the_schedule_scores_what_is_new_or_changed(
     assert f'href="{link}"' in urls.read(f"{out}/leaderboard.html").decode()
     assert urls.stat(f"{out}/{link}")
     assert sorted(group["part"] for group in monitoring.groups(out)) == ["results", "status", "steps"]
-    assert "LlrReleaseFailed" in monitoring.query(f'ALERTS{{output="{out}"}}', "alertname")
+    alert = f'ALERTS{{output="{out}", alertname="LlrReleaseFailed"}}'
+    assert eventually(lambda: monitoring.query(alert, "alertstate"), "the alert") == {"firing": 1}
 
     before = urls.find(f"{out}/**")
     run, idle = run_schedule()
