@@ -20,7 +20,7 @@ demo: .venv/installed ## Make the toy universe and run it, into OUT
 demo: export OUT := $(OUT)
 
 test: .venv/installed-dev .tools/installed ## Run the tests
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
 
 acceptance: .venv/installed-dev ## Check the answers of the whole demo and the real sample
 	$(BIN)/pytest tests/acceptance

@@ -24,7 +24,8 @@ def rebin(image: Array, ratio: float) -> Array:
         old = (np.arange(size) - size / 2) / ratio
         count = _covering(size, ratio)
         edges = np.arange(count + 1) - count / 2
-        return np.diff(np.clip((edges - old[:, None]) * ratio, 0, 1))
+        overlaps: Array = np.diff(np.clip((edges - old[:, None]) * ratio, 0, 1))
+        return overlaps
 
     rebinned: Array = shares(image.shape[0]).T @ image @ shares(image.shape[1])
     return rebinned

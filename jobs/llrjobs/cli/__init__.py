@@ -7,6 +7,7 @@ import typer
 from llrcore.errors import LlrError
 from llrjobs import logs
 from llrjobs.cli import cluster, local, step
+from llrjobs.workers import limit_numpy_threads
 
 app = typer.Typer(
     help="Rank galaxy simulations by how well their small-scale structure matches real galaxies.",
@@ -22,6 +23,7 @@ app.add_typer(step.app, name="step")
 
 def main() -> None:
     """Run the command, and turn an expected error into its message and exit code."""
+    limit_numpy_threads()
     logs.configure()
     try:
         app()

@@ -9,7 +9,6 @@ from llrcore.errors import InputError
 from llrjobs.cli.options import DataRoot, Out, Outputs, Prefix, Reference, StudyFile
 from llrjobs.graph import SELECT, STEPS, Step
 from llrjobs.logs import event
-from llrjobs.workers import limit_numpy_threads
 
 app = typer.Typer(help="Run one task of the pipeline, as a scheduler does.", no_args_is_help=True)
 
@@ -51,7 +50,6 @@ def _add_step(step: Step) -> None:
         plan: Annotated[str, typer.Option(metavar="URL", help="The plan that `llr step select` printed.")],
         task: Annotated[int, typer.Option(min=0, help="Which of the step's tasks, from 0.")] = 0,
     ) -> None:
-        limit_numpy_threads()
         from llrcore.store import urls
         from llrjobs.execute import execute
         from llrjobs.plan import Plan
