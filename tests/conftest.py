@@ -2,8 +2,6 @@
 
 import os
 import subprocess
-import time
-import urllib.request
 import uuid
 
 import fsspec
@@ -12,7 +10,7 @@ import yaml
 
 from llrjobs.demo import write_toy_universe
 from llrjobs.workers import limit_numpy_threads
-from support import free_port, llr, program, real_data
+from support import eventually, fetch, free_port, llr, program, real_data
 
 limit_numpy_threads()
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -52,12 +50,7 @@ def minio(tmp_path_factory):
         pytest.MonkeyPatch.context() as patch,
     ):
         try:
-            for _ in range(300):
-                try:
-                    urllib.request.urlopen(f"http://{address}/minio/health/cluster").close()
-                    break
-                except OSError:
-                    time.sleep(0.1)
+            eventually(lambda: fetch(f"http://{address}/minio/health/cluster") is not None, "MinIO")
             for name, value in variables.items():
                 patch.setenv(name, value)
             yield variables

@@ -5,6 +5,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -45,3 +48,25 @@ def llr(*arguments, code=0, **options):
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def eventually(attempt, what, seconds=120, pause=0.2):
+    """Return the first true result of a call that fails until a server has caught up."""
+    deadline, error = time.monotonic() + seconds, None
+    while time.monotonic() < deadline:
+        try:
+            if result := attempt():
+                return result
+        except (OSError, RuntimeError) as caught:
+            error = caught
+        time.sleep(pause)
+    raise TimeoutError(f"{what}: {error}")
+
+
+def fetch(url):
+    try:
+        with urllib.request.urlopen(url) as response:
+            return response.read().decode()
+    except urllib.error.HTTPError as error:
+        error.close()  # it holds the socket of a server that is not ready yet
+        raise

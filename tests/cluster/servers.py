@@ -6,29 +6,15 @@ import secrets
 import subprocess
 import time
 import urllib.parse
-import urllib.request
 from contextlib import ExitStack, contextmanager
 
 import yaml
 
-from support import REPOSITORY, free_port, program, real_data, require
+from support import REPOSITORY, eventually, fetch, free_port, program, real_data, require
 
 CHART = REPOSITORY / "charts" / "galaxy-llr"
 ARGO_VERSIONS = ("3.7.18", "4.1.2")
 _GROUPS = {"admin": "system:masters", "astronomer": "astronomers", "stranger": "strangers"}
-
-
-def eventually(attempt, what, seconds=120, pause=0.2):
-    """Return the first true result of a call that fails until a server has caught up."""
-    deadline, error = time.monotonic() + seconds, None
-    while time.monotonic() < deadline:
-        try:
-            if result := attempt():
-                return result
-        except (OSError, RuntimeError) as caught:
-            error = caught
-        time.sleep(pause)
-    raise TimeoutError(f"{what}: {error}")
 
 
 @contextmanager
@@ -41,11 +27,6 @@ def serving(folder, name, *arguments):
             yield
         finally:
             server.kill()
-
-
-def fetch(url):
-    with urllib.request.urlopen(url) as response:
-        return response.read().decode()
 
 
 class ControlPlane(ExitStack):

@@ -9,9 +9,9 @@ from pathlib import Path
 from prometheus_client import CollectorRegistry, push_to_gateway
 
 from cluster.actions import table
-from cluster.servers import CHART, Monitoring, fetch
+from cluster.servers import CHART, Monitoring
 from llrjobs.metrics import gateway, report
-from support import REPOSITORY, free_port, llr, program
+from support import REPOSITORY, fetch, free_port, llr, program
 
 ALERTS, DASHBOARD = CHART / "files" / "alerts.yaml", CHART / "files" / "dashboard.json"
 

@@ -6,14 +6,13 @@ import pytest
 
 from cluster.actions import fire, publish_release, table
 from cluster.driver import Run
-from cluster.servers import eventually
 from llrcore.errors import InputError
 from llrcore.stats.comparison import compare
 from llrcore.store import urls
 from llrcore.store.manifest import Folder, FolderWriter
 from llrjobs.schedule import leaderboard
 from llrjobs.schedule.discover import Schedule
-from support import llr
+from support import eventually, llr
 
 
 def states(entries):

@@ -5,8 +5,7 @@ import subprocess
 from pathlib import Path
 
 from cluster.driver import Attempt, main_of
-from cluster.servers import eventually
-from support import REPOSITORY, program
+from support import REPOSITORY, eventually, program
 
 BRIDGE = "10.88.0.1"
 IMAGE = "localhost/galaxy-llr"
