@@ -6,6 +6,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from llrcore.columns import OBSERVED
+from llrcore.errors import InputError
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.model.spec import Recipe, Schedule, Size
 from llrcore.store.manifest import MANIFEST, Folder, digest
@@ -14,9 +15,18 @@ from llrjobs.graph import STEPS
 from llrjobs.study import Study
 
 NETWORKS = ("observed", "sersic")
+REPORT_MANIFEST = "figures/manifest.json"
 
 METHOD_VERSION = 1
 """Raised by any change to the code that changes the prepared pixels or the scores of a saved network."""
+
+
+def open_reference(url: str) -> Folder:
+    """Open a saved reference, and refuse any other folder."""
+    reference = Folder.find(url)
+    if reference is None or "method.json" not in reference.files:
+        raise InputError(f"{url} is not a reference. Give the `reference` folder of a finished `llr run`.")
+    return reference
 
 
 class Method(Settings):

@@ -22,7 +22,7 @@ from llrcore.survey.identifiers import split_of
 from llrcore.survey.mocks import read_mock
 from llrcore.survey.observations import read_observation
 from llrjobs.graph import STEPS
-from llrjobs.plan import METHOD_VERSION, NETWORKS, Method, Plan, Task
+from llrjobs.plan import METHOD_VERSION, NETWORKS, REPORT_MANIFEST, Method, Plan, Task, open_reference
 from llrjobs.rejects import check_losses
 from llrjobs.selection import Selection, probe, select_fields, select_galaxies
 from llrjobs.study import SKY, Study
@@ -65,11 +65,7 @@ class Planner:
 
     def evaluate(self, url: str) -> Plan:
         """Plan the scoring of the study's simulations against a saved reference."""
-        study, reference = self._study, Folder.find(url)
-        if reference is None or "method.json" not in reference.files:
-            raise InputError(
-                f"{url} is not a reference. Give the `reference` folder of a finished `llr run`."
-            )
+        study, reference = self._study, open_reference(url)
         if not study.simulations:
             raise InputError("The study has no `simulations` to evaluate.")
         method = Method.model_validate(reference.read_json("method"))
@@ -173,7 +169,7 @@ class Planner:
         )
         key = digest(version("galaxy-llr"), reference_key, simulated, described)
         self._tasks["compare"].append(Task(key=key, folder=f"{self._out}/tables"))
-        self._tasks["report"].append(Task(key=key, folder=self._out, manifest="figures/manifest.json"))
+        self._tasks["report"].append(Task(key=key, folder=self._out, manifest=REPORT_MANIFEST))
 
         key = digest(
             reference, {step: [task.model_dump() for task in tasks] for step, tasks in self._tasks.items()}

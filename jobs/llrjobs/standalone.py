@@ -7,6 +7,7 @@ from llrcore.stats.comparison import compare
 from llrcore.store import urls
 from llrcore.store.manifest import Folder, FolderWriter, digest
 from llrcore.survey.tablefile import read_table
+from llrjobs.plan import REPORT_MANIFEST
 from llrjobs.provenance import package_versions
 from llrjobs.steps.report import write_report
 from llrjobs.study import Study
@@ -34,7 +35,7 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
         writer.write_table(name, table, csv=True)
     writer.finish()
 
-    writer = FolderWriter(out, key, "figures/manifest.json")
+    writer = FolderWriter(out, key, REPORT_MANIFEST)
     results = Results(
         name=study.name if "name" in study.model_fields_set else urls.name(url),
         scores=scores,

@@ -11,11 +11,10 @@ from pydantic import BaseModel
 
 from llrcore.errors import InputError
 from llrcore.store import urls
-from llrcore.store.manifest import Folder
 from llrjobs.execute import failure_url
 from llrjobs.logs import event
 from llrjobs.metrics.report import schedule_failed
-from llrjobs.plan import METHOD_VERSION, Plan
+from llrjobs.plan import METHOD_VERSION, Plan, open_reference
 from llrjobs.planning import Planner
 from llrjobs.schedule.releases import MARKER, Release, list_releases
 from llrjobs.study import load_study
@@ -55,12 +54,8 @@ class Schedule:
             raise InputError(
                 "--out lies among the releases, where it would be taken for one. Choose another."
             )
-        found = Folder.find(reference := urls.resolve(reference))
-        if found is None or "method.json" not in found.files:
-            raise InputError(
-                f"{reference} is not a reference. Give the `reference` folder of a finished run."
-            )
-        self.reference, self.folder = found, f"{self.out}/{found.key}"
+        self.reference = open_reference(urls.resolve(reference))
+        self.folder = f"{self.out}/{self.reference.key}"
 
     def discover(self) -> list[Entry]:
         """Plan each new or changed release. It is then ``due``, as is one whose scoring was cut short."""
