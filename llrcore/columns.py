@@ -7,6 +7,10 @@ TWINS = "twins"
 
 MEASURED = ("mag", "re_arcsec", "sersic_n")
 """Measured by the one fitter on every image; ``re_arcsec`` is the semi-major half-light radius."""
+PROFILE = (*MEASURED, "axis_ratio", "angle_deg")
+"""What draws a twin. ``angle_deg`` is the major axis in pixels, counter-clockwise from +x."""
+POSITION_ANGLE = "position_angle_deg"
+"""The major axis on the sky, east of north."""
 
 MASS = "log_mstar_msun"
 SFR = "sfr_msun_yr"
@@ -15,6 +19,8 @@ CENTRAL = "is_central"
 """1 for a central, 0 for a satellite."""
 BOX_POSITION = ("x_mpc", "y_mpc", "z_mpc")
 SKY_POSITION = ("ra_deg", "dec_deg")
+REDSHIFT = "redshift"
+SDSS_FIELD = ("run", "rerun", "camcol", "field")
 
 MORPHOLOGY = ("gini", "m20", "concentration", "asymmetry", "smoothness")
 """statmorph's measurements, where the study asks for the second opinion."""
