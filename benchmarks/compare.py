@@ -1,13 +1,9 @@
-"""Time ``llr compare``, with its report, on a large scores table, against reading and sorting the same table.
+"""``llr compare``, with its report, on a large scores table, against reading and sorting the same table.
 
-Run ``python benchmarks/compare.py``. The table has one seed, which is the most galaxies for its rows, and
-every optional column, so all of the paper's subsets, cosmic variance and the second opinion are computed.
+The table has one seed, which is the most galaxies for its rows, and every optional column, so all of the
+paper's subsets, cosmic variance and the second opinion are computed.
 """
 
-import argparse
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,10 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.result import Result
+from benchmarks.timing import run_llr
 from llrcore.columns import BOX_POSITION, CENTRAL, MASS, MORPHOLOGY, OBSERVED, SFR, TWINS
-
-LIMIT_SECONDS = 60
-LIMIT_GB = 2
 
 
 def scores_table(rows: int, observed: int, simulations: int) -> pd.DataFrame:
@@ -47,38 +42,21 @@ def scores_table(rows: int, observed: int, simulations: int) -> pd.DataFrame:
     return table.sample(frac=1, random_state=0, ignore_index=True)
 
 
-def main() -> int:
-    """Print the time and peak memory, and return 1 if either is over its limit."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument(
-        "--observed", type=int, default=250_000, help="rows of observed galaxies, and of twins"
-    )
-    parser.add_argument("--simulations", type=int, default=2)
-    parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
-    options = parser.parse_args()
-
+def run(
+    rows: int = 1_000_000, observed: int = 250_000, simulations: int = 2, table_format: str = "parquet"
+) -> list[Result]:
+    """Measure the time and peak memory. ``table_format`` may also be ``csv``."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / f"scores.{options.format}"
-        table = scores_table(options.rows, options.observed, options.simulations)
-        getattr(table, f"to_{options.format}")(path, index=False)
-        del table
-        start = time.perf_counter()
-        getattr(pd, f"read_{options.format}")(path).sort_values(["dataset", "id"])
-        baseline = time.perf_counter() - start
+        path = Path(folder) / f"scores.{table_format}"
+        getattr(scores_table(rows, observed, simulations), f"to_{table_format}")(path, index=False)
+        started = time.perf_counter()
+        getattr(pd, f"read_{table_format}")(path).sort_values(["dataset", "id"])
+        baseline_s = time.perf_counter() - started
+        usage = run_llr("compare", path, "--out", folder)
 
-        start = time.perf_counter()
-        subprocess.run([Path(sys.executable).with_name("llr"), "compare", path, "--out", folder], check=True)
-        seconds = time.perf_counter() - start
-
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    peak_gb = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6 / 1.024)
-    print(f"read and sort:    {baseline:.1f} s")
-    print(f"llr compare:      {seconds:.1f} s, {seconds / baseline:.0f} times that (limit {LIMIT_SECONDS} s)")
-    print(f"processor time:   {usage.ru_utime + usage.ru_stime:.1f} s")
-    print(f"peak memory:      {peak_gb:.2f} GB (limit {LIMIT_GB} GB)")
-    return int(seconds > LIMIT_SECONDS or peak_gb > LIMIT_GB)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    work = f"`llr compare`, {rows:,} rows"
+    note = f"Wall time; {usage.cpu_s:.0f} s of processor time. The baseline only reads and sorts the table."
+    return [
+        Result(work=work, ours=usage.wall_s, baseline=baseline_s, unit="s", limit=60, note=note),
+        Result(work=f"{work}: peak memory", ours=usage.peak_gb, unit="GB", limit=2),
+    ]
