@@ -1,0 +1,1 @@
+"""Downloading what a study needs from the SDSS and IllustrisTNG archives."""
