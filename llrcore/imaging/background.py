@@ -1,5 +1,6 @@
 """The sky level, its noise and the neighbours in a stamp."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from llrcore.imaging.geometry import Shape
 MAX_OFFSET_PX = 8
 """How far a galaxy's centre may lie from the middle of its image."""
 
+_MOST_CLIPS = 10
 _OFFSETS = np.arange(-3, 4)
 DETECTION_KERNEL = np.exp(-4 * np.log(2) * np.add.outer(_OFFSETS**2, _OFFSETS**2) / 3**2)
 """A Gaussian of FWHM 3 pixels, as in RealSim."""
@@ -47,7 +49,7 @@ def noise_rms(image: Array) -> float:
     about 25% on whole-number counts.
     """
     pairs = np.concatenate([(image[2:] - image[:-2]).ravel(), (image[:, 2:] - image[:, :-2]).ravel()])
-    return float(_clipped(pairs).std() / np.sqrt(2))
+    return _clipped(pairs)[1] / math.sqrt(2)
 
 
 def noise_on_a_level(image: Array) -> float:
@@ -57,9 +59,9 @@ def noise_on_a_level(image: Array) -> float:
     edge = np.where(border(image.shape), image, np.nan)
     # Second differences of white noise are alike at any lag; those of a smooth profile grow as its square.
     near, far = (
-        _clipped(edge[: -2 * lag] - 2 * edge[lag:-lag] + edge[2 * lag :]).std() / 6**0.5 for lag in (1, 2)
+        _clipped(edge[: -2 * lag] - 2 * edge[lag:-lag] + edge[2 * lag :])[1] / 6**0.5 for lag in (1, 2)
     )
-    return float(near) if far < 1.5 * near and np.nanquantile(edge, 0.05) > 3 * near else 0
+    return near if far < 1.5 * near and np.nanquantile(edge, 0.05) > 3 * near else 0
 
 
 def subtract_sky(image: Array) -> Stamp:
@@ -71,38 +73,53 @@ def subtract_sky(image: Array) -> Stamp:
         If the border has no noise, or too few pixels that are present.
     """
     missing = ~np.isfinite(image)
-    sky = np.where(border(image.shape) & ~missing, image, np.nan)
-    if np.isfinite(sky).sum() < 200:
+    measured = border(image.shape) & ~missing
+    if measured.sum() < 200:
         raise UnusableImageError("too few pixels at the image's border to measure the sky")
-    rms = noise_rms(sky)
+    image = image.astype("float64", copy=False)
+    sky = np.where(measured, image, np.nan)
+    level, rms = _clipped(sky)[0], noise_rms(sky)
     if not rms > 0:
         raise UnusableImageError("the image has no sky noise, so it is not an observation")
-    light = np.where(missing, 0, image - _clipped(sky).mean())
+    light = np.where(missing, 0, image - level)
     labels = _segment(light, rms)
     galaxy = _with_clumps(_central_source(labels), labels, light)
-    neighbours = ndimage.binary_dilation((labels > 0) & ~galaxy, iterations=3) & ~galaxy
+    neighbours = _grown((labels > 0) & ~galaxy, 3) & ~galaxy
 
-    clear = np.where(neighbours, np.nan, sky)
-    if np.isfinite(clear).sum() >= 200:
-        sky = clear
-    level = _clipped(sky).mean()
-    return Stamp(
-        image=np.where(missing, 0, image - level).astype("float32"),
-        mask=neighbours | missing,
-        galaxy=galaxy,
-        sky_rms_nmgy=noise_rms(sky),
-    )
+    if 200 <= (measured & ~neighbours).sum() < measured.sum():
+        sky = np.where(neighbours, np.nan, sky)
+        level, rms = _clipped(sky)[0], noise_rms(sky)
+        light = np.where(missing, 0, image - level)
+    return Stamp(image=light.astype("float32"), mask=neighbours | missing, galaxy=galaxy, sky_rms_nmgy=rms)
 
 
-def _clipped(values: Array) -> Array:
-    """Return the finite values within four deviations of the mean. A Gaussian loses 0.05% of its width."""
-    values = values[np.isfinite(values)].astype("float64")
-    for _ in range(10):
-        kept = values[np.abs(values - values.mean()) <= 4 * values.std()]
-        if len(kept) == len(values):
+def _clipped(values: Array) -> tuple[float, float]:
+    """Return the mean and deviation of the finite values within four deviations of the mean.
+
+    A Gaussian loses 0.05% of its width. Both are NaN if no value is finite.
+    """
+    values = values[np.isfinite(values)].astype("float64", copy=False)
+    if not len(values):
+        return math.nan, math.nan
+    for _ in range(_MOST_CLIPS + 1):
+        mean = values.sum() / len(values)
+        offsets = values - mean
+        deviation = math.sqrt(offsets @ offsets / len(values))
+        if (kept := np.abs(offsets, out=offsets) <= 4 * deviation).all():
             break
-        values = kept
-    return values
+        values = values[kept]
+    return float(mean), deviation
+
+
+def _grown(marked: Array, steps: int = 1) -> Array:
+    """Also mark the pixels within so many steps along rows and columns: SciPy's dilation, but quicker."""
+    for _ in range(steps):
+        before, marked = marked, marked.copy()
+        marked[1:] |= before[:-1]
+        marked[:-1] |= before[1:]
+        marked[:, 1:] |= before[:, :-1]
+        marked[:, :-1] |= before[:, 1:]
+    return marked
 
 
 def _segment(image: Array, rms: float) -> Array:
@@ -138,9 +155,11 @@ def _with_clumps(galaxy: Array, labels: Array, light: Array) -> Array:
 
     A touching segment is a neighbour only if its peak is at least twice as bright as the pass between them.
     """
+    if not labels[_grown(galaxy) & ~galaxy].any():
+        return galaxy
     smooth = ndimage.uniform_filter(light, 3)
     while True:
-        edge = ndimage.binary_dilation(galaxy) & ~galaxy
+        edge = _grown(galaxy) & ~galaxy
         clumps = [
             label
             for label in np.unique(labels[edge])

@@ -44,8 +44,9 @@ def convolve(
     """
     canvas = canvas_shape(shape)
     ky, kx = frequencies(canvas)
-    adjustment = np.exp(sharpen_px2 * (kx**2 + ky**2) / 2 - 1j * (kx * shift_xy[0] + ky * shift_xy[1]))
-    spectrum = fft.rfft2(central(image, canvas)) * transfer(psf, canvas) * adjustment
+    spectrum = fft.rfft2(central(image, canvas)) * transfer(psf, canvas)
+    for k, shift in zip((kx, ky), shift_xy, strict=True):
+        spectrum *= np.exp(sharpen_px2 * k**2 / 2 - 1j * k * shift)
     return central(fft.irfft2(spectrum, canvas), shape)
 
 

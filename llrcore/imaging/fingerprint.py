@@ -2,7 +2,7 @@
 
 import hashlib
 
-from scipy import stats
+import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.imaging.geometry import central, turned
@@ -19,5 +19,5 @@ def fingerprint(image: Array) -> str:
     y, x = divmod(int(central(image, (_SEARCH_PX, _SEARCH_PX)).argmax()), _SEARCH_PX)
     width = 2 * _REACH_PX + 1
     window = central(image, (_SEARCH_PX + width - 1,) * 2)[y : y + width, x : x + width]
-    ranks = stats.rankdata(window, method="dense").reshape(window.shape).astype("<u2")
+    ranks = (np.unique(window, return_inverse=True)[1] + 1).reshape(window.shape).astype("<u2")
     return hashlib.sha256(min(turned(ranks, code).tobytes() for code in range(8))).hexdigest()[:32]

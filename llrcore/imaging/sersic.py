@@ -8,7 +8,7 @@ from scipy import fft, special
 from llrcore.arrays import Array
 from llrcore.imaging.convolution import canvas_shape, frequencies, transfer
 from llrcore.imaging.geometry import Shape
-from llrcore.imaging.resampling import sinc_shares
+from llrcore.imaging.resampling import SINC_REACH_PX, sinc_shares
 
 INDEX_RANGE = (0.3, 8.0)
 
@@ -61,7 +61,14 @@ def _graded_nodes() -> tuple[Array, Array]:
     return np.arcsinh(stretched), step * softening * np.cosh(t) / np.hypot(1, stretched)
 
 
+def _fade(offsets: Array) -> Array:
+    """Return the part of the integral that the graded nodes take at these offsets from the centre."""
+    fade: Array = special.ndtr((4.2 - np.abs(offsets)) / 0.9).round(7)
+    return fade
+
+
 _OFFSETS, _WIDTHS = _graded_nodes()
+_WEIGHTS = (_WIDTHS * _fade(_OFFSETS)).astype("float32")
 
 
 class _Axis:
@@ -75,23 +82,23 @@ class _Axis:
         pixels = np.arange(size) - size // 2 - centre
         self.size = size
         self.nodes = np.concatenate([pixels, _OFFSETS]).astype("float32")
-        self._coarse = (1 - self._fade(pixels)).astype("float32")
-        shares = sinc_shares(pixels - _OFFSETS[:, None]) * (_WIDTHS * self._fade(_OFFSETS))[:, None]
-        self._shares = shares.astype("float32")
-
-    @staticmethod
-    def _fade(offsets: Array) -> Array:
-        fade: Array = special.ndtr((4.2 - np.abs(offsets)) / 0.9).round(7)
-        return fade
+        reach = _OFFSETS[-1] + SINC_REACH_PX
+        self._near = slice(*np.searchsorted(pixels, (-reach, reach)))
+        near = pixels[self._near]
+        self._coarse = (1 - _fade(near)).astype("float32")
+        self._shares = sinc_shares((near - _OFFSETS[:, None]).astype("float32")) * _WEIGHTS[:, None]
 
     def along_x(self, values: Array) -> Array:
-        pixels: Array = values[..., : self.size] * self._coarse + values[..., self.size :] @ self._shares
-        return pixels
+        """Turn values at the nodes of the last axis into pixels, in place."""
+        near = values[..., self._near]
+        near[:] = near * self._coarse + values[..., self.size :] @ self._shares
+        return values[..., : self.size]
 
     def along_y(self, values: Array) -> Array:
-        coarse, graded = values[..., : self.size, :], values[..., self.size :, :]
-        pixels: Array = coarse * self._coarse[:, None] + self._shares.T @ graded
-        return pixels
+        """Do the same along the axis before it."""
+        near = values[..., self._near, :]
+        near[:] = near * self._coarse[:, None] + self._shares.T @ values[..., self.size :, :]
+        return values[..., : self.size, :]
 
 
 def _shape_terms(n: float) -> tuple[float, float]:
@@ -142,8 +149,11 @@ class Renderer:
             slope /= -2 * r2
             planes[3] = slope * ((e1 / c - 1) * xx + (e1 / c + 1) * yy)
             planes[4] = slope * (e2 / c * xx + e2 / c * yy - xy)
-        spectra = fft.rfft2(columns.along_x(rows.along_y(planes))) * self._transfer
+        spectra = np.empty((7 if derivatives else 1, *self._transfer.shape), "complex64")
+        np.multiply(fft.rfft2(columns.along_x(rows.along_y(planes))), self._transfer, spectra[: len(planes)])
         if derivatives:
-            spectra = np.concatenate([spectra, spectra[0] * self._slopes])
-        images: Array = fft.irfft2(spectra, self._canvas)[:, self._crop[0], self._crop[1]]
+            np.multiply(spectra[0], self._slopes, spectra[5:])
+        # One axis at a time, so that rows outside the stamp are never finished.
+        lines = fft.ifft(spectra, axis=1, overwrite_x=True)[:, self._crop[0]]
+        images: Array = fft.irfft(lines, self._canvas[1])[..., self._crop[1]]
         return images

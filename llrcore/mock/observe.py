@@ -3,7 +3,7 @@
 import numpy as np
 
 from llrcore.arrays import Array
-from llrcore.imaging.convolution import convolve
+from llrcore.imaging.convolution import canvas_shape, convolve
 from llrcore.imaging.geometry import central
 from llrcore.imaging.resampling import rebin, resample
 from llrcore.mock.conditions import Conditions
@@ -22,7 +22,10 @@ def through_telescope(
     deconvolved and the change of grid adds no blur; without it, both stay in, as in RealSim.
     """
     ratio = pixel_scale_arcsec / mock.pixel_scale_arcsec
-    image = resample(mock.image, ratio) if pixel_once else rebin(mock.image, ratio)
+    if pixel_once:
+        image = resample(mock.image, ratio, within=canvas_shape(conditions.shape))
+    else:
+        image = rebin(mock.image, ratio)
     y, x = (size // 2 - (size - 1) / 2 for size in image.shape)
     return convolve(
         image,

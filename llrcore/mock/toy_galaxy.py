@@ -4,6 +4,7 @@ Nothing here shares code with the mock observation, so that a simulation of the 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage, signal, special
@@ -130,14 +131,18 @@ class Night:
 
     def psf(self) -> Array:
         """Return the PSF as a survey would publish it: on its own pixels, with their response."""
+        return self._psf.copy()
+
+    @cached_property
+    def _psf(self) -> Array:
         return _binned(self._optics(41 * 5, PIXEL_ARCSEC / 5), 5)
 
-    def observe(self, galaxy: Galaxy, rng: np.random.Generator) -> Array:
+    def observe(self, galaxy: Galaxy, rng: np.random.Generator, *, structure: float = 1.0) -> Array:
         """Return a cutout in counts, with sky and bias, centred to the nearest pixel."""
         # The optics carry the offset: drawn off centre, a cusp would differ from a simulation's.
         x, y = rng.uniform(0, PIXEL_ARCSEC, 2)
         optics = self._optics(40 * OVERSAMPLING + 1, _FINE_ARCSEC, x, y).astype("float32")
-        light = signal.fftconvolve(render(galaxy), optics, "same")
+        light = signal.fftconvolve(render(galaxy, structure=structure), optics, "same")
         return self._expose(_binned(light, OVERSAMPLING), rng)
 
     def field(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
