@@ -20,6 +20,7 @@ ROWS = {
     "throughput": Row("benchmarks.networks.throughput", one_thread=False),
     "scoring": Row("benchmarks.networks.scoring", one_thread=False),
     "gpu": Row("benchmarks.networks.gpu", default=False, one_thread=False),
+    "sizes": Row("benchmarks.networks.sizes", default=False, one_thread=False),
     "observe": Row("benchmarks.observe"),
     "twins": Row("benchmarks.twins"),
     "fit": Row("benchmarks.fit"),
