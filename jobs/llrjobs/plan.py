@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from llrcore.columns import OBSERVED
 from llrcore.errors import InputError
 from llrcore.imaging.pixels import PixelRecipe
+from llrcore.mock.sky import SkyLibrary
 from llrcore.model.spec import Recipe, Schedule, Size
 from llrcore.store.manifest import MANIFEST, Folder, digest
 from llrcore.survey.settings import Settings, Survey
@@ -17,7 +18,7 @@ from llrjobs.study import Study
 NETWORKS = ("observed", "sersic")
 REPORT_MANIFEST = "figures/manifest.json"
 
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 """Raised by any change to the code that changes the prepared pixels or the scores of a saved network."""
 
 
@@ -32,13 +33,15 @@ def open_reference(url: str) -> Folder:
 class Method(Settings):
     """How a reference treats images and trained its networks. Scoring against it follows the same.
 
-    ``pixels_key`` identifies its sky library and observed images, and ``networks_key`` its networks.
+    ``softening_nmgy`` is the survey's, or else what its measured noise gave. ``pixels_key`` identifies its
+    sky library and observed images, and ``networks_key`` its networks.
     """
 
     version: int
     recipe: Recipe
     size: Size
     survey: Survey
+    softening_nmgy: float
     seed: int
     training_seeds: tuple[int, ...]
     schedule: Schedule
@@ -48,7 +51,20 @@ class Method(Settings):
 
     @property
     def pixel_recipe(self) -> PixelRecipe:
-        return PixelRecipe(self.recipe, self.survey.softening_nmgy)
+        return PixelRecipe(self.recipe, self.softening_nmgy, self.survey.stamp_px)
+
+    def require_agreement(self, study: Study) -> None:
+        """Refuse a study that states another recipe or survey. One that states none takes these."""
+        stated: dict[str, object] = {"recipe": study.recipe} if "recipe" in study.model_fields_set else {}
+        if "survey" in study.model_fields_set:
+            stated |= {key: getattr(study.survey, key) for key in ("band", "pixel_scale_arcsec", "preset")}
+            stated |= study.survey.model_dump(
+                include={"stamp_px", "softening_nmgy", "electrons_per_nmgy"}, exclude_unset=True
+            )
+        saved = self.survey.model_dump() | {"recipe": self.recipe, "softening_nmgy": self.softening_nmgy}
+        for key, value in stated.items():
+            if value is not None and str(value).lower() != str(saved[key]).lower():
+                raise InputError(f"The study's {key} is {value}, but the reference's is {saved[key]}.")
 
 
 class Task(Settings):
@@ -110,6 +126,10 @@ class Plan(BaseModel, frozen=True):
     def sky(self) -> list[Folder]:
         """Return the parts of the sky library: this run's, or else the reference's."""
         return [task.results() for task in self.tasks["sky"]] or self._reference_parts("sky")
+
+    @cached_property
+    def sky_library(self) -> SkyLibrary:
+        return SkyLibrary(self.sky())
 
     def calibration(self) -> Folder:
         """Return what the observed galaxies taught: in this run, or else in the reference."""

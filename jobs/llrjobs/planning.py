@@ -6,6 +6,7 @@ the dataset and not by its shards, so resharding trains nothing again.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
@@ -13,18 +14,17 @@ from typing import Any
 import pandas as pd
 
 from llrcore.columns import OBSERVED
-from llrcore.errors import InputError
+from llrcore.errors import InputError, UnusableImageError
 from llrcore.model.spec import network_spec, schedule
 from llrcore.seeds import stable_fraction, stable_hash
 from llrcore.store.manifest import Folder, FolderWriter, digest
 from llrcore.store.tables import stack
-from llrcore.survey.identifiers import split_of
 from llrcore.survey.mocks import read_mock
-from llrcore.survey.observations import read_observation
 from llrjobs.graph import STEPS
 from llrjobs.plan import METHOD_VERSION, NETWORKS, REPORT_MANIFEST, Method, Plan, Task, open_reference
+from llrjobs.reading import measure_softening_nmgy, read_galaxy
 from llrjobs.rejects import check_losses
-from llrjobs.selection import Selection, probe, select_fields, select_galaxies
+from llrjobs.selection import Selection, select_galaxies, select_sky
 from llrjobs.study import SKY, Study
 
 _MOST_SAMPLED = 1024
@@ -45,13 +45,13 @@ class Planner:
     def train(self, *, replace_reference: bool) -> Plan:
         """Plan a whole study. If ``--out`` already has its reference, only the simulations are planned."""
         study, url = self._study, f"{self._out}/reference"
-        if not (study.observed and study.sky):
+        if not (study.observed and (study.sky or any(entry.fields for entry in study.observed))):
             raise InputError(
-                "A study needs `observed` and `sky`. To use a saved reference, run `llr evaluate`."
+                "A study needs `observed`, and `sky` unless its galaxies are cut from `fields`. "
+                "To use a saved reference, run `llr evaluate`."
             )
-        sky_key = self._plan_sky()
-        method = self._plan_observed(sky_key)
-        observed = self._selections[OBSERVED]
+        observed = self._select(OBSERVED)
+        method = self._plan_observed(observed.files, self._plan_sky(observed))
         key = digest(method.model_dump(mode="json"), observed.catalog, observed.rejects)
         self._tasks["reference"].append(Task(key=key, folder=url))
         if self._tasks["reference"][0].is_done():
@@ -78,12 +78,7 @@ class Planner:
             raise InputError(
                 f"{self._out} holds the results of a run, which this would replace. Choose another --out."
             )
-        stated = {key: getattr(study, key) for key in study.model_fields_set & {"recipe"}}
-        stated |= study.survey.model_dump(exclude_unset=True, exclude={"name"})
-        saved = {"recipe": method.recipe, **method.survey.model_dump()}
-        for key, value in stated.items():
-            if value != saved[key]:
-                raise InputError(f"The study's {key} is {value}, but the reference's is {saved[key]}.")
+        method.require_agreement(study)
         if study.analysis.second_opinion and not method.second_opinion:
             raise InputError("`second_opinion` needs a reference that was made with it.")
         self._study = study.model_copy(
@@ -96,9 +91,9 @@ class Planner:
         )
         return self._finish(method, url, reference.key)
 
-    def _plan_sky(self) -> str:
+    def _plan_sky(self, observed: Selection) -> str:
         study = self._study
-        fields = select_fields(study.sky).assign(
+        fields = select_sky(study, observed).assign(
             patches=lambda rows: math.ceil(study.sky_patches / len(rows))
         )
         settings = (METHOD_VERSION, study.survey.model_dump(exclude={"name"}), study.seed, study.recipe)
@@ -106,28 +101,29 @@ class Planner:
         self._inputs[SKY] = {"files": len(fields), "digest": digest(fields)}
         return digest(settings, fields)
 
-    def _plan_observed(self, sky_key: str) -> Method:
+    def _plan_observed(self, files: pd.DataFrame, sky_key: str) -> Method:
         study = self._study
-        files = self._select(OBSERVED, study.observed).files
-        probe(files, study.observed, lambda url, declared: read_observation(url, declared, study.survey))
-        fractions = {"test_fraction": study.test_fraction, "validation_fraction": study.validation_fraction}
-        files = files.assign(split=[split_of(galaxy_id, **fractions) for galaxy_id in files["galaxy_id"]])
+        for row in files.drop_duplicates("entry").itertuples():
+            with suppress(UnusableImageError):  # a missing setting stops the run before any work is done
+                read_galaxy(row, study)
+        softening_nmgy = study.survey.softening_nmgy or measure_softening_nmgy(files, study)
         # Controls use a sample of each split. Its rate moves in halves, so one more image rarely changes it.
         rate = 1 / files.groupby("split")["id"].transform(lambda ids: _power_of_two(len(ids) / _MOST_SAMPLED))
-        files["sampled"] = _fractions(files, "sampled") < rate
+        files = files.assign(sampled=_fractions(files, "sampled") < rate)
 
         changes = study.training.model_dump(exclude={"pairs"}, exclude_none=True)
         budget = replace(schedule(study.recipe, study.size), **changes)
         seeds = tuple(
             range(study.seed, study.seed + (study.training.pairs or (3 if study.size == "full" else 1)))
         )
-        pixels_key = digest(sky_key, files)
+        pixels_key = digest(sky_key, softening_nmgy, files)
         network = (pixels_key, asdict(network_spec(study.recipe, study.size, sky_rms=0)), asdict(budget))
         method = Method(
             version=METHOD_VERSION,
             recipe=study.recipe,
             size=study.size,
             survey=study.survey,
+            softening_nmgy=softening_nmgy,
             seed=study.seed,
             training_seeds=seeds,
             schedule=budget,
@@ -135,7 +131,8 @@ class Planner:
             pixels_key=pixels_key,
             networks_key=digest(network, seeds),
         )
-        self._fan_out("prepare-observed", OBSERVED, files, study.shard_size, (sky_key, method.second_opinion))
+        settings = (sky_key, softening_nmgy, method.second_opinion)
+        self._fan_out("prepare-observed", OBSERVED, files, study.shard_size, settings)
         self._add("calibrate", (pixels_key, self._selections[OBSERVED].rejects, study.max_reject_fraction))
         for seed in seeds:
             for name in NETWORKS:
@@ -145,8 +142,9 @@ class Planner:
     def _finish(self, method: Method, reference: str, reference_key: str) -> Plan:
         study = self._study
         for name, entry in study.simulations.items():
-            files = self._select(name, [entry]).files
-            probe(files, [entry], lambda url, declared: read_mock(url, declared, study.survey.band))
+            files = self._select(name).files
+            with suppress(UnusableImageError):  # a missing setting stops the run before any work is done
+                read_mock(files["source"].iloc[0], entry, study.survey.band)
             files = files.assign(repeated=_fractions(files, "repeated") < _REPEATED_FRACTION)
             settings = (METHOD_VERSION, method.pixels_key, study.seed, study.analysis.second_opinion, name)
             self._fan_out("prepare-simulations", name, files, study.shard_size, settings)
@@ -164,7 +162,7 @@ class Planner:
         self._tables |= {f"catalogs/{digest(name)}": one.catalog for name, one in selections.items()}
         simulated = [task.key for task in self._tasks["score"] if task.dataset != OBSERVED]
         described = (
-            study.model_dump(mode="json"),
+            study.model_dump(mode="json", exclude={"fetch"}),
             [(one.catalog, one.rejects) for one in selections.values()],
         )
         key = digest(version("galaxy-llr"), reference_key, simulated, described)
@@ -192,8 +190,8 @@ class Planner:
             writer.finish()
         return plan
 
-    def _select(self, dataset: str, entries: Any) -> Selection:
-        selection = self._selections[dataset] = select_galaxies(dataset, entries)
+    def _select(self, dataset: str) -> Selection:
+        selection = self._selections[dataset] = select_galaxies(self._study, dataset)
         self._inputs[dataset] = {"files": selection.count, "digest": digest(selection.files)}
         check_losses(
             selection.rejects,
@@ -207,7 +205,7 @@ class Planner:
         self, step: str, dataset: str, files: pd.DataFrame, per_shard: float, settings: object
     ) -> None:
         count = _power_of_two(len(files) / per_shard)
-        for _, rows in files.groupby(files["galaxy_id"].map(lambda name: stable_hash("shard", name) % count)):
+        for _, rows in files.groupby(files["shard"].map(lambda name: stable_hash("shard", name) % count)):
             task = self._add(step, (settings, rows), dataset=dataset, work=len(rows))
             self._tables[f"files/{task.key}"] = rows
 

@@ -1,33 +1,43 @@
-"""Which files a study names, with their IDs and catalogue rows."""
+"""Which files a study names, with their IDs and catalogue rows. Nothing here writes."""
 
 import glob
+import json
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from llrcore import columns
-from llrcore.errors import InputError, UnusableImageError
+from llrcore.errors import InputError
+from llrcore.seeds import stable_hash
 from llrcore.store import urls
 from llrcore.store.manifest import digest
 from llrcore.store.tables import stack
-from llrcore.survey.catalog import PROFILE, read_catalog, repeats_on_sky, rows_for
-from llrcore.survey.identifiers import image_ids
+from llrcore.survey.archive import find_in_tree, glob_root
+from llrcore.survey.catalogs.joins import repeats_on_sky, rows_for
+from llrcore.survey.catalogs.load import Catalog, load_catalog
+from llrcore.survey.identifiers import HSC_NAME, file_stem, image_ids, split_of
+from llrcore.survey.psf import psf_url
+from llrjobs.placing import check_companions, companions_of, field_images, place
 from llrjobs.rejects import Rejects
-from llrjobs.study import Galaxies, ObservedEntry, SimulationEntry, SkyEntry
+from llrjobs.study import SKY, ObservedEntry, SimulationEntry, SkyEntry, Study
 
 Entry = ObservedEntry | SimulationEntry | SkyEntry
 
 _SCORE_COLUMNS = ("dataset", "seed", "llr", "logp_observed", "logp_sersic", "llr_outside", "llr_repeat")
-_FILE_COLUMNS = ["id", "galaxy_id", "source", "entry", "version"]
+_FILE_COLUMNS = ["id", "galaxy_id", "source", "file", "shard", "version"]
+_FIELD_COLUMNS = ["id", "source", "file", "shard", "entry", "version", "psfield", "tsfield", "galaxies"]
+_ANGLES = ("angle_deg", columns.POSITION_ANGLE)
 
 
 @dataclass(frozen=True)
 class Selection:
-    """One dataset. ``files`` has a row for each image, whose ``version`` hashes all it depends on."""
+    """One dataset. ``files`` has a row for each image, whose ``version`` hashes all it depends on.
+
+    ``file`` is what is read, and ``source`` names the image: the same, or ``<field>#<id>``. Rows with the
+    same ``shard`` go to one task. Observed rows also have their ``split``.
+    """
 
     files: pd.DataFrame
     catalog: pd.DataFrame
@@ -39,44 +49,28 @@ class Selection:
         return len(self.files) + len(self.rejects)
 
 
-def select_galaxies(dataset: str, entries: Sequence[ObservedEntry | SimulationEntry]) -> Selection:
-    """List a dataset's images. One that repeats an ID, or an observed position, is rejected."""
+def select_galaxies(study: Study, dataset: str) -> Selection:
+    """List the observed galaxies, or a simulation's. One that repeats an ID or a position is rejected."""
+    observed = dataset == columns.OBSERVED
+    entries = study.observed if observed else (study.simulations[dataset],)
     rejects, notes, files, catalogs = Rejects(dataset), [], [], []
-    taken: dict[str, str] = {}
     for number, entry in enumerate(entries):
-        root = urls.parent(re.split(r"[*?]|\[(?![*?[]\])", entry.images)[0])
-        psfs = _psf_files(entry)
-        version_of, rows = _versions(entry, psfs), []
-        for file in _find(entry.images, dataset):
-            with rejects.catching(file.url):
-                path = "/".join(file.url.split("/")[root.count("/") + 1 :])
-                image_id, galaxy_id = image_ids(path, entry.id_pattern)
-                if image_id in taken:
-                    raise UnusableImageError(
-                        f"it repeats the ID of {taken[image_id]}; set `id_pattern` if the galaxies differ"
-                    )
-                taken[image_id] = file.url
-                rows.append((image_id, galaxy_id, file.url, number, version_of(file, image_id)))
-        table = pd.DataFrame(rows, columns=_FILE_COLUMNS).astype({"id": "str", "galaxy_id": "str"})
-        catalog, note = _join_catalog(table, entry)
+        if isinstance(entry, ObservedEntry) and entry.fields:
+            table, catalog, found = _in_fields(entry, _find(entry.fields, dataset), study)
+        else:
+            table, catalog, found = _in_cutouts(entry, dataset, rejects)
         if "galaxy_id" in catalog:
             table["galaxy_id"] = catalog.pop("galaxy_id").fillna(table["galaxy_id"])
         if isinstance(entry, ObservedEntry) and entry.twins == "catalog":
-            if absent := [name for name in PROFILE if name not in catalog]:
-                raise InputError(
-                    f"`twins: catalog` needs the columns {', '.join(absent)} in {entry.catalog}."
-                )
-            table[list(PROFILE)] = catalog[list(PROFILE)]
-        files.append(table)
+            table = table.join(_profiles(catalog, entry))
+        files.append(table.assign(entry=number))
         catalogs.append(catalog)
-        notes += [f"{dataset}: {text}" for text in (note, _check_psfs(table, entry, psfs)) if text]
+        notes += [f"{dataset}: {text}" for text in (*found, *_check_psfs(table, entry))]
 
-    table, catalog = stack(files), stack(catalogs)
-    if dataset == columns.OBSERVED and set(columns.SKY_POSITION) <= set(catalog):
-        for later, first in repeats_on_sky(*(catalog[name] for name in columns.SKY_POSITION)).items():
-            if table["galaxy_id"][later] != table["galaxy_id"].get(first):
-                rejects.add(table["source"][later], f"it repeats the position of {catalog['id'][first]}")
-                table = table.drop(later)
+    table, catalog = _without_repeats(stack(files), stack(catalogs), rejects, on_sky=observed)
+    if observed:
+        fractions = {"test_fraction": study.test_fraction, "validation_fraction": study.validation_fraction}
+        table["split"] = [split_of(galaxy_id, **fractions) for galaxy_id in table["galaxy_id"]]
     ours = (*_SCORE_COLUMNS, *columns.MEASURED, *columns.MORPHOLOGY)
     for name in catalog.columns.intersection(ours):
         free = name
@@ -88,41 +82,137 @@ def select_galaxies(dataset: str, entries: Sequence[ObservedEntry | SimulationEn
     )
 
 
-def select_fields(entries: Sequence[SkyEntry]) -> pd.DataFrame:
-    """List the sky fields, each once, with the columns of `Selection.files`."""
+def select_sky(study: Study, observed: Selection) -> pd.DataFrame:
+    """List the fields of the sky library: those of `sky`, or else a sample of the observed galaxies' own.
+
+    ``galaxies`` lists, as JSON, the positions and splits of the observed galaxies that are cut from each.
+    """
+    cut = observed.files[observed.files["file"] != observed.files["source"]]
+    if study.sky:
+        fields = stack(_sky_fields(entry).assign(entry=number) for number, entry in enumerate(study.sky))
+        if fields.empty:
+            raise InputError("`sky` matches no images, only calibration files.")
+    else:
+        # Drawn by galaxy, so that a field's chance follows its number of galaxies, as in RealSim.
+        fields = cut.sort_values("id", key=lambda ids: ids.map(lambda name: stable_hash(SKY, name)))
+        fields = fields.drop_duplicates("file")[: study.sky_fields]
+    held = {
+        url: json.dumps(rows[[*columns.SKY_POSITION, "split"]].to_numpy().tolist())
+        for url, rows in cut[cut["file"].isin(fields["file"])].groupby("file")
+    }
+    fields = fields.assign(source=fields["file"], galaxies=[held.get(url, "[]") for url in fields["file"]])
+    return fields[_FIELD_COLUMNS].drop_duplicates("source").sort_values("source", ignore_index=True)
+
+
+def _sky_fields(entry: SkyEntry) -> pd.DataFrame:
+    version_of, files = _versions(entry), field_images(_find(entry.fields, SKY))
+    companions = companions_of([file.url for file in files])
     rows = []
-    for number, entry in enumerate(entries):
-        version_of, files = _versions(entry, _psf_files(entry)), _find(entry.fields, "sky")
-        beside = {
-            folder: [vars(file) for file in urls.find(f"{glob.escape(folder)}/[pt]sField-*")]
-            for folder in {urls.parent(file.url) for file in files}
+    for file in files:
+        name, (psfield, tsfield, version) = file_stem(file.url), companions[file.url]
+        rows.append((name, file.url, name, digest(version_of(file, name), version), psfield, tsfield))
+    return pd.DataFrame(rows, columns=["id", "file", "shard", "version", "psfield", "tsfield"], dtype="str")
+
+
+def _in_cutouts(
+    entry: ObservedEntry | SimulationEntry, dataset: str, rejects: Rejects
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Return the images of an entry that has one file for each, their catalogue rows, and notes."""
+    pattern = str(entry.images)
+    depth, version_of, rows = glob_root(pattern).count("/") + 1, _versions(entry), []
+    for file in _find(pattern, dataset):
+        with rejects.catching(file.url):
+            image_id, galaxy_id = image_ids("/".join(file.url.split("/")[depth:]), entry.id_pattern)
+            rows.append((image_id, galaxy_id, file.url, file.url, galaxy_id, version_of(file, image_id)))
+    table = pd.DataFrame(rows, columns=_FILE_COLUMNS, dtype="str")
+    if entry.catalog is None or table.empty:
+        return table, table[["id"]], []
+    return _joined(table, load_catalog(entry), entry)
+
+
+def _in_fields(
+    entry: ObservedEntry, files: list[urls.File], study: Study
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Return the galaxies of an entry's catalogue that have a field, their rows, and notes."""
+    catalog = load_catalog(entry)
+    chosen, notes = place(catalog.rows, files, entry, study)
+    rows, companions = catalog.rows.loc[chosen.index].copy(), companions_of(list(chosen.unique()))
+    by_url, version_of = {file.url: file for file in files}, _versions(entry)
+    records = []
+    for name, url in zip(rows["id"], chosen, strict=True):
+        psfield, tsfield, version = companions[url]
+        version = digest(version_of(by_url[url], name), version)
+        records.append((name, name, f"{url}#{name}", url, file_stem(url), version, psfield, tsfield))
+    table = pd.DataFrame(records, rows.index, [*_FILE_COLUMNS, "psfield", "tsfield"], "str")
+    notes = [*catalog.notes, *notes, *check_companions(companions, entry)]
+    return table.join(rows[list(columns.SKY_POSITION)]), rows, notes
+
+
+def _joined(
+    files: pd.DataFrame, catalog: Catalog, entry: ObservedEntry | SimulationEntry
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Give each image its row, by its ID or else its galaxy's. Leave out those that the cuts do not keep."""
+    own = rows_for(files["id"], catalog.rows)["id"].notna() | catalog.was_removed(files["id"])
+    keys = files["id"].where(own, files["galaxy_id"])
+    rows, removed = rows_for(keys, catalog.rows), catalog.was_removed(keys)
+    joined, name = rows["id"].notna(), entry.catalog_name
+    if not (joined | removed).any():
+        raise InputError(
+            f"No ID in {name} (such as {', '.join(catalog.rows['id'][:2])}) is the ID of an image "
+            f"(such as {files['id'].iloc[0]}). Set `id_pattern`, or name the ID column under `columns`."
+        )
+    if not joined.any():
+        raise InputError(f"The flags and `cuts` of {name} leave none of the images in {entry.images}.")
+    snapshots = files["file"][joined & ~own].map(urls.name).str.extract(HSC_NAME)[0].dropna().unique()
+    if len(snapshots) > 1:
+        raise InputError(
+            f"{entry.images} spans the snapshots {', '.join(snapshots)}, but the IDs in {name} hold in one. "
+            "Match one snapshot, or give the catalogue IDs such as " + files["id"].iloc[0] + "."
+        )
+
+    notes, lone = list(catalog.notes), ~joined & ~removed
+    if removed.any():
+        notes.append(f"{removed.sum()} images are left out by the flags or `cuts` of {name}")
+    if lone.any() or len(catalog.rows) > rows["id"].nunique():
+        fate = " (so they are left out by `cuts`)" if entry.cuts and lone.any() else ""
+        notes.append(
+            f"{lone.sum()} images have no row in {name}{fate}, and "
+            f"{len(catalog.rows) - rows['id'].nunique()} rows have no image"
+        )
+    kept = joined if entry.cuts else ~removed
+    return files[kept].copy(), rows.assign(id=files["id"])[kept], notes
+
+
+def _profiles(catalog: pd.DataFrame, entry: ObservedEntry) -> pd.DataFrame:
+    absent = [name for name in columns.PROFILE if name not in catalog and name not in _ANGLES]
+    if catalog.columns.intersection(_ANGLES).empty:
+        absent.append(" or ".join(_ANGLES))
+    if absent:
+        raise InputError(f"`twins: catalog` needs the columns {', '.join(absent)} in {entry.catalog_name}.")
+    return catalog.reindex(columns=[*columns.PROFILE, columns.POSITION_ANGLE])
+
+
+def _without_repeats(
+    files: pd.DataFrame, catalog: pd.DataFrame, rejects: Rejects, *, on_sky: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    repeated, first = files["id"].duplicated(), files.groupby("id")["source"].transform("first")
+    for source, earlier in zip(files["source"][repeated], first[repeated], strict=True):
+        rejects.add(source, f"it repeats the ID of {earlier}; set `id_pattern` if the galaxies differ")
+    files, catalog = files[~repeated], catalog[~repeated]
+    if on_sky and set(columns.SKY_POSITION) <= set(catalog):
+        pairs = repeats_on_sky(*(catalog[name] for name in columns.SKY_POSITION))
+        galaxy_ids = files["galaxy_id"]
+        pairs = {
+            later: earlier for later, earlier in pairs.items() if galaxy_ids[later] != galaxy_ids[earlier]
         }
-        for file in files:
-            if not re.match(r"(psField|tsField|photoObj)-", urls.name(file.url)):
-                name = image_ids(file.url, None)[0]
-                rows.append(
-                    (
-                        name,
-                        name,
-                        file.url,
-                        number,
-                        digest(version_of(file, name), beside[urls.parent(file.url)]),
-                    )
-                )
-    if not rows:
-        raise InputError("`sky` matches no images, only calibration files.")
-    return pd.DataFrame(rows, columns=_FILE_COLUMNS).drop_duplicates("source").sort_values("source")
-
-
-def probe(files: pd.DataFrame, entries: Sequence[Galaxies], read: Callable[[str, Any], object]) -> None:
-    """Read the first file of each entry, so that a missing setting stops a run before any work is done."""
-    for row in files.drop_duplicates("entry").itertuples():
-        with suppress(UnusableImageError):
-            read(row.source, entries[row.entry])
+        for later, earlier in pairs.items():
+            rejects.add(files["source"][later], f"it repeats the position of {catalog['id'][earlier]}")
+        files = files.drop(list(pairs))
+    return files.copy(), catalog
 
 
 def _find(pattern: str, dataset: str) -> list[urls.File]:
-    if not (files := urls.find(pattern)):
+    if not (files := find_in_tree(pattern)):
         raise InputError(
             f"{dataset}: no file matches {pattern}. "
             "Relative paths start from the study's folder, or from --data-root."
@@ -131,47 +221,31 @@ def _find(pattern: str, dataset: str) -> list[urls.File]:
 
 
 def _psf_files(entry: Entry) -> dict[str, urls.File]:
-    template = getattr(entry, "psf", None)
-    return (
-        {file.url: file for file in urls.find(glob.escape(template).replace("{id}", "*"))} if template else {}
-    )
+    pattern = re.sub(r"\{(id|field)\}", "*", glob.escape(entry.psf or ""))
+    return {file.url: file for file in find_in_tree(pattern)} if pattern else {}
 
 
-def _versions(entry: Entry, psfs: dict[str, urls.File]) -> Callable[[urls.File, str], str]:
+def _versions(entry: Entry) -> Callable[[urls.File, str], str]:
     """Return a function that hashes a file with its entry's settings and its PSF file."""
-    settings = entry.model_dump(exclude={"images", "fields", "catalog", "columns"}, exclude_defaults=True)
+    elsewhere = {"images", "fields", "catalog", "columns", "cuts"}
+    settings, psfs = entry.model_dump(exclude=elsewhere, exclude_defaults=True), _psf_files(entry)
 
     def version(file: urls.File, image_id: str) -> str:
-        psf = psfs.get(settings.get("psf", "").replace("{id}", image_id))
+        psf = entry.psf and psfs.get(psf_url(entry.psf, image_id, file_stem(file.url)))
         return digest(vars(file), settings, psf and vars(psf))
 
     return version
 
 
-def _check_psfs(files: pd.DataFrame, entry: Entry, psfs: dict[str, urls.File]) -> str:
+def _check_psfs(files: pd.DataFrame, entry: Entry) -> list[str]:
     """Refuse a `psf` that fits no image, and return a note of how many images it misses."""
-    if not (template := getattr(entry, "psf", None)):
-        return ""
-    absent = [url for image_id in files["id"] if (url := template.replace("{id}", image_id)) not in psfs]
+    if not entry.psf:
+        return []
+    psfs = _psf_files(entry)
+    wanted = (psf_url(entry.psf, row.id, file_stem(row.file)) for row in files.itertuples())
+    absent = [url for url in wanted if url not in psfs]
     if absent and len(absent) == len(files):
         raise InputError(
             f"No image has its `psf` file, such as {absent[0]}. Mend `psf`, or set `id_pattern`."
         )
-    return f"{len(absent)} images have no PSF file, such as {absent[0]}" if absent else ""
-
-
-def _join_catalog(files: pd.DataFrame, entry: Galaxies) -> tuple[pd.DataFrame, str]:
-    """Return a row for each image, by its ID or else its galaxy's, and a note of what has no partner."""
-    if entry.catalog is None or files.empty:
-        return files[["id"]], ""
-    catalog = read_catalog(entry.catalog, entry.columns)
-    own = rows_for(files["id"], catalog)["id"].notna()
-    rows = rows_for(files["id"].where(own, files["galaxy_id"]), catalog)
-    if not (joined := int(rows["id"].notna().sum())):
-        raise InputError(
-            f"No ID in {entry.catalog} (such as {', '.join(catalog['id'][:2])}) is the ID of an image "
-            f"(such as {files['id'].iloc[0]}). Set `id_pattern`, or name the ID column under `columns`."
-        )
-    lone_images, lone_rows = len(files) - joined, len(catalog) - rows["id"].nunique()
-    note = f"{lone_images} images have no row in {entry.catalog}, and {lone_rows} rows have no image"
-    return rows.assign(id=files["id"]), note if lone_images or lone_rows else ""
+    return [f"{len(absent)} images have no PSF file, such as {absent[0]}"] if absent else []

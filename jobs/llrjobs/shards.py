@@ -19,19 +19,23 @@ def record_key(dataset: str, image_id: str, role: str = "") -> str:
 
 
 class ShardWriter:
-    """Collects samples, and stores them as one shard."""
+    """Collects samples, and stores them as one shard. Training needs no ``footprints``."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, footprints: bool = True) -> None:
+        self._footprints = footprints
         self._rows: list[dict[str, str | float]] = []
         self._records: list[tuple[str, dict[str, Array]]] = []
 
     def add(self, sample: Sample, *, dataset: str, image_id: str, galaxy_id: str, role: str = "") -> None:
         key = record_key(dataset, image_id, role)
-        footprint = np.zeros(sample.pixels.shape[1:]) if sample.footprint is None else sample.footprint
+        arrays = {"pixels": sample.pixels}
+        if self._footprints:
+            blank = np.zeros(sample.pixels.shape[1:])
+            arrays["footprint"] = blank if sample.footprint is None else sample.footprint
         self._rows.append(
             {**dict(zip(_COLUMNS, (key, dataset, image_id, galaxy_id, role), strict=True)), **sample.measured}
         )
-        self._records.append((key, {"pixels": sample.pixels, "footprint": footprint}))
+        self._records.append((key, arrays))
 
     def write(self, writer: FolderWriter, name: str) -> None:
         writer.write(f"{name}.tfrecord", encode_records(self._records))

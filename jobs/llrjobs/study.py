@@ -12,7 +12,10 @@ from llrcore.errors import InputError
 from llrcore.model.spec import Recipe, Size
 from llrcore.report.inputs import Analysis, Plane
 from llrcore.store import urls
-from llrcore.survey.settings import DeclaredMock, DeclaredObservation, Positive, Settings, Survey
+from llrcore.survey.catalogs.settings import Catalogued, Column, GroupCatalog, MeertCatalog, TableCatalog
+from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.settings import DeclaredObservation, Positive, Settings, Survey
+from llrjobs.fetch.settings import Fetch, SdssFetch, SimulationFetch
 
 SKY = "sky"
 """The dataset under which unusable fields are listed."""
@@ -20,13 +23,10 @@ SKY = "sky"
 Count = Annotated[int, Field(gt=0)]
 
 
-class Galaxies(Settings):
-    """Where a set of galaxy images is, and its catalogue. ``columns`` maps our names to the catalogue's."""
+class Galaxies(Catalogued):
+    """A set of galaxies: how their files are named, and their catalogue."""
 
-    images: str
     id_pattern: str | None = None
-    catalog: str | None = None
-    columns: dict[str, str] = Field(default_factory=dict)
 
     @field_validator("id_pattern")
     @classmethod
@@ -39,13 +39,21 @@ class Galaxies(Settings):
 
 
 class ObservedEntry(Galaxies, DeclaredObservation):
-    """Survey cutouts that share their settings."""
+    """Survey galaxies that share their settings: ``images`` of one each, or ``fields`` to cut them from."""
 
+    images: str | None = None
+    fields: str | None = None
     twins: Literal["fit", "catalog"] = "fit"
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if self.psf is None and self.psf_fwhm_arcsec is None:
+        if bool(self.images) == bool(self.fields):
+            raise ValueError("set either `images`, for cutouts, or `fields` with a `catalog`")
+        if self.fields and self.catalog is None:
+            raise ValueError("`fields` needs a `catalog` that gives the galaxies' positions")
+        if self.fields and self.id_pattern:
+            raise ValueError("`id_pattern` is for cutouts; galaxies in `fields` have the catalogue's IDs")
+        if self.images and self.psf is None and self.psf_fwhm_arcsec is None:
             raise ValueError("cutouts need a PSF: set `psf` or `psf_fwhm_arcsec`")
         if self.twins == "catalog" and self.catalog is None:
             raise ValueError("`twins: catalog` needs a `catalog`")
@@ -59,7 +67,9 @@ class SkyEntry(DeclaredObservation):
 
 
 class SimulationEntry(Galaxies, DeclaredMock):
-    """The noise-free images of one simulation."""
+    """The images of one simulation."""
+
+    images: str
 
 
 class TrainingSettings(Settings):
@@ -82,18 +92,27 @@ class Study(Settings):
     observed: tuple[ObservedEntry, ...] = ()
     sky: tuple[SkyEntry, ...] = ()
     simulations: dict[str, SimulationEntry] = Field(default_factory=dict)
+    fetch: Fetch | None = None
     analysis: Analysis = Analysis()
     training: TrainingSettings = TrainingSettings()
     test_fraction: Annotated[float, Field(gt=0, le=0.7)] = 0.2
     validation_fraction: Annotated[float, Field(gt=0, le=0.2)] = 0.05
     max_reject_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.2
     sky_patches: Count = 50_000
+    sky_fields: Count = 500
     shard_size: Count = 400
 
     @field_validator("observed", SKY, mode="before")
     @classmethod
     def _listed(cls, entries: Any) -> Any:
         return [entries] if isinstance(entries, dict) else entries
+
+    @field_validator("survey")
+    @classmethod
+    def _names_its_band(cls, survey: Survey) -> Survey:
+        if survey.preset is None and "band" not in survey.model_fields_set:
+            raise ValueError("a survey that has no preset needs its `band`")
+        return survey
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
@@ -106,8 +125,9 @@ class Study(Settings):
             *self.analysis.resolution_runs,
             *(name for pair in self.analysis.variants for name in pair),
         ]
-        if unknown := [name for name in compared if name not in self.simulations]:
-            raise ValueError(f"`analysis` names {unknown[0]!r}, which is not among `simulations`")
+        for key, names in (("analysis", compared), ("fetch", self.fetch.simulations if self.fetch else ())):
+            if unknown := [name for name in names if name not in self.simulations]:
+                raise ValueError(f"`{key}` names {unknown[0]!r}, which is not among `simulations`")
         return self
 
 
@@ -149,17 +169,14 @@ def load_study(location: str, *, data_root: str | None = None) -> Study:
             "observed": tuple(_resolved(entry, base) for entry in study.observed),
             SKY: tuple(_resolved(entry, base) for entry in study.sky),
             "simulations": {name: _resolved(entry, base) for name, entry in study.simulations.items()},
+            "fetch": study.fetch and study.fetch.resolved(base),
         }
     )
 
 
 def _resolved(entry: Settings, base: str) -> Any:
-    resolvers = {
-        "images": urls.resolve_pattern,
-        "fields": urls.resolve_pattern,
-        "catalog": urls.resolve,
-        "psf": urls.resolve,
-    }
+    entry = entry.resolved(base) if isinstance(entry, Catalogued) else entry
+    resolvers = {"images": urls.resolve_pattern, "fields": urls.resolve_pattern, "psf": urls.resolve}
     paths = {
         key: resolve(path, base) for key, resolve in resolvers.items() if (path := getattr(entry, key, None))
     }
@@ -168,7 +185,10 @@ def _resolved(entry: Settings, base: str) -> Any:
 
 def explain(error: ValidationError) -> str:
     """Return a line for each wrong setting, with the nearest known key for an unknown one."""
-    models = (Study, ObservedEntry, SkyEntry, SimulationEntry, Survey, TrainingSettings, Analysis, Plane)
+    models = (
+        *(Study, ObservedEntry, SkyEntry, SimulationEntry, Survey, TrainingSettings, Analysis, Plane),
+        *(TableCatalog, MeertCatalog, GroupCatalog, Column, Fetch, SdssFetch, SimulationFetch),
+    )
     keys = sorted({key for model in models for key in model.model_fields})
     lines = []
     for problem in error.errors():

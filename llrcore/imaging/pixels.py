@@ -1,5 +1,6 @@
 """The pixel recipes: from a survey image to the 32 × 32 pixels that a network sees."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,29 +11,49 @@ from llrcore.errors import UnusableImageError
 from llrcore.imaging.geometry import block_sum, central
 from llrcore.model.spec import CAP, IMAGE_PX, Recipe
 
-STAMP_PX = 128
-"""The most of an image that is used to measure the sky and fit the galaxy."""
-VIEW_PX = 2 * IMAGE_PX
-"""The part that a network sees."""
+DEFAULT_VIEW_PX = 2 * IMAGE_PX
+SOFTENING_PER_RMS = 200
+"""The softening in units of a survey's sky noise. The paper's is 1,000 counts, where the noise is about 5."""
 
 _PAPER_VIEWS = 10
-_PAPER_PX = 92  # the view's diagonal, so that any rotation stays inside the image
+
+
+def stamp_px(view_px: int) -> int:
+    """Return the most of an image that is used to measure the sky and fit the galaxy."""
+    return 2 * max(view_px, DEFAULT_VIEW_PX)
+
+
+def needed_px(recipe: Recipe, view_px: int) -> int:
+    """Return the width of the smallest usable image. The paper's recipe rotates, so it needs the diagonal."""
+    return 2 * math.ceil(view_px / math.sqrt(2)) if recipe == "paper" else view_px
 
 
 @dataclass(frozen=True)
 class PixelRecipe:
-    """``softening_nmgy`` is the flux per survey pixel that the arcsinh transform divides by."""
+    """``softening_nmgy`` is the flux per survey pixel that the arcsinh transform divides by.
+
+    ``view_px``, a multiple of 32, is the width in survey pixels of the part that a network sees.
+    """
 
     name: Recipe
     softening_nmgy: float
+    view_px: int = DEFAULT_VIEW_PX
+
+    @property
+    def binning(self) -> int:
+        """The width of a network's pixel in survey pixels."""
+        return self.view_px // IMAGE_PX
+
+    @property
+    def stamp_px(self) -> int:
+        return stamp_px(self.view_px)
 
     @property
     def needed_px(self) -> int:
-        """The width of the smallest image that can be used."""
-        return _PAPER_PX if self.name == "paper" else VIEW_PX
+        return needed_px(self.name, self.view_px)
 
     def crop(self, image: Array) -> Array:
-        """Return the middle of an image, at most `STAMP_PX` wide.
+        """Return the middle of an image, at most `stamp_px` wide.
 
         Raises
         ------
@@ -46,7 +67,7 @@ class PixelRecipe:
             )
         if missing := int((~np.isfinite(central(image, (self.needed_px,) * 2))).sum()):
             raise UnusableImageError(f"{missing} of the central {self.needed_px}² pixels are missing")
-        return central(image, (min(height, STAMP_PX), min(width, STAMP_PX)))
+        return central(image, (min(height, self.stamp_px), min(width, self.stamp_px)))
 
     def angles(self, rng: np.random.Generator) -> Array:
         """Draw the rotation of each view in degrees: ten for the paper's recipe, one of zero otherwise."""
@@ -55,14 +76,15 @@ class PixelRecipe:
     def views(self, image: Array, angles: Array) -> Array:
         """Return ``(view, 32, 32)`` network pixels of a sky-subtracted image in nMgy.
 
-        The default recipe averages 2 × 2 pixels and then applies arcsinh and the cap. The paper's applies
-        those first, and then rotates and reduces by spline interpolation.
+        The default recipe averages blocks of pixels and then applies arcsinh and the cap. The paper's
+        applies those first, and then rotates and reduces by spline interpolation.
         """
+        shape = (self.view_px, self.view_px)
         if self.name == "default":
-            return self._stretch(block_sum(central(image, (VIEW_PX, VIEW_PX)), 2) / 4)[None]
+            return self._stretch(block_sum(central(image, shape), self.binning) / self.binning**2)[None]
         stretched = self._stretch(image)
         rotated = (ndimage.rotate(stretched, angle, reshape=False) for angle in angles)
-        return np.stack([ndimage.zoom(central(view, (VIEW_PX, VIEW_PX)), 0.5) for view in rotated])
+        return np.stack([ndimage.zoom(central(view, shape), 1 / self.binning) for view in rotated])
 
     def footprint(self, model: Array, sky_rms_nmgy: float, angles: Array) -> Array:
         """Mark the pixels of the first view that are inside the galaxy: its model is above the sky noise."""
@@ -71,7 +93,7 @@ class PixelRecipe:
 
     def sky_rms(self, sky_rms_nmgy: float) -> float:
         """Return the noise in network pixels, for a given noise in survey pixels."""
-        return sky_rms_nmgy / self.softening_nmgy / (2 if self.name == "default" else 1)
+        return sky_rms_nmgy / self.softening_nmgy / (self.binning if self.name == "default" else 1)
 
     def _stretch(self, image: Array) -> Array:
         stretched: Array = np.minimum(np.arcsinh(image / self.softening_nmgy), CAP).astype("float32")

@@ -20,7 +20,7 @@ from llrcore.imaging.sersic import Sersic
 from llrcore.mock import controls
 from llrcore.mock.conditions import Conditions
 from llrcore.mock.observe import add_noise, through_telescope
-from llrcore.mock.sky import Patch, SkyLibrary
+from llrcore.mock.sky import Patch, Sky
 from llrcore.mock.twins import catalog_profile, draw_twin
 from llrcore.seeds import generator
 from llrcore.survey.mocks import Mock
@@ -30,6 +30,7 @@ from llrcore.survey.settings import Survey
 from llrcore.survey.units import magnitude
 
 _MOST_DRAWS = 5
+_ELONGATED = 0.7
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,14 @@ class Galaxy:
     twin_profile: Sersic
     fingerprint: str
 
+    @property
+    def twin_offsets(self) -> tuple[float, float]:
+        """The twin's magnitude less the fit's, and the degrees between their major axes, if both have one."""
+        twin, fitted = self.twin_profile, self.fit.profile
+        turn_deg = abs((np.degrees(twin.angle_rad - fitted.angle_rad) + 90) % 180 - 90)
+        elongated = max(twin.axis_ratio, fitted.axis_ratio) < _ELONGATED
+        return magnitude(twin.flux_nmgy) - magnitude(fitted.flux_nmgy), turn_deg if elongated else np.nan
+
 
 @dataclass(frozen=True, kw_only=True)
 class Preparation:
@@ -63,7 +72,7 @@ class Preparation:
 
     survey: Survey
     recipe: PixelRecipe
-    sky: SkyLibrary
+    sky: Sky
     seed: int
     morphology: bool = False
 
@@ -78,7 +87,7 @@ class Preparation:
     ) -> Galaxy:
         """Measure an observed galaxy. Its twin follows the fit, or else the ``catalog`` values."""
         if observation.image.shape == FIELD_SHAPE:
-            raise UnusableImageError("the image is a whole field, not a cutout of one galaxy")
+            raise UnusableImageError("the image is a whole field, not a cutout; list it under `fields`")
         image = self.recipe.crop(observation.image)
         stamp = subtract_sky(image)
         fit = fit_sersic(stamp, psf, electrons_per_nmgy=observation.electrons_per_nmgy)
@@ -147,7 +156,7 @@ class Preparation:
             "blurred": controls.widen_psf(image, own, 1.5, rng),
             "psf_width": controls.widen_psf(image, own, 1.05, rng),
             "centring": controls.shift(image, 0.5, rng),
-            "sky_level": image + self.survey.softening_nmgy / 1000,
+            "sky_level": image + self.recipe.softening_nmgy / 1000,
             "zero_point": controls.dim(image, own, 0.1, rng),
         }
         return {name: self._sample(galaxy.id, changed) for name, changed in images.items()}

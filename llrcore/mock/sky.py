@@ -1,8 +1,9 @@
 """The sky library: patches of real fields, cut once, that twins and simulated galaxies are placed in."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,17 +11,17 @@ import sep
 
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.background import DETECTION_KERNEL, noise_rms
-from llrcore.imaging.geometry import turned
-from llrcore.imaging.pixels import STAMP_PX, VIEW_PX
+from llrcore.imaging.background import noise_rms
+from llrcore.imaging.detection import source_pixels
+from llrcore.imaging.geometry import Shape, turned
+from llrcore.imaging.pixels import DEFAULT_VIEW_PX, needed_px, stamp_px
 from llrcore.store import urls
 from llrcore.store.manifest import Folder, FolderWriter
 from llrcore.store.tables import stack
 from llrcore.survey.observations import Observation
 from llrcore.survey.psf import PSF_PX
+from llrcore.survey.settings import Survey
 
-MAX_COVERED = 0.10
-"""A field is crowded when sources cover more of it than this. Ordinary SDSS fields have 1–3%."""
 MAX_SKY_SPREAD = 3.0
 """The most that the sky level may vary over a field (5th to 95th percentile), in units of its noise."""
 MAX_NOISE_RATIO = 2.0
@@ -28,9 +29,9 @@ MAX_NOISE_RATIO = 2.0
 
 _SPLITS = ("train", "test")
 _TEST_COLUMNS = 0.25
-_RECORD = np.dtype([("pixels", "<f2", (STAMP_PX, STAMP_PX)), ("psf", "<f4", (PSF_PX, PSF_PX))])
-_INDEX = ["source", "field", "split", "y_px", "x_px", "sky_rms_nmgy", "electrons_per_nmgy"]
+_INDEX = ["source", "field", "split", "y_px", "x_px", "size_px", "sky_rms_nmgy", "electrons_per_nmgy"]
 _FEWEST_CHOICES = 64
+_NOISE_ROWS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,15 +44,70 @@ class Patch:
     electrons_per_nmgy: float
 
 
+class Sky(Protocol):
+    """Where patches come from. `SkyLibrary.draw` describes the method."""
+
+    def draw(
+        self,
+        rng: np.random.Generator,
+        *,
+        test: bool,
+        like_rms_nmgy: float | None = None,
+        field: str | None = None,
+    ) -> Patch: ...
+
+
+class Layout:
+    """Where in a field the patches of each split may be centred.
+
+    As in RealSim, that is the central 80% of each axis. Test patches come from the last quarter of those
+    columns and share no pixel with training patches; the division is by column because consecutive SDSS
+    fields overlap in rows. ``galaxies`` gives, by split, the ``(n, 2)`` x and y of those that are cut from
+    the field. What a network sees of a patch never overlaps what it sees of a galaxy of the other split.
+    """
+
+    def __init__(
+        self, shape: Shape, view_px: int = DEFAULT_VIEW_PX, galaxies: Mapping[str, Array] | None = None
+    ) -> None:
+        self.view_px, self.patch_px, self._galaxies = view_px, stamp_px(view_px), galaxies or {}
+        self.has_room = min(shape) >= 4 * self.patch_px
+        (height, width), half = shape, self.patch_px // 2
+        top, left = max(half, height // 10), max(half, width // 10)
+        divide = round(width - left - _TEST_COLUMNS * (width - 2 * left))
+        self.rows = range(top, height - top)
+        self._columns = {"train": range(left, divide - half), "test": range(divide + half, width - left + 1)}
+
+    def columns(self, split: str) -> range:
+        return self._columns[split]
+
+    def is_taken(self, x_px: int, y_px: int, split: str) -> bool:
+        """Say whether a patch there would overlap a galaxy of the other split, at any rotation."""
+        others = self._galaxies.get("train" if split == "test" else "test", np.empty((0, 2)))
+        return bool((np.abs(others - (x_px, y_px)).max(axis=1) < needed_px("paper", self.view_px)).any())
+
+
+class Segmented(NamedTuple):
+    """An image less its sky level, its pixels that belong to no source, and how uneven its background is."""
+
+    image: Array
+    empty: Array
+    spread_rms: float
+
+
 def cut_patches(
-    field: Observation, psf: Array | None, *, source: str, most: int, rng: np.random.Generator
+    field: Observation,
+    psf: Array | None,
+    *,
+    source: str,
+    most: int,
+    rng: np.random.Generator,
+    layout: Layout | None = None,
+    max_source_fraction: float = Survey.model_fields["max_source_fraction"].default,
 ) -> tuple[pd.DataFrame, Array]:
     """Segment a field and return the index rows and records of up to ``most`` patches.
 
-    As in RealSim, a patch is centred on a pixel that belongs to no source, in the central 80% of each
-    axis. There is at most one in each cell the size of a network's view. Test patches come from the last
-    quarter of those columns and share no pixel with training patches; the division is by column because
-    consecutive SDSS fields overlap in rows.
+    A patch is centred on a pixel that belongs to no source, where ``layout`` allows. There is at most one in
+    each cell the size of a network's view.
 
     Raises
     ------
@@ -59,20 +115,25 @@ def cut_patches(
         If the field is crowded, uneven or too small.
     """
     height, width = field.image.shape
-    half = STAMP_PX // 2
-    if min(height, width) < 4 * STAMP_PX:
-        raise UnusableImageError(f"the field is {width} × {height} pixels; sky needs at least {4 * STAMP_PX}")
-    image, empty = _segment(field.image)
-    top, left = max(half, height // 10), max(half, width // 10)
-    divide = round(width - left - _TEST_COLUMNS * (width - 2 * left))
-    strips = {"train": (left, divide - half), "test": (divide + half, width - left + 1)}
+    layout = layout or Layout(field.image.shape)
+    size, step, half = layout.patch_px, layout.view_px, layout.patch_px // 2
+    if not layout.has_room:
+        raise UnusableImageError(f"the field is {width} × {height} pixels; sky needs at least {4 * size}")
+    image, empty, spread_rms = segment(field.image)
+    if spread_rms > MAX_SKY_SPREAD:
+        raise UnusableImageError(
+            f"the field is crowded or uneven: its background varies by {spread_rms:.0f} times the noise"
+        )
+    if (covered := 1 - empty.mean()) > max_source_fraction:
+        raise UnusableImageError(
+            f"the field is crowded: sources cover {covered:.0%} of it (see `max_source_fraction`)"
+        )
 
     rows, records = [], []
-    for split, (first, last) in strips.items():
+    for split in _SPLITS:
+        ys, xs = layout.rows, layout.columns(split)
         cells = [
-            (y, x, min(y + VIEW_PX, height - top), min(x + VIEW_PX, last))
-            for y in range(top, height - top, VIEW_PX)
-            for x in range(first, last, VIEW_PX)
+            (y, x, min(y + step, ys.stop), min(x + step, xs.stop)) for y in ys[::step] for x in xs[::step]
         ]
         share = _TEST_COLUMNS if split == "test" else 1 - _TEST_COLUMNS
         for y0, x0, y1, x1 in rng.permutation(cells)[: int(np.ceil(most * share))]:
@@ -80,60 +141,84 @@ def cut_patches(
                 continue
             y, x = (rng.choice(free) + np.array([y0, x0])).tolist()
             pixels = image[y - half : y + half, x - half : x + half]
-            if not np.abs(pixels).max() < np.finfo("float16").max or not (rms := noise_rms(pixels)) > 0:
+            if layout.is_taken(x, y, split) or np.isnan(pixels).any() or not (rms := noise_rms(pixels)) > 0:
+                continue
+            if np.abs(pixels := pixels / _stored_unit(rms)).max() >= np.finfo("float16").max:
                 continue
             local = field.psfield.at(row=y + 0.5, column=x + 0.5) if field.psfield else psf
-            rows.append((source, field.field or "", split, y, x, rms, field.electrons_per_nmgy))
+            rows.append((source, field.field or "", split, y, x, size, rms, field.electrons_per_nmgy))
             records.append((pixels, 0 if local is None else local))
     if not rows:
         raise UnusableImageError("the field has no patch without missing pixels")
-    return pd.DataFrame(rows, columns=_INDEX), np.array(records, _RECORD)
+    return pd.DataFrame(rows, columns=_INDEX), np.array(records, _record(size))
 
 
-def _segment(pixels: Array) -> tuple[Array, Array]:
-    """Return a field less its sky level, and its pixels that belong to no source, by RealSim's settings."""
+def _record(size_px: int) -> np.dtype[np.void]:
+    return np.dtype([("pixels", "<f2", (size_px, size_px)), ("psf", "<f4", (PSF_PX, PSF_PX))])
+
+
+def _stored_unit(rms_nmgy: float) -> float:
+    """Return a power of two at which half precision spans a thousandth to a million times the noise."""
+    return float(2 ** (np.ceil(np.log2(rms_nmgy)) + 4))
+
+
+def segment(pixels: Array) -> Segmented:
+    """Find the sources in a field, or in a part of one, by RealSim's settings.
+
+    Raises
+    ------
+    UnusableImageError
+        If it has no noise, or most of its pixels are missing.
+    """
     missing = np.isnan(pixels)
     if missing.mean() > 0.5:
         raise UnusableImageError("most of the field's pixels are missing")
-    image = (pixels - np.nanmedian(pixels)).astype("float32")
-    filled = np.where(missing, 0, image)
-    if not filled.std() > 0 or not (rms := noise_rms(image[: 2 * STAMP_PX])) > 0:
+    image = (pixels - np.median(pixels[~missing][::9])).astype("float32")
+    filled, present_rows = np.where(missing, 0, image), np.flatnonzero(missing.mean(axis=1) <= 0.5)
+    if not (scatter := filled.std()) > 0 or not (rms := noise_rms(image[present_rows[:_NOISE_ROWS]])) > 0:
         raise UnusableImageError("the field has no sky noise")
-    background = sep.Background(filled, mask=missing | (filled > max(filled.std(), 4 * rms)), bw=32, bh=32)
+    background = sep.Background(filled, mask=missing | (filled > max(scatter, 4 * rms)), bw=32, bh=32)
     level = background.back()
-    if (spread := np.ptp(np.percentile(level, [5, 95])) / background.globalrms) > MAX_SKY_SPREAD:
-        raise UnusableImageError(
-            f"the field is crowded or uneven: its background varies by {spread:.0f} times the noise"
-        )
-    sep.set_extract_pixstack(image.size)
-    # Only the union of the segments matters here, so blends are left whole.
-    labels = sep.extract(
-        filled - level,
-        1.0,
-        err=background.rms(),
-        mask=missing,
-        filter_kernel=DETECTION_KERNEL,
-        filter_type="conv",
-        deblend_nthresh=1,
-        deblend_cont=1.0,
-        segmentation_map=True,
-    )[1]
-    if (covered := (labels > 0).mean()) > MAX_COVERED:
-        raise UnusableImageError(f"the field is crowded: sources cover {covered:.0%} of it")
-    return image, labels == 0
+    spread_rms = np.ptp(np.percentile(level[::8, ::8], [5, 95])) / background.globalrms
+    return Segmented(image, ~source_pixels(filled - level, background.rms(), missing), spread_rms)
 
 
 def write_patches(writer: FolderWriter, fields: Sequence[tuple[pd.DataFrame, Array]]) -> None:
     """Store the results of `cut_patches` as one part of a library."""
     index = stack([pd.DataFrame(columns=_INDEX), *(rows for rows, _ in fields)]).assign(offset=0)
-    records = np.concatenate([np.empty(0, _RECORD), *(records for _, records in fields)])
+    records = np.concatenate([records for _, records in fields] or [np.empty(0)])
     for split in _SPLITS:
         chosen = (index["split"] == split).to_numpy()
         buffer = io.BytesIO()
         np.save(buffer, records[chosen])
-        index.loc[chosen, "offset"] = buffer.tell() - _RECORD.itemsize * np.arange(chosen.sum(), 0, -1)
+        index.loc[chosen, "offset"] = buffer.tell() - records.itemsize * np.arange(chosen.sum(), 0, -1)
         writer.write(f"{split}.npy", buffer.getvalue())
     writer.write_table("index", index)
+
+
+class _Patches:
+    """The index of one split, in order of noise, so that a draw takes no longer in a large library."""
+
+    def __init__(self, index: pd.DataFrame) -> None:
+        self._rows, self._of_field = index.to_records(), index.groupby("field").indices
+        self._all, self._log_rms = np.arange(len(index)), np.log(index["sky_rms_nmgy"].to_numpy("float64"))
+
+    def choose(self, rng: np.random.Generator, like_rms_nmgy: float | None, field: str | None) -> Any:
+        choices, log_rms = self._all, self._log_rms
+        if like_rms_nmgy is not None:
+            if field and field in self._of_field:
+                choices, log_rms = self._of_field[field], log_rms[self._of_field[field]]
+            wanted, furthest = np.log(like_rms_nmgy), np.log(MAX_NOISE_RATIO)
+            middle = int(np.searchsorted(log_rms, wanted))
+            near = log_rms[max(middle - _FEWEST_CHOICES, 0) : middle + _FEWEST_CHOICES]
+            if (distance := np.abs(near - wanted)).min() > furthest:
+                raise UnusableImageError(
+                    f"its noise, {like_rms_nmgy:.3g} nMgy, is far from that of any sky field (nearest "
+                    f"{np.exp(near[distance.argmin()]):.3g}); check both zero points"
+                )
+            reach = np.clip(np.sort(distance)[:_FEWEST_CHOICES][-1], 0.1, furthest) + 1e-9
+            choices = choices[slice(*np.searchsorted(log_rms, [wanted - reach, wanted + reach]))]
+        return self._rows[choices[rng.integers(len(choices))]]
 
 
 class SkyLibrary:
@@ -142,7 +227,7 @@ class SkyLibrary:
     def __init__(self, parts: Sequence[Folder]) -> None:
         tables = [part.read_table("index").assign(part=part.url) for part in parts]
         self.index = stack(tables).sort_values(["sky_rms_nmgy", "source", "y_px", "x_px"], ignore_index=True)
-        self._splits = {split: self.index[self.index["split"] == split].to_records() for split in _SPLITS}
+        self._splits = {split: _Patches(self.index[self.index["split"] == split]) for split in _SPLITS}
 
     def draw(
         self,
@@ -163,25 +248,14 @@ class SkyLibrary:
             If no patch is within `MAX_NOISE_RATIO` of the noise level.
         """
         split = "test" if test else "train"
-        choices = self._splits[split]
-        if like_rms_nmgy is not None:
-            if field and len(own := choices[choices["field"] == field]):
-                choices = own
-            distance = np.abs(np.log(choices["sky_rms_nmgy"] / like_rms_nmgy))
-            if distance.min() > np.log(MAX_NOISE_RATIO):
-                raise UnusableImageError(
-                    f"its noise, {like_rms_nmgy:.3g} nMgy, is far from that of any sky field (nearest "
-                    f"{choices['sky_rms_nmgy'][distance.argmin()]:.3g}); check both zero points"
-                )
-            reach = max(0.1, np.sort(distance)[:_FEWEST_CHOICES][-1])
-            choices = choices[distance <= min(reach, np.log(MAX_NOISE_RATIO))]
-        row = choices[rng.integers(len(choices))]
-        start = int(row["offset"])
-        data = urls.read(f"{row['part']}/{split}.npy", start=start, end=start + _RECORD.itemsize)
-        record, code = np.frombuffer(data, _RECORD)[0], int(rng.integers(8))
+        row = self._splits[split].choose(rng, like_rms_nmgy, field)
+        start, kind = int(row["offset"]), _record(int(row["size_px"]))
+        data = urls.read(f"{row['part']}/{split}.npy", start=start, end=start + kind.itemsize)
+        record, code = np.frombuffer(data, kind)[0], int(rng.integers(8))
         rms = like_rms_nmgy or float(row["sky_rms_nmgy"])
+        scale = _stored_unit(row["sky_rms_nmgy"]) * rms / row["sky_rms_nmgy"]
         return Patch(
-            pixels=turned(record["pixels"], code).astype("float64") * (rms / row["sky_rms_nmgy"]),
+            pixels=turned(record["pixels"], code).astype("float64") * scale,
             psf=turned(record["psf"], code),
             sky_rms_nmgy=rms,
             electrons_per_nmgy=float(row["electrons_per_nmgy"]),

@@ -1,6 +1,7 @@
 """Opening FITS files, and the header facts that all formats share."""
 
 import io
+import lzma
 import math
 import re
 import warnings
@@ -22,6 +23,10 @@ from llrcore.survey.settings import Declared
 Header = dict[str, Any]
 
 FITS_SUFFIX = re.compile(r"\.(fits|fit|fts)(\.(gz|bz2|xz|fz))?$", re.IGNORECASE)
+
+_DAMAGE = (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error, lzma.LZMAError, fits.VerifyError)
+_BLOCK_BYTES = 2880
+_HEADER_BYTES = 100 * _BLOCK_BYTES
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,35 @@ def open_fits(url: str) -> list[Hdu]:
                 Hdu(hdu.name, (primary | _cards(hdu.header)) if index else primary, hdu.data)
                 for index, hdu in enumerate(hdus)
             ]
-    except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error, fits.VerifyError) as error:
+    except _DAMAGE as error:
         cause = str(error).partition(". ")[0]
         raise UnusableImageError(f"the file is cut short, damaged or not FITS ({cause})") from error
+
+
+def read_start(url: str) -> bytes:
+    """Return the first part of a file, uncompressed: enough for its first headers. Threads may call it."""
+    compression = infer_compression(url)
+    # bzip2 gives nothing until it has a whole block, of up to 900 kB.
+    stored = urls.read(url, start=0, end=1_000_000 if compression == "bz2" else _HEADER_BYTES)
+    start = b""
+    with suppress(*_DAMAGE), compr[compression](io.BytesIO(stored), mode="rb") as stream:
+        while len(start) < _HEADER_BYTES and (block := stream.read(_BLOCK_BYTES)):
+            start += block
+    return start
+
+
+def image_headers(start: bytes) -> list[Hdu]:
+    """Return the HDUs whose headers lie in the start of a file. An image is all zeros, and a table None."""
+    found: list[Hdu] = []
+    with (
+        warnings.catch_warnings(action="ignore"),
+        suppress(*_DAMAGE),
+        fits.open(io.BytesIO(start), memmap=False) as hdus,
+    ):
+        for hdu in hdus:
+            data = np.broadcast_to(0.0, hdu.shape) if hdu.is_image and hdu.shape else None
+            found.append(Hdu(hdu.name, (found[0].header if found else {}) | _cards(hdu.header), data))
+    return found
 
 
 def _cards(header: Any) -> Header:
@@ -76,7 +107,7 @@ def number(header: Header, key: str) -> float | None:
 
 
 def image_hdu(hdus: list[Hdu], declared: Declared, url: str) -> Hdu:
-    """Pick the image: the declared HDU, else the primary one, ``SCI``, or the only one there is."""
+    """Pick the image: the declared HDU, else the primary one, ``SCI``, ``IMAGE`` or the only one."""
     images = [hdu for hdu in hdus if hdu.is_image]
     if declared.hdu is not None:
         wanted = str(declared.hdu).upper()
@@ -85,7 +116,7 @@ def image_hdu(hdus: list[Hdu], declared: Declared, url: str) -> Hdu:
             raise InputError(f"{url} has no image in `hdu` {declared.hdu}.")
     elif hdus[0].is_image:
         images = hdus[:1]
-    images = [hdu for hdu in images if hdu.name == "SCI"] or images
+    images = [hdu for hdu in images if {hdu.name, hdu.header.get("EXTTYPE")} & {"SCI", "IMAGE"}] or images
     if len(images) > 1:
         raise InputError(f"{url} holds several images ({', '.join(hdu.name for hdu in images)}). Set `hdu`.")
     if not images or images[0].data.size == 0:
@@ -95,6 +126,11 @@ def image_hdu(hdus: list[Hdu], declared: Declared, url: str) -> Hdu:
 
 def image_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
     """Return a 2-D image as float64: the data themselves, or one plane of a cube."""
+    return np.array(stored_plane(hdu, plane, url), "float64")
+
+
+def stored_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
+    """Return the same without a copy, in the type that it is stored in."""
     if hdu.data.ndim < 2:
         raise UnusableImageError("the file holds a list of values, not an image")
     planes = hdu.data.reshape(-1, *hdu.data.shape[-2:])
@@ -102,15 +138,24 @@ def image_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
         raise InputError(
             f"{url} is a cube of {len(planes)} images. Set `plane`, from 0 to {len(planes) - 1}."
         )
-    return np.array(planes[plane if len(planes) > 1 else 0], "float64")
+    chosen: Array = planes[plane if len(planes) > 1 else 0]
+    return chosen
 
 
 def band_name(label: Any) -> str | None:
     """Return the band in a label such as ``r``, ``r_SDSS.res`` or ``sloan/sdss_r``; None if blank."""
     if not isinstance(label, str) or not label.strip():
         return None
-    letters = [word for word in re.split(r"[^a-z0-9]+", label.lower()) if word in tuple("ugrizy")]
-    return letters[0] if len(letters) == 1 else label.strip().lower()
+    # HSC's r2 and i2 replaced its r and i filters, and share their coadds.
+    letters = re.findall(r"(?<![a-z0-9])([ugrizy])2?(?![a-z0-9])", label.lower())
+    return letters[0] if len(letters) == 1 else label.strip().lower().removeprefix("nir_")
+
+
+def header_band(header: Header) -> str | None:
+    """Return the band that a survey image's header states. JWST has filters in its pupil wheel too."""
+    if re.fullmatch(r"F\d{3}[WMN]", pupil := str(header.get("PUPIL"))):
+        return band_name(pupil)
+    return band_name(header.get("FILTER") or header.get("FPA.FILTER"))
 
 
 def require_band(band: str | None, wanted: str) -> None:

@@ -17,13 +17,18 @@ PSF_PX = 51
 _READ_PSF_BIAS = 1000
 
 
-def read_psf(declared: DeclaredObservation, survey: Survey, image_id: str) -> Array:
+def psf_url(template: str, image_id: str, field: str = "") -> str:
+    """Fill in a `psf` setting. ``field`` is the file name, less its extension, of a whole field."""
+    return template.replace("{id}", image_id).replace("{field}", field or image_id)
+
+
+def read_psf(declared: DeclaredObservation, survey: Survey, image_id: str, field: str = "") -> Array:
     """Return an image's PSF, ``PSF_PX`` wide: from its file where there is one, else from the width."""
     if declared.psf is not None:
-        url = declared.psf.replace("{id}", image_id)
+        url = psf_url(declared.psf, image_id, field)
         if file := urls.stat(url):
             return _read_file(file, survey.pixel_scale_arcsec)
-        if "{id}" not in declared.psf:
+        if url == declared.psf:
             raise InputError(f"The `psf` file {url} does not exist.")
         if declared.psf_fwhm_arcsec is None:
             raise UnusableImageError(f"its PSF file {url} does not exist")

@@ -1,7 +1,5 @@
 """SDSS's own files: calibration of fpC images and frames, and the PSF model in psField."""
 
-import glob
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +7,7 @@ import numpy as np
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
 from llrcore.store import urls
+from llrcore.survey.archive import Companions, find_companions, named_field
 from llrcore.survey.fitsfile import Hdu, Header, band_name, number, open_fits
 
 BANDS = tuple("ugriz")
@@ -77,11 +76,11 @@ class Exposure:
     psfield: PsField | None
 
 
-def exposure(hdus: list[Hdu], image: Hdu, url: str) -> Exposure | None:
+def exposure(hdus: list[Hdu], image: Hdu, url: str, companions: Companions | None = None) -> Exposure | None:
     """Describe an image that has an SDSS header, or return None.
 
-    A whole field takes its calibration from a tsField file and its PSF from a psField file, where they lie
-    in its folder under their SDSS names. ``FLUX20``, which is preliminary, serves without a tsField.
+    A whole field takes its calibration from a tsField file and its PSF from a psField file: ``companions``,
+    or else those that `find_companions` finds. ``FLUX20``, which is preliminary, serves without a tsField.
     """
     header = image.header
     run, camcol = int(number(header, "RUN") or 0), int(number(header, "CAMCOL") or 0)
@@ -91,17 +90,13 @@ def exposure(hdus: list[Hdu], image: Hdu, url: str) -> Exposure | None:
     field = _field_number(header, band, url)
     whole, calibrated = image.data.shape == FIELD_SHAPE, "NMGY" in header
 
-    def companion(pattern: str) -> list[Hdu]:
-        found = urls.find(f"{glob.escape(urls.parent(url))}/{pattern}.fit*")
-        return open_fits(found[-1].url) if found else []
-
     counts_per_nmgy, psfield = _header_counts_per_nmgy(header), None
     if whole and field is not None:
-        if not calibrated:
-            tsfield = companion(f"tsField-{run:06d}-{camcol}-*-{field:04d}")
-            counts_per_nmgy = tsfield_counts_per_nmgy(tsfield, band) or counts_per_nmgy
-        if found := companion(f"psField-{run:06d}-{camcol}-{field:04d}"):
-            psfield = PsField(found, band)
+        companions = companions or find_companions({url: (run, camcol, field)})[url]
+        if companions.tsfield and not calibrated:
+            counts_per_nmgy = tsfield_counts_per_nmgy(_open(companions.tsfield), band) or counts_per_nmgy
+        if companions.psfield:
+            psfield = PsField(_open(companions.psfield), band)
     gain = 1.825 if (camcol, band) == (2, "u") and run > 1100 else _GAINS[camcol][BANDS.index(band)]
     return Exposure(
         format=("sdss-frame" if calibrated else "sdss-fpc") if whole else "sdss-cutout",
@@ -110,6 +105,13 @@ def exposure(hdus: list[Hdu], image: Hdu, url: str) -> Exposure | None:
         gain=psfield.gain if psfield and psfield.gain > 0 else gain,
         psfield=psfield,
     )
+
+
+def _open(companion: str) -> list[Hdu]:
+    try:
+        return open_fits(companion)
+    except UnusableImageError as error:
+        raise UnusableImageError(f"{urls.name(companion)}: {error}") from error
 
 
 def _header_counts_per_nmgy(header: Header) -> float | None:
@@ -122,8 +124,8 @@ def _header_counts_per_nmgy(header: Header) -> float | None:
 
 
 def _field_number(header: Header, band: str, url: str) -> int | None:
-    if named := re.match(r"(?:fpC|frame)-.*-(\d{4})\.fit", urls.name(url)):
-        return int(named[1])
+    if named := named_field(url):
+        return named.field[2]
     frame = number(header, "FRAME")
     # A field reaches the filters in the order r, i, u, z, g, two frames apart.
     return None if frame is None else int(frame) - 2 * "riuzg".index(band)

@@ -1,13 +1,22 @@
 """What a user can declare about a survey and its files. Each default here has no other home."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from llrcore.imaging.pixels import DEFAULT_VIEW_PX
+from llrcore.model.spec import IMAGE_PX
+from llrcore.survey.presets import PRESETS, PresetName
 
 Positive = Annotated[float, Field(gt=0)]
 Index = Annotated[int, Field(ge=0)]
+ZeroPoint = Annotated[float, Field(ge=-50, le=70)]
 
 _SDSS_COUNTS_PER_NMGY = 197
+_SDSS_SCALE_ARCSEC = PRESETS["sdss"].pixel_scale_arcsec
+_DEEP_SOURCE_FRACTION = 0.6
+"""Faint sources cover far more of a deep image than of an SDSS field."""
 
 
 class Settings(BaseModel):
@@ -17,23 +26,63 @@ class Settings(BaseModel):
 
 
 class Survey(Settings):
-    """The images that the networks learn.
+    """The images that the networks learn: SDSS r, a preset, or any survey with its own pixel scale.
 
-    ``softening_nmgy`` scales the arcsinh transform: the paper's 1,000 counts. ``electrons_per_nmgy`` sets
-    the shot noise of images whose own gain is unknown.
+    ``stamp_px`` is the width that a network sees, before it is averaged down to 32. ``softening_nmgy``
+    scales the arcsinh transform: for SDSS r the paper's 1,000 counts, and None to follow the measured noise.
+    ``zero_point_mag`` and ``electrons_per_nmgy`` serve for images that have none of their own. A field is
+    too crowded to give sky when sources cover more of it than ``max_source_fraction``.
     """
 
-    name: str = "SDSS"
+    preset: PresetName | None = "sdss"
+    name: str = PRESETS["sdss"].name
     band: str = "r"
     pixel_scale_arcsec: Positive = 0.396
-    softening_nmgy: Positive = 1000 / _SDSS_COUNTS_PER_NMGY
-    electrons_per_nmgy: Positive = 4.7 * _SDSS_COUNTS_PER_NMGY
+    stamp_px: Annotated[int, Field(ge=IMAGE_PX, le=8 * IMAGE_PX, multiple_of=IMAGE_PX)] = DEFAULT_VIEW_PX
+    zero_point_mag: ZeroPoint | None = None
+    softening_nmgy: Positive | None = 1000 / _SDSS_COUNTS_PER_NMGY
+    electrons_per_nmgy: Positive | None = 4.7 * _SDSS_COUNTS_PER_NMGY
+    max_source_fraction: Annotated[float, Field(gt=0, le=1)] = 0.1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_its_preset(cls, stated: Any) -> Any:
+        """Replace the defaults above, which are true of SDSS r alone."""
+        stated = {"preset": stated} if isinstance(stated, str) else stated
+        if not isinstance(stated, dict):
+            return stated
+        sdss_pixels = stated.get("pixel_scale_arcsec", _SDSS_SCALE_ARCSEC) == _SDSS_SCALE_ARCSEC
+        key = stated.get("preset", "sdss" if sdss_pixels else None)
+        unknown = {"softening_nmgy": None, "electrons_per_nmgy": None}
+        deep = {"max_source_fraction": _DEEP_SOURCE_FRACTION}
+        if key is None:
+            return {"preset": None, "name": "observed"} | unknown | deep | stated
+        key = re.sub(r"[\s-]", "", str(key).lower())
+        if (preset := PRESETS.get(key)) is None:
+            return stated
+        band = str(stated.get("band") or next(iter(preset.bands), ""))
+        scale = stated.get("pixel_scale_arcsec") or preset.pixel_scale_arcsec
+        if not (band and scale):
+            raise ValueError(
+                f"{preset.name} needs `band` and `pixel_scale_arcsec`: its images differ in both"
+            )
+        spellings = {known.lower(): known for known in preset.bands or [band]}
+        if band.lower() not in spellings:
+            raise ValueError(
+                f"{preset.name} has the bands {', '.join(preset.bands)}, not {band}. For another survey, "
+                "set `preset`, or its own `pixel_scale_arcsec`"
+            )
+        settled = {"preset": key, "band": spellings[band.lower()], "pixel_scale_arcsec": scale}
+        defaults: dict[str, Any] = {"name": preset.name, "zero_point_mag": preset.zero_point_mag}
+        if (key, settled["band"], scale) != ("sdss", "r", _SDSS_SCALE_ARCSEC):
+            defaults |= unknown | ({} if key == "sdss" else deep)
+        return defaults | stated | settled
 
 
 class Declared(Settings):
     """Facts about images whose headers do not state them."""
 
-    zero_point_mag: Annotated[float, Field(ge=-50, le=70)] | None = None
+    zero_point_mag: ZeroPoint | None = None
     unit: str | None = None
     pixel_scale_arcsec: Positive | None = None
     hdu: Index | str | None = None

@@ -114,8 +114,8 @@ def test_a_catalogue_joins_by_id_and_never_replaces_a_measurement(plan, study):
         "log_mstar_msun": [10, 11],
         "catalog_mag": [15, 16],
     }
-    assert "18 images have no row" in planned.notes[0]
-    assert "1 rows have no image" in planned.notes[0]
+    assert "18 images have no row" in planned.notes[-1]
+    assert "1 rows have no image" in planned.notes[-1]
 
 
 def test_repeated_ids_and_positions_are_rejected(plan, study, tmp_path):

@@ -14,7 +14,7 @@ def load(tmp_path, text, **options):
 
 def test_paths_start_from_the_study_or_the_data_root(tmp_path):
     entry = load(tmp_path, MINIMAL).simulations["mine"]
-    assert (entry.images, entry.catalog) == (f"{tmp_path}/mine/*.fits", "/data/mine.csv")
+    assert (entry.images, entry.catalog_name) == (f"{tmp_path}/mine/*.fits", "/data/mine.csv")
     assert (
         load(tmp_path, MINIMAL, data_root="s3://bucket/a/").simulations["mine"].images
         == "s3://bucket/a/mine/*.fits"
@@ -36,7 +36,7 @@ def test_the_examples_are_valid(example):
     ("text", "message"),
     [
         (MINIMAL + "    zero_point: 22.5\n", "did you mean `zero_point_mag`"),
-        (MINIMAL + "    psf_fwhm_arcsec: 1.3\n", "mine.psf_fwhm_arcsec: does not belong here"),
+        (MINIMAL + "    twins: fit\n", "mine.twins: does not belong here"),
         (MINIMAL + "    pixel_scale_arcsec: -1\n", "greater than 0, not -1"),
         (MINIMAL + "    id_pattern: '('\n", "not a regular expression"),
         (MINIMAL + "  mine:\n    images: other/*.fits\n", "line 5.*'mine' is repeated"),

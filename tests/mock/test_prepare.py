@@ -92,7 +92,7 @@ def test_regression_prepared_pixels_belong_to_this_method_version(sky):
     twin = draw_twin(galaxy.twin_profile, PSF, (96, 96))
     simulated = through_telescope(mock, conditions(), pixel_scale_arcsec=0.396, pixel_once=True)
     found = [float((image**2).sum()) for image in (prepare.observed(galaxy).pixels, twin, simulated)]
-    assert (METHOD_VERSION, found) == (1, pytest.approx([4.85583, 578.813, 766.591], rel=1e-4))
+    assert (METHOD_VERSION, found) == (2, pytest.approx([4.85583, 578.813, 766.591], rel=1e-4))
 
 
 def test_the_papers_recipe_takes_the_psf_and_noise_of_the_sky(sky):

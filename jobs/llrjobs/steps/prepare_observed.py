@@ -1,32 +1,38 @@
 """Measure a shard of the observed galaxies, and make their twins and the controls."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from llrcore.columns import OBSERVED, TWINS
+from llrcore.errors import UnusableImageError
 from llrcore.mock.conditions import conditions_row
+from llrcore.mock.own_sky import OwnSky
 from llrcore.mock.prepare import Galaxy, Preparation, Sample
-from llrcore.mock.sky import SkyLibrary
+from llrcore.mock.sky import Layout
 from llrcore.store.manifest import FolderWriter
 from llrcore.store.tables import stack
-from llrcore.survey.catalog import PROFILE
-from llrcore.survey.observations import read_observation
-from llrcore.survey.psf import read_psf
+from llrcore.survey.observations import SurveyImage
 from llrjobs.plan import Plan, Task
+from llrjobs.reading import galaxy_in, layout_of, open_file
 from llrjobs.rejects import Rejects, stopped
 from llrjobs.shards import REPEAT, ShardWriter
 from llrjobs.steps import Advance
-from llrjobs.study import SKY
+from llrjobs.study import SKY, Study
 
-_GALAXY_COLUMNS = ["id", "source", "split", "fingerprint", "sky_rms_nmgy"]
+_GALAXY_COLUMNS = [
+    *("id", "source", "entry", "split", "fingerprint", "sky_rms_nmgy"),
+    *("own_sky", "twin_mag_offset", "twin_angle_offset_deg"),
+]
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
-    study, method, sky = plan.study, plan.method, SkyLibrary(plan.sky())
+    study, method, sky = plan.study, plan.method, plan.sky_library
     if set(sky.index["split"]) != {"train", "test"}:
         unusable = stack(part.read_table("rejects") for part in plan.sky())
-        raise stopped("No `sky` field is usable.", unusable, SKY, plan.out)
+        raise stopped("No field is usable as sky.", unusable, SKY, plan.out)
     preparation = Preparation(
         survey=method.survey,
         recipe=method.pixel_recipe,
@@ -34,33 +40,48 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
         seed=method.seed,
         morphology=method.second_opinion,
     )
-    shards = {name: ShardWriter() for name in ("train-observed", "train-sersic", "scored")}
+    shards = {name: ShardWriter(footprints=False) for name in ("train-observed", "train-sersic")}
+    shards["scored"] = ShardWriter()
     rejects, galaxies, donors = Rejects(OBSERVED), [], []
-    for row in plan.files(task).itertuples():
-        entry = study.observed[row.entry]
+    for row, image, layout in _opened(plan.files(task), study, rejects, advance):
         with rejects.catching(row.source):
+            cutout = galaxy_in(image, row, study)
             galaxy = preparation.measure(
-                row.id,
-                read_observation(row.source, entry, method.survey),
-                read_psf(entry, method.survey, row.id),
-                held_out=row.split == "test",
-                catalog={name: getattr(row, name) for name in PROFILE} if entry.twins == "catalog" else None,
+                row.id, cutout.observation, cutout.psf, held_out=row.split == "test", catalog=cutout.profile
             )
-            for shard, dataset, role, sample in _samples(preparation, galaxy, row):
+            own = layout and OwnSky(image=image, layout=layout, psf=cutout.psf, library=sky)
+            for shard, dataset, role, sample in _samples(replace(preparation, sky=own or sky), galaxy, row):
                 shards[shard].add(
                     sample, dataset=dataset, image_id=row.id, galaxy_id=row.galaxy_id, role=role
                 )
-            galaxies.append(
-                (row.id, row.source, row.split, galaxy.fingerprint, galaxy.conditions.sky_rms_nmgy)
-            )
+            found = (galaxy.fingerprint, galaxy.conditions.sky_rms_nmgy, bool(own and not own.borrowed))
+            galaxies.append((row.id, row.source, row.entry, row.split, *found, *galaxy.twin_offsets))
             if galaxy.held_out and row.sampled:
                 donors.append({"id": row.id, **conditions_row(galaxy.conditions)})
-        advance(1)
     for name, shard_writer in shards.items():
         shard_writer.write(writer, name)
     writer.write_table("galaxies", pd.DataFrame(galaxies, columns=_GALAXY_COLUMNS))
     writer.write_table("conditions", pd.DataFrame(donors))
     writer.write_table("rejects", rejects.table())
+
+
+def _opened(
+    files: pd.DataFrame, study: Study, rejects: Rejects, advance: Advance
+) -> Iterator[tuple[Any, SurveyImage, Layout | None]]:
+    """Yield each row with its file, which is read once, and the layout of its sky if it is a field."""
+    for (number, url), rows in files.groupby(["entry", "file"]):
+        entry = study.observed[number]
+        try:
+            image = open_file(next(rows.itertuples()), entry, study)
+            layout = layout_of(image, files[files["file"] == url], study) if entry.fields else None
+        except UnusableImageError as error:
+            for source in rows["source"]:
+                rejects.add(source, str(error))
+            advance(len(rows))
+            continue
+        for row in rows.itertuples():
+            yield row, image, layout
+            advance(1)
 
 
 def _samples(preparation: Preparation, galaxy: Galaxy, row: Any) -> list[tuple[str, str, str, Sample]]:

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from llrcore.columns import OBSERVED
-from llrcore.mock.sky import SkyLibrary
 from llrcore.model.spec import network_spec
 from llrcore.store.manifest import FORMAT_VERSION, Folder, FolderWriter
 from llrjobs.plan import Plan, Task
@@ -34,7 +33,8 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     writer.write_json("method", method.model_dump(mode="json"))
 
     sky_rms_nmgy = calibration.read_json("noise")["sky_rms_nmgy"]
-    counts = calibration.read_table("members")["split"].value_counts().to_dict()
+    members = calibration.read_table("members")
+    counts = members["split"].value_counts().to_dict() | {"twins_in_own_field": int(members["own_sky"].sum())}
     provenance = {
         "id": task.key,
         "format_version": FORMAT_VERSION,
@@ -45,9 +45,11 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
         "network": asdict(
             network_spec(method.recipe, method.size, sky_rms=method.pixel_recipe.sky_rms(sky_rms_nmgy))
         ),
-        "counts": {**counts, "sky_fields": SkyLibrary(plan.sky()).index["source"].nunique()},
+        "counts": {**counts, "sky_fields": plan.sky_library.index["source"].nunique()},
         "sky_rms_nmgy": sky_rms_nmgy,
-        "study": plan.study.model_dump(mode="json", exclude={"simulations", "analysis"}, exclude_none=True),
+        "study": plan.study.model_dump(
+            mode="json", exclude={"simulations", "analysis", "fetch"}, exclude_none=True
+        ),
         "inputs": {name: plan.inputs[name] for name in (OBSERVED, SKY)},
         "packages": package_versions(),
     }
