@@ -8,7 +8,7 @@ DOCKER ?= docker
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help install demo test acceptance lint lock image push submit smoke manifests test-pods
+.PHONY: help install demo test acceptance bench lint lock image push submit smoke manifests test-pods
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,6 +24,9 @@ test: .venv/installed-dev .tools/installed ## Run the tests
 
 acceptance: .venv/installed-dev ## Check the answers of the whole demo and the real sample
 	$(BIN)/pytest tests/acceptance
+
+bench: .venv/installed-dev ## Measure speed beside the baselines; ROWS names some of them
+	$(BIN)/python -m benchmarks $(ROWS)
 
 lint: .venv/installed-dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

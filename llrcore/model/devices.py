@@ -14,7 +14,7 @@ class Devices:
     """``strategy`` is TensorFlow's, when it mirrors a network over several devices."""
 
     xla: bool = False
-    precision: str = "float32"
+    hidden_dtype: str = "float32"
     strategy: Any = None
 
     @property
@@ -43,7 +43,7 @@ def claim_devices(size: Size) -> Devices:
             return Devices(xla=True)
         if len(gpus) > 1:
             keras.distribution.set_distribution(keras.distribution.DataParallel())
-        return Devices(xla=True, precision="mixed_bfloat16")
+        return Devices(xla=True, hidden_dtype="bfloat16")
 
     import tensorflow as tf
 
@@ -57,6 +57,6 @@ def claim_devices(size: Size) -> Devices:
     )
     return Devices(
         xla=True,
-        precision="mixed_bfloat16" if oldest[0] >= 8 else "mixed_float16",
+        hidden_dtype="bfloat16" if oldest[0] >= 8 else "float16",
         strategy=tf.distribute.MirroredStrategy() if len(gpus) > 1 else None,
     )

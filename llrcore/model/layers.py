@@ -1,18 +1,40 @@
-"""The causal building blocks of PixelCNN++ (Salimans et al. 2017). Tensors are ``(n, y, x, channel)``."""
+"""The causal building blocks of PixelCNN++ (Salimans et al. 2017). Tensors are ``(n, y, x, channel)``.
 
-from typing import Any, Literal
+They work on an image that is turned by 180°, so that earlier pixels lie at larger y and x. That is where
+``same`` padding puts the spare zeros of an even kernel, so no convolution needs a padded copy of its input.
+"""
 
-import keras
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
 from keras import ops
 
-Tensor = Any
-Stream = Literal["above", "left"]
+from llrcore.model.weights import Filters, Tensor, WeightBank
 
-KERNELS: dict[Stream, tuple[int, int]] = {"above": (2, 3), "left": (2, 2)}
+Kernel = tuple[int, int]
+
+ABOVE: Kernel = (2, 3)
+"""The kernel of the stream that sees earlier rows."""
+LEFT: Kernel = (2, 2)
+"""The kernel of the stream that also sees the earlier pixels of its own row."""
 
 
-class CausalConv(keras.layers.Layer):
-    """A weight-normalised convolution that sees its own row and those above.
+@dataclass(frozen=True)
+class Stream:
+    """A stream's value at one depth. Up to three blocks read its activation, which is computed once."""
+
+    value: Tensor
+    activation: Callable[[Tensor], Tensor]
+
+    @cached_property
+    def activated(self) -> Tensor:
+        return self.activation(self.value)
+
+
+class CausalConv:
+    """A convolution that sees its own row and the one before.
 
     A kernel of odd width is centred on the pixel; one of even width ends at it. ``resample`` halves or
     doubles the resolution. ``gain`` is the initial norm of each filter.
@@ -20,69 +42,54 @@ class CausalConv(keras.layers.Layer):
 
     def __init__(
         self,
-        filters: int,
-        kernel: tuple[int, int] = (1, 1),
+        bank: WeightBank,
+        inputs: int,
+        outputs: int,
+        kernel: Kernel = (1, 1),
         *,
         resample: Literal["down", "up"] | None = None,
         gain: float = 1.0,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.filters, self.kernel, self.resample, self.initial_gain = filters, kernel, resample, gain
+        self._number = bank.reserve((*kernel, inputs, outputs), gain=gain)
+        self._kernel, self._resample = kernel, resample
 
-    def build(self, shape: tuple[int, ...]) -> None:
-        self.direction = self.add_weight(
-            name="direction",
-            shape=(*self.kernel, shape[-1], self.filters),
-            initializer="lecun_normal",
-            autocast=False,
-        )
-        self.gain = self.add_weight(
-            name="gain",
-            shape=(self.filters,),
-            initializer=keras.initializers.Constant(self.initial_gain),
-            autocast=False,
-        )
-        self.bias = self.add_weight(name="bias", shape=(self.filters,), initializer="zeros")
-
-    def call(self, x: Tensor) -> Tensor:
-        scale = self.gain * ops.rsqrt(ops.sum(ops.square(self.direction), axis=(0, 1, 2)))
-        weights = ops.cast(self.direction * scale, self.compute_dtype)
-        height, width = self.kernel
-        right = width // 2 if width % 2 else 0
-        if self.resample == "up":
-            x = ops.conv_transpose(x, ops.transpose(weights, (0, 1, 3, 2)), strides=2)
-            x = ops.split(x, [right], axis=2)[1] if right else x
-        else:
-            x = ops.pad(x, ((0, 0), (height - 1, 0), (width - 1 - right, right), (0, 0)))
-            x = ops.conv(x, weights, strides=2 if self.resample else 1)
-        return x + self.bias
+    def __call__(self, weights: Sequence[Filters], x: Tensor) -> Tensor:
+        kernel, bias = (ops.cast(part, x.dtype) for part in weights[self._number])
+        if self._resample == "up":
+            return ops.conv_transpose(x, ops.transpose(kernel, (0, 1, 3, 2)), 2, padding="same") + bias
+        if self._resample == "down":
+            # A coarse pixel stands for the earliest of its four, so it may not see the other three.
+            x = shift(x, rows=1, columns=int(self._kernel == LEFT))
+        return ops.conv(x, kernel, 2 if self._resample else 1, padding="same") + bias
 
 
-class GatedBlock(keras.layers.Layer):
-    """A gated residual block of one stream, with an optional side input."""
+class GatedBlock:
+    """A gated residual block of one stream. ``active`` counts the channels of a stream's activation."""
 
-    def __init__(self, filters: int, stream: Stream, *, side: bool, dropout: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.first = CausalConv(filters, KERNELS[stream])
-        self.side = CausalConv(filters) if side else None
-        self.dropout = keras.layers.Dropout(dropout)
-        self.second = CausalConv(2 * filters, KERNELS[stream], gain=0.3)
+    def __init__(self, bank: WeightBank, filters: int, active: int, kernel: Kernel, *, sides: int) -> None:
+        self._first = CausalConv(bank, active, filters, kernel)
+        self._sides = [CausalConv(bank, active, filters, gain=sides**-0.5) for _ in range(sides)]
+        self._second = CausalConv(bank, active, 2 * filters, kernel, gain=0.3)
 
-    def call(self, x: Tensor, side: Tensor = None, training: bool = False) -> Tensor:
-        hidden = self.first(_concat_elu(x))
-        if self.side is not None:
-            hidden += self.side(_concat_elu(side))
-        hidden = self.second(self.dropout(_concat_elu(hidden), training=training))
-        value, gate = ops.split(hidden, 2, axis=-1)
-        return x + value * ops.sigmoid(gate)
-
-
-def shift(x: Tensor, *, down: int = 0, right: int = 0) -> Tensor:
-    """Move a square image down or to the right, filling with zeros."""
-    padded = ops.pad(x, ((0, 0), (down, 0), (right, 0), (0, 0)))
-    return ops.split(padded, [x.shape[1]], axis=1 if down else 2)[0]
+    def __call__(
+        self, weights: Sequence[Filters], x: Stream, *sides: Stream, dropout: Callable[[Tensor], Tensor]
+    ) -> Stream:
+        hidden = self._first(weights, x.activated)
+        for conv, side in zip(self._sides, sides, strict=True):
+            hidden += conv(weights, side.activated)
+        value, gate = ops.split(self._second(weights, dropout(x.activation(hidden))), 2, axis=-1)
+        return Stream(x.value + value * ops.sigmoid(gate), x.activation)
 
 
-def _concat_elu(x: Tensor) -> Tensor:
+def shift(x: Tensor, *, rows: int = 0, columns: int = 0) -> Tensor:
+    """Give each pixel the value from some rows and columns earlier, or zero beyond the edge."""
+    for axis, count in ((1, rows), (2, columns)):
+        if count:  # by split, since a slice's gradient is ten times slower in TensorFlow
+            dropped, kept = ops.split(x, [count], axis)
+            x = ops.concatenate([kept, ops.zeros_like(dropped)], axis)
+    return x
+
+
+def concat_elu(x: Tensor) -> Tensor:
+    """Return the ELU of both signs of each channel."""
     return ops.elu(ops.concatenate([x, -x], axis=-1))

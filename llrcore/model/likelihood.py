@@ -9,8 +9,8 @@ import numpy as np
 from keras import ops
 
 from llrcore.arrays import Array
-from llrcore.model.layers import Tensor
 from llrcore.model.spec import CAP, IMAGE_PX
+from llrcore.model.weights import Tensor
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -32,7 +32,7 @@ _NEIGHBOURS = {
 class Gaussian:
     """The paper's output layer: one Gaussian on the raw pixel values, with no account of the cap."""
 
-    outputs = 2
+    channels, outputs = 2, 2
 
     def features(self, images: Tensor) -> Tensor:
         """Return the network's input channels."""
@@ -52,7 +52,7 @@ class Mixture:
     a pixel at the cap gets all the probability beyond it.
     """
 
-    outputs = len(_NEIGHBOURS) + 9
+    channels, outputs = 4, len(_NEIGHBOURS) + 9
 
     def __init__(self, sky_rms: float) -> None:
         self.sky_rms = sky_rms

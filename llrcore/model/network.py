@@ -2,16 +2,19 @@
 
 import io
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Literal
 
 import keras
 import numpy as np
 from keras import ops
 
-from llrcore.model.layers import KERNELS, CausalConv, GatedBlock, Tensor, shift
+from llrcore.model.layers import ABOVE, LEFT, CausalConv, GatedBlock, Stream, concat_elu, shift
 from llrcore.model.likelihood import Gaussian, Mixture
-from llrcore.model.spec import IMAGE_PX, NetworkSpec
+from llrcore.model.spec import NetworkSpec
+from llrcore.model.weights import Filters, Tensor, WeightBank
+from llrcore.seeds import generator
 
 _RESOLUTIONS = 3
 
@@ -19,82 +22,109 @@ _RESOLUTIONS = 3
 class PixelCNN(keras.Model):
     """Maps images ``(n, 32, 32)`` to the log-likelihood of each pixel, in nats and float32.
 
-    ``precision`` is the Keras dtype policy of the hidden layers.
+    ``seed`` gives the starting weights and the dropout.
     """
 
-    def __init__(self, spec: NetworkSpec, *, precision: str = "float32") -> None:
+    def __init__(self, spec: NetworkSpec, *, seed: int = 0) -> None:
         super().__init__(dtype="float32", name="pixelcnn")
         self.spec = spec
         self.likelihood = Mixture(spec.sky_rms) if spec.likelihood == "mixture" else Gaussian()
-        channels = self.likelihood.features(ops.zeros((1, IMAGE_PX, IMAGE_PX))).shape[-1]
-        previous = keras.config.dtype_policy()
-        keras.config.set_dtype_policy(precision)
-        try:
-            self.body = _body(spec, channels, self.likelihood.outputs)
-        finally:
-            keras.config.set_dtype_policy(previous)
+        self._bank, rng = WeightBank(), generator(seed, "weights")
+        self._body = _Body(self._bank, spec, self.likelihood.channels, self.likelihood.outputs)
+        start = self._bank.initial(rng)
+        self.vector = self.add_weight(name="vector", shape=start.shape, initializer=lambda *_, **__: start)
+        self.dropout_seeds = keras.random.SeedGenerator(int(rng.integers(2**31)))
         self.built = True
 
-    def call(self, images: Tensor, training: bool = False) -> Tensor:
-        return self.log_prob(images, images, training=training)
+    def call(self, images: Tensor, training: bool = False, hidden_dtype: str = "float32") -> Tensor:
+        return self.log_prob(images, images, training=training, hidden_dtype=hidden_dtype)
 
-    def log_prob(self, values: Tensor, images: Tensor, *, training: bool = False) -> Tensor:
+    def log_prob(
+        self, values: Tensor, images: Tensor, *, training: bool = False, hidden_dtype: str = "float32"
+    ) -> Tensor:
         """Return the log probability that each pixel has the given value, after the pixels of ``images``."""
-        outputs = self.body(self.likelihood.features(images), training=training)
+
+        def dropout(x: Tensor) -> Tensor:
+            rate = self.spec.dropout if training else 0
+            return keras.random.dropout(x, rate, seed=self.dropout_seeds) if rate else x
+
+        features = ops.cast(self.likelihood.features(images), hidden_dtype)
+        outputs = self._body(self._bank.unpack(self.vector), features, dropout)
         return self.likelihood.log_prob(values, images, outputs)
 
     def to_bytes(self) -> bytes:
         """Return the specification and weights as an ``.npz`` file of plain arrays."""
         buffer = io.BytesIO()
-        np.savez(buffer, *self.get_weights(), spec=json.dumps(asdict(self.spec)))
+        np.savez(buffer, weights=ops.convert_to_numpy(self.vector), spec=json.dumps(asdict(self.spec)))
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "PixelCNN":
-        """Rebuild a saved network, in float32. No code is read from the file."""
+        """Rebuild a saved network. No code is read from the file."""
         saved = np.load(io.BytesIO(data), allow_pickle=False)
         network = cls(NetworkSpec(**json.loads(saved["spec"].item())))
-        network.set_weights([saved[f"arr_{i}"] for i in range(len(network.weights))])
+        network.vector.assign(saved["weights"])
         return network
 
 
-def _body(spec: NetworkSpec, channels: int, outputs: int) -> keras.Model:
-    """Build the two streams: ``above`` sees earlier rows, ``left`` also the earlier pixels of its own row."""
-    filters = spec.filters
+class _Body:
+    """The two streams, down through three resolutions and up again, with skip connections."""
 
-    def block(stream: Any, x: Tensor, *sides: Tensor) -> Tensor:
-        layer = GatedBlock(filters, stream, side=bool(sides), dropout=spec.dropout)
-        return layer(x, ops.concatenate(sides, axis=-1)) if sides else layer(x)
+    def __init__(self, bank: WeightBank, spec: NetworkSpec, channels: int, outputs: int) -> None:
+        filters = spec.filters
+        self._activation = concat_elu if spec.concat_elu else ops.elu
+        active = 2 * filters if spec.concat_elu else filters
 
-    def resample(above: Tensor, left: Tensor, direction: Any) -> tuple[Tensor, Tensor]:
-        return (
-            CausalConv(filters, KERNELS["above"], resample=direction)(above),
-            CausalConv(filters, KERNELS["left"], resample=direction)(left),
-        )
+        def blocks(count: int, *, skips: int) -> list[tuple[GatedBlock, GatedBlock]]:
+            return [
+                (
+                    GatedBlock(bank, filters, active, ABOVE, sides=skips),
+                    GatedBlock(bank, filters, active, LEFT, sides=1 + skips),
+                )
+                for _ in range(count)
+            ]
 
-    features = keras.Input((IMAGE_PX, IMAGE_PX, channels), dtype="float32")
-    above = shift(CausalConv(filters, (2, 3))(features), down=1)
-    left = shift(CausalConv(filters, (1, 3))(features), down=1)
-    left += shift(CausalConv(filters, (2, 1))(features), right=1)
+        def resamplers(direction: Literal["down", "up"]) -> list[list[CausalConv]]:
+            return [
+                [CausalConv(bank, filters, filters, kernel, resample=direction) for kernel in (ABOVE, LEFT)]
+                for _ in range(_RESOLUTIONS - 1)
+            ]
 
-    skips = []
-    for level in range(_RESOLUTIONS):
-        if level:
-            above, left = resample(above, left, "down")
-        skips.append((above, left))
-        for _ in range(spec.blocks):
-            above = block("above", above)
-            left = block("left", left, above)
+        self._starts = [CausalConv(bank, channels, filters, kernel) for kernel in (ABOVE, (1, 3), (2, 1))]
+        self._descent = [blocks(spec.blocks, skips=0) for _ in range(_RESOLUTIONS)]
+        self._ascent = [blocks(spec.blocks + bool(level), skips=1) for level in range(_RESOLUTIONS)]
+        self._down, self._up = resamplers("down"), resamplers("up")
+        self._head = CausalConv(bank, filters, outputs, gain=0.05)
+
+    def __call__(
+        self, weights: Sequence[Filters], features: Tensor, dropout: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        def resample(convs: list[CausalConv], *streams: Stream) -> list[Stream]:
+            pairs = zip(convs, streams, strict=True)
+            return [Stream(conv(weights, stream.value), self._activation) for conv, stream in pairs]
+
+        features = ops.flip(features, (1, 2))
+        rows, row, column = (conv(weights, features) for conv in self._starts)
+        above = Stream(shift(rows, rows=1), self._activation)
+        left = Stream(shift(row, rows=1) + shift(column, columns=1), self._activation)
+
+        skips = []
+        for level, blocks in enumerate(self._descent):
+            if level:
+                above, left = resample(self._down[level - 1], above, left)
             skips.append((above, left))
+            for above_block, left_block in blocks:
+                above = above_block(weights, above, dropout=dropout)
+                left = left_block(weights, left, above, dropout=dropout)
+                skips.append((above, left))
 
-    skips.pop()
-    for level in range(_RESOLUTIONS):
-        if level:
-            above, left = resample(above, left, "up")
-        for _ in range(spec.blocks + bool(level)):
-            skip_above, skip_left = skips.pop()
-            above = block("above", above, skip_above)
-            left = block("left", left, above, skip_left)
+        skips.pop()
+        for level, blocks in enumerate(self._ascent):
+            if level:
+                above, left = resample(self._up[level - 1], above, left)
+            for above_block, left_block in blocks:
+                skip_above, skip_left = skips.pop()
+                above = above_block(weights, above, skip_above, dropout=dropout)
+                left = left_block(weights, left, above, skip_left, dropout=dropout)
 
-    head = CausalConv(outputs, gain=0.05, dtype="float32", name="head")
-    return keras.Model(features, head(ops.elu(left)), name="body")
+        return self._head(weights, ops.elu(ops.cast(ops.flip(left.value, (1, 2)), "float32")))

@@ -21,6 +21,7 @@ class NetworkSpec:
 
     filters: int
     blocks: int
+    concat_elu: bool = True
     dropout: float
     likelihood: Literal["mixture", "gaussian"]
     sky_rms: float

@@ -13,10 +13,10 @@ from keras import ops
 from llrcore.arrays import Array
 from llrcore.errors import InputError
 from llrcore.model.devices import Devices
-from llrcore.model.layers import Tensor
 from llrcore.model.network import PixelCNN
 from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import NetworkSpec, Schedule
+from llrcore.model.weights import Tensor
 from llrcore.seeds import generator
 
 OVERFIT_NATS_PER_PIXEL = 0.005
@@ -38,7 +38,9 @@ class _Objective(keras.Model):
     def __init__(self, network: PixelCNN, devices: Devices) -> None:
         super().__init__(dtype="float32", name="objective")
         self.network = network
-        self.forward = devices.compile_replica(lambda images: network(images, training=True))
+        self.forward = devices.compile_replica(
+            lambda images: network(images, training=True, hidden_dtype=devices.hidden_dtype)
+        )
         self.built = True
 
     def call(self, batch: tuple[Tensor, Tensor]) -> Tensor:
@@ -47,13 +49,19 @@ class _Objective(keras.Model):
     def compute_loss(self, x: Any = None, y: Any = None, y_pred: Tensor = None, *_: Any, **__: Any) -> Tensor:
         return -ops.mean(y_pred)
 
+    def reset_metrics(self) -> None:
+        """Let the mean loss run on, from one part of an interrupted round to the next."""
+
+    def start_round(self) -> None:
+        super().reset_metrics()
+
 
 class Training:
     """One network's training, advanced a round at a time.
 
     The initial weights, the order of the images and their orientations follow from ``seed`` alone. The two
     networks of a pair therefore see each galaxy and its twin at the same step, and much of the noise of
-    optimisation cancels in their ratio. Creating one seeds Keras' global generators.
+    optimisation cancels in their ratio.
 
     Parameters
     ----------
@@ -74,16 +82,16 @@ class Training:
         self.schedule, self.seed, self.step = schedule, seed, 0
         self.history: list[dict[str, float]] = []
         self._images, self._validation = images, validation[:_MAX_VALIDATION_IMAGES, 0]
-        keras.utils.set_random_seed(int(generator(seed, "weights").integers(2**31)))
+        self.interrupted = False
         scope: AbstractContextManager[Any] = devices.strategy.scope() if devices.strategy else nullcontext()
         with scope:
-            self._objective = _Objective(PixelCNN(spec, precision=devices.precision), devices)
+            self._objective = _Objective(PixelCNN(spec, seed=seed), devices)
             self._objective.compile(optimizer=_optimizer(schedule, devices), jit_compile=devices.compile_step)
             self._objective.optimizer.build(self._objective.trainable_variables)
-        # Validation runs on a float32 copy, as scoring will.
+        # Validation runs on one device, as scoring will.
         self._copy = PixelCNN(spec)
         self._copy.compile(jit_compile=devices.xla)
-        self._best: list[Array] = self._objective.network.get_weights()
+        self._best = self._weights()
 
     def rounds(self) -> Iterator[dict[str, float]]:
         """Train to the end, yielding each round's row of ``history``; a checkpoint can be taken at each.
@@ -93,54 +101,66 @@ class Training:
         InputError
             As soon as a round's loss is not finite. The same settings would fail again.
         """
-        while self.step < self.schedule.steps:
-            stop = min(self.step + self.schedule.round_steps, self.schedule.steps)
+        while self.step < self.schedule.steps and not self.interrupted:
+            start = self._round_start()
+            stop = min(start + self.schedule.round_steps, self.schedule.steps)
             fitted = self._objective.fit(
                 self._batches(self.step, stop), batch_size=self.schedule.batch_size, shuffle=False, verbose=0
             )
-            train = -float(fitted.history["loss"][-1])
-            weights = self._objective.network.get_weights()
-            if not (np.isfinite(train) and all(np.isfinite(w).all() for w in weights)):
+            train, weights = -float(fitted.history["loss"][-1]), self._weights()
+            if not (np.isfinite(train) and np.isfinite(weights).all()):
                 raise InputError(
-                    f"The training loss became NaN between steps {self.step} and {stop}. "
+                    f"The training loss became NaN between steps {start} and {stop}. "
                     f"Set training.learning_rate below {self.schedule.learning_rate:g}."
                 )
-            self._copy.set_weights(weights)
+            shown = float(ops.convert_to_numpy(self._objective.metrics[0].count))
+            self.step = start + round(shown / self.schedule.batch_size)
+            if self.step < stop:
+                return
+            self._objective.start_round()
+            self._copy.vector.assign(weights)
             validation = float(log_likelihood_maps(self._copy, self._validation).mean(dtype="float64"))
             if validation > self._best_validation():
                 self._best = weights
-            self.step = stop
             self.history.append(
                 {"step": stop, "train_nats_per_pixel": train, "validation_nats_per_pixel": validation}
             )
             yield self.history[-1]
 
+    def interrupt(self) -> None:
+        """End `rounds` after the step in progress. A signal handler may call this."""
+        self.interrupted = self._objective.stop_training = True
+
     def network(self) -> PixelCNN:
         """Return the trained network in float32: the last weights, or the best if the last overfit."""
         overfit = self._best_validation() - self.history[-1]["validation_nats_per_pixel"]
-        last = self._objective.network.get_weights()
-        self._copy.set_weights(self._best if overfit > OVERFIT_NATS_PER_PIXEL else last)
+        self._copy.vector.assign(self._best if overfit > OVERFIT_NATS_PER_PIXEL else self._weights())
         return self._copy
 
     def checkpoint(self) -> bytes:
         """Return the weights, optimiser state, dropout generators and history as an ``.npz`` file."""
         buffer = io.BytesIO()
         state = [ops.convert_to_numpy(variable) for variable in self._state()]
-        np.savez(buffer, *state, *self._best, history=json.dumps(self.history))
+        np.savez(buffer, *state, best=self._best, step=self.step, history=json.dumps(self.history))
         return buffer.getvalue()
 
     def restore(self, checkpoint: bytes) -> None:
         """Continue from a checkpoint of a training with the same arguments."""
         saved = np.load(io.BytesIO(checkpoint), allow_pickle=False)
-        arrays = (saved[f"arr_{i}"] for i in range(len(saved) - 1))
-        for variable in self._state():
-            variable.assign(next(arrays))
-        self._best = list(arrays)
+        for number, variable in enumerate(self._state()):
+            variable.assign(saved[f"arr_{number}"])
+        self._best, self.step = saved["best"], int(saved["step"])
         self.history = json.loads(saved["history"].item())
-        self.step = int(self.history[-1]["step"])
 
     def _state(self) -> list[Any]:
-        return [*self._objective.network.variables, *self._objective.optimizer.variables]
+        objective = self._objective
+        return [*objective.network.variables, *objective.optimizer.variables, *objective.metrics[0].variables]
+
+    def _weights(self) -> Array:
+        return np.array(ops.convert_to_numpy(self._objective.network.vector))
+
+    def _round_start(self) -> int:
+        return int(self.history[-1]["step"]) if self.history else 0
 
     def _best_validation(self) -> float:
         return max((row["validation_nats_per_pixel"] for row in self.history), default=-np.inf)
@@ -168,4 +188,4 @@ def _optimizer(schedule: Schedule, devices: Devices) -> Any:
         warmup_steps=warmup,
     )
     adam = keras.optimizers.Adam(rate, beta_2=0.99, global_clipnorm=1.0)
-    return keras.optimizers.LossScaleOptimizer(adam) if devices.precision == "mixed_float16" else adam
+    return keras.optimizers.LossScaleOptimizer(adam) if devices.hidden_dtype == "float16" else adam

@@ -8,6 +8,8 @@ import numpy as np
 
 from llrcore.arrays import Array
 
+_FRAME_BYTES = 16  # a record's length, and the checksums of that and of its content
+
 
 def encode_records(records: Iterable[tuple[str, Mapping[str, Array]]]) -> bytes:
     """Return a TFRecord file. An array ``a`` becomes the features ``a`` (its bytes) and ``a/shape``."""
@@ -26,6 +28,15 @@ def encode_records(records: Iterable[tuple[str, Mapping[str, Array]]]) -> bytes:
                     features[f"{name}/shape"].int64_list.value.extend(array.shape)
                 writer.write(example.SerializeToString(deterministic=True))
         return path.read_bytes()
+
+
+def record_spans(data: bytes) -> list[tuple[int, int]]:
+    """Return where each record starts and ends. A record has its own checksum, and can be read alone."""
+    spans, start = [], 0
+    while start < len(data):
+        end = start + _FRAME_BYTES + int.from_bytes(data[start : start + 8], "little")
+        spans.append((start, start := end))
+    return spans
 
 
 def decode_records(data: bytes) -> dict[str, dict[str, Array]]:

@@ -24,10 +24,9 @@ def galaxies(count, seed=0):
 @pytest.fixture(scope="module", params=["mixture", "gaussian"])
 def network(request):
     """A network with large random weights, so that any leak shows."""
-    keras.utils.set_random_seed(0)
     built = PixelCNN(NetworkSpec(filters=4, blocks=2, dropout=0.5, likelihood=request.param, sky_rms=SKY))
     rng = np.random.default_rng(0)
-    built.set_weights([weights + rng.normal(0, 0.3, weights.shape) for weights in built.get_weights()])
+    built.vector.assign_add(rng.normal(0, 0.3, built.vector.shape))
     return built
 
 
@@ -94,10 +93,8 @@ def test_the_full_network_has_the_papers_size():
 
 def test_the_likelihood_is_float32_under_mixed_precision():
     spec = NetworkSpec(filters=4, blocks=1, dropout=0, likelihood="mixture", sky_rms=SKY)
-    mixed, exact = PixelCNN(spec, precision="mixed_bfloat16"), PixelCNN(spec)
-    exact.set_weights(mixed.get_weights())
-    maps = mixed(galaxies(2))
-    assert {layer.compute_dtype for layer in mixed.body.layers} == {"bfloat16", "float32"}
+    exact = PixelCNN(spec)
+    maps = exact(galaxies(2), hidden_dtype="bfloat16")
     assert keras.backend.standardize_dtype(maps.dtype) == "float32"
     assert 0 < np.abs(maps - exact(galaxies(2))).mean() < 0.01
 

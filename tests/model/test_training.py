@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import subprocess
@@ -33,19 +34,31 @@ def test_augmentation_gives_the_eight_flips_and_turns():
 
 def test_training_nears_the_entropy_of_noise_and_resumes_exactly():
     whole = training()
-    checkpoints = [whole.checkpoint() for _ in whole.rounds()]
+    untouched = whole.checkpoint()
+    list(whole.rounds())
     assert [row["step"] for row in whole.history] == [20, 40, 60]
     best = -0.5 * np.log(2 * np.pi * np.e * NOISE[42:, 0].var())
     untrained = log_likelihood_maps(PixelCNN(SPEC), NOISE[42:, 0]).mean()
     # Beating the entropy would mean that a pixel had seen itself.
     assert 0 < best - whole.history[-1]["validation_nats_per_pixel"] < (best - untrained) / 2
 
+    history, weights = whole.history, whole.network().vector.numpy()
+
+    # Stopped within its second round, as a signal would stop it.
+    whole.restore(untouched)
+    train_step = whole._objective.train_function
+    steps = itertools.count(1)
+    whole._objective.train_function = lambda batches: (
+        train_step(batches),
+        next(steps) == 27 and whole.interrupt(),
+    )[0]
+    assert (len(list(whole.rounds())), whole.step) == (1, 27)
+
     resumed = training()
-    resumed.restore(checkpoints[0])
+    resumed.restore(whole.checkpoint())
     assert len(list(resumed.rounds())) == 2
-    assert resumed.history == whole.history
-    for ours, theirs in zip(resumed.network().get_weights(), whole.network().get_weights(), strict=True):
-        np.testing.assert_array_equal(ours, theirs)
+    assert resumed.history == history
+    np.testing.assert_array_equal(resumed.network().vector.numpy(), weights)
 
 
 def test_a_network_that_gets_worse_on_validation_keeps_its_best_weights():

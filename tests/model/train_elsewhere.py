@@ -24,7 +24,7 @@ def main(mode):
         cpu = tf.config.list_physical_devices("CPU")[0]
         tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
         strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-        devices = Devices(xla=True, precision="mixed_bfloat16", strategy=strategy)
+        devices = Devices(xla=True, hidden_dtype="bfloat16", strategy=strategy)
 
     rng = np.random.default_rng(0)
     night = toy_galaxy.random_night(rng)

@@ -5,27 +5,25 @@ from dataclasses import fields
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from llrcore.arrays import Array
 from llrcore.report.build import build_report
 from llrcore.report.inputs import Results, Stamps
 from llrcore.stats.comparison import Comparison
+from llrcore.store import urls
 from llrcore.store.manifest import Folder, FolderWriter
+from llrcore.store.records import decode_records
 from llrcore.store.tables import stack
 from llrjobs.plan import NETWORKS, Plan, Task
 from llrjobs.provenance import package_versions
-from llrjobs.shards import read_records, record_key
+from llrjobs.shards import record_key
 from llrjobs.steps import Advance
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     tables, parts, seeds = plan.tasks["compare"][0].results(), plan.scored(), plan.method.training_seeds
-    profiles = [part.read_table("profiles") for part in parts]
-    places = {
-        key: part
-        for part, rows in zip(parts, profiles, strict=True)
-        for key in zip(rows["dataset"], rows["id"], strict=True)
-    }
+    profiles = stack(part.read_table("profiles") for part in parts)
+    places = stack(part.read_table("maps").assign(url=f"{part.url}/maps.tfrecord") for part in parts)
     reference = Folder(plan.reference).read_json("provenance")
     results = Results(
         name=plan.study.name,
@@ -34,8 +32,8 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
         analysis=plan.study.analysis,
         seed=plan.study.seed,
         control_scores=tables.read_table("control_scores"),
-        profiles=stack(profiles).sort_values(["dataset", "id", "radius_arcsec"], ignore_index=True),
-        load_stamps=partial(_load_stamps, places),
+        profiles=profiles.sort_values(["dataset", "id", "radius_arcsec"], ignore_index=True),
+        load_stamps=partial(_load_stamps, places.set_index("key")),
         history=stack(plan.network(name, seed).read_table("history") for seed in seeds for name in NETWORKS),
         rejects=tables.read_table("rejects"),
         provenance={
@@ -58,12 +56,11 @@ def write_report(results: Results, writer: FolderWriter) -> None:
             writer.write_table(name, content, csv=True)
 
 
-def _load_stamps(places: dict[tuple[str, str], Folder], dataset: str, ids: Sequence[str]) -> Stamps:
+def _load_stamps(places: pd.DataFrame, dataset: str, ids: Sequence[str]) -> Stamps:
+    """Download the records of some galaxies, and no more of their shards."""
     keys = [record_key(dataset, name) for name in ids]
-    found: dict[str, dict[str, Array]] = {}
-    for part in {places[dataset, name] for name in ids}:
-        records = read_records(part, "maps")
-        found |= {key: records[key] for key in keys if key in records}
+    wanted = places.loc[keys].itertuples()
+    found = decode_records(b"".join(urls.read(row.url, start=row.start, end=row.end) for row in wanted))
     return Stamps(
         **{field.name: np.stack([found[key][field.name] for key in keys]) for field in fields(Stamps)}
     )

@@ -1,7 +1,5 @@
 """Score one prepared shard with every pair of networks."""
 
-from functools import lru_cache
-
 import numpy as np
 import pandas as pd
 
@@ -12,11 +10,13 @@ from llrcore.model.scoring import log_likelihood_maps, log_likelihood_ratio
 from llrcore.model.spec import IMAGE_PX
 from llrcore.model.summary import RING_RADII_PX, ring_means, totals
 from llrcore.store.manifest import Folder, FolderWriter
-from llrcore.store.records import encode_records
+from llrcore.store.records import encode_records, record_spans
 from llrcore.store.tables import stack
 from llrjobs.plan import NETWORKS, Plan, Task
 from llrjobs.shards import REPEAT, read_records
 from llrjobs.steps import Advance
+
+_networks: dict[str, PixelCNN] = {}
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
@@ -24,13 +24,13 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     xla = claim_devices(method.size).xla
     rows, records = prepared.read_table("scored"), read_records(prepared, "scored")
     if task.dataset == OBSERVED:
-        rows = rows[rows["id"].isin(plan.calibration().read_table("members")["id"])].reset_index(drop=True)
+        rows = rows[~rows["id"].isin(plan.calibration().read_table("repeats")["id"])].reset_index(drop=True)
     pixels = np.reshape([records[key]["pixels"][0] for key in rows["key"]], (-1, IMAGE_PX, IMAGE_PX))
     footprints = np.reshape([records[key]["footprint"] for key in rows["key"]], pixels.shape)
 
     tables, mean_maps = [], np.zeros((len(NETWORKS), *pixels.shape))
     for seed in method.training_seeds:
-        networks = (_load(plan.network(name, seed).read("network.npz"), xla) for name in NETWORKS)
+        networks = (_load(plan.network(name, seed), xla) for name in NETWORKS)
         observed, sersic = (log_likelihood_maps(network, pixels) for network in networks)
         tables.append(rows.drop(columns="key").assign(seed=seed, **totals(observed, sersic, footprints)))
         mean_maps += np.stack([observed, sersic]) / len(method.training_seeds)
@@ -39,14 +39,13 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     own = (rows["role"] == "").to_numpy()
     rows, pixels, (observed, sersic) = rows[own], pixels[own], mean_maps[:, own]
     profiles = rows[["dataset", "id"]].merge(pd.DataFrame({"radius_arcsec": RING_RADII_PX}), how="cross")
-    profiles["radius_arcsec"] *= 2 * method.survey.pixel_scale_arcsec
+    profiles["radius_arcsec"] *= method.pixel_recipe.binning * method.survey.pixel_scale_arcsec
     profiles["llr_per_pixel"] = ring_means(log_likelihood_ratio(observed, sersic)).ravel()
     writer.write_table("profiles", profiles)
     maps = zip(rows["key"], pixels, observed, sersic, strict=True)
-    writer.write(
-        "maps.tfrecord",
-        encode_records((key, {"pixels": a, "logp_observed": b, "logp_sersic": c}) for key, a, b, c in maps),
-    )
+    data = encode_records((key, {"pixels": a, "logp_observed": b, "logp_sersic": c}) for key, a, b, c in maps)
+    writer.write("maps.tfrecord", data)
+    writer.write_table("maps", pd.DataFrame(record_spans(data), rows["key"], ["start", "end"]).reset_index())
     advance(task.work)
 
 
@@ -62,9 +61,10 @@ def _write_scores(writer: FolderWriter, table: pd.DataFrame) -> None:
     )
 
 
-@lru_cache(maxsize=8)
-def _load(saved: bytes, xla: bool) -> PixelCNN:
-    """Build and trace a network once in a process, however many shards it scores."""
-    network = PixelCNN.from_bytes(saved)
-    network.compile(jit_compile=xla)
-    return network
+def _load(trained: Folder, xla: bool) -> PixelCNN:
+    """Download and trace a network once in a process, however many shards it scores."""
+    checksum = trained.files["network.npz"]["sha256"]
+    if checksum not in _networks:
+        _networks[checksum] = PixelCNN.from_bytes(trained.read("network.npz"))
+        _networks[checksum].compile(jit_compile=xla)
+    return _networks[checksum]

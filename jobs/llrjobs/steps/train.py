@@ -1,12 +1,17 @@
 """Train one network, on the observed galaxies or on their twins, continuing from its checkpoint."""
 
+import signal
+import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
 
+from llrcore.arrays import Array
 from llrcore.columns import OBSERVED, TWINS
+from llrcore.errors import TemporaryError
 from llrcore.model.devices import claim_devices
 from llrcore.model.spec import network_spec
 from llrcore.model.training import Training
@@ -20,35 +25,61 @@ from llrjobs.steps import Advance
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
-    method, calibration = plan.method, plan.calibration()
+    method, where = plan.method, {"network": task.network, "seed": task.seed}
     devices = claim_devices(method.size)
-    pixels = {
-        key: arrays["pixels"]
-        for prepared in plan.tasks["prepare-observed"]
-        for key, arrays in read_records(prepared.results(), f"train-{task.network}").items()
-    }
-    # In order of ID, so that shards change nothing and each twin stands where its parent does.
-    members, dataset = calibration.read_table("members"), OBSERVED if task.network == "observed" else TWINS
-    images, validation = (
-        np.stack([pixels.pop(record_key(dataset, name)) for name in members["id"][members["split"] == split]])
-        for split in ("train", "validation")
-    )
-    sky_rms = method.pixel_recipe.sky_rms(calibration.read_json("noise")["sky_rms_nmgy"])
+    sky_rms = method.pixel_recipe.sky_rms(plan.calibration().read_json("noise")["sky_rms_nmgy"])
     spec = network_spec(method.recipe, method.size, sky_rms=sky_rms)
-    training = Training(spec, method.schedule, images, validation, seed=task.seed, devices=devices)
+    training = Training(spec, method.schedule, *_images(plan, task.network), seed=task.seed, devices=devices)
 
     checkpoint = f"{task.folder}/checkpoint.npz"
+
+    def save() -> None:
+        urls.write(checkpoint, training.checkpoint())
+        event("Checkpoint saved", **where, training_step=training.step)
+
     with suppress(urls.MissingFileError):
         training.restore(urls.read(checkpoint))
-        event("Training resumed", network=task.network, seed=task.seed, training_step=training.step)
+        event("Training resumed", **where, training_step=training.step)
     advance(reported := training.step)
     started = time.monotonic()
-    for row in training.rounds():
-        urls.write(checkpoint, training.checkpoint())
-        event("Checkpoint saved", network=task.network, seed=task.seed, training_step=training.step)
-        round_finished(plan, task, row, (training.step - reported) / (time.monotonic() - started))
-        advance(training.step - reported)
-        reported, started = training.step, time.monotonic()
+    with _interrupted_by_sigterm(training):
+        for row in training.rounds():
+            save()
+            round_finished(plan, task, row, (training.step - reported) / (time.monotonic() - started))
+            advance(training.step - reported)
+            reported, started = training.step, time.monotonic()
+        if training.interrupted:
+            save()
+            raise TemporaryError(f"Training was stopped at step {training.step}. Run again to continue.")
     writer.write("network.npz", training.network().to_bytes())
-    writer.write_table("history", pd.DataFrame(training.history).assign(network=task.network, seed=task.seed))
+    writer.write_table("history", pd.DataFrame(training.history).assign(**where))
     urls.remove(checkpoint)
+
+
+def _images(plan: Plan, network: str) -> tuple[Array, Array]:
+    """Return the training and validation images, mapped from a temporary file that may outgrow memory.
+
+    They stand in order of ID, so that shards change nothing and each twin stands where its parent does.
+    """
+    members, dataset = plan.calibration().read_table("members"), OBSERVED if network == "observed" else TWINS
+    train, validation = (members["id"][members["split"] == split] for split in ("train", "validation"))
+    keys = pd.Index(record_key(dataset, "") + pd.concat([train, validation]))
+    with tempfile.TemporaryFile() as file:
+        for prepared in plan.tasks["prepare-observed"]:
+            records = read_records(prepared.results(), f"train-{network}")
+            for place, arrays in zip(keys.get_indexer(list(records)), records.values(), strict=True):
+                pixels = arrays["pixels"]
+                if place >= 0:
+                    file.seek(place * pixels.nbytes)
+                    file.write(pixels.tobytes())
+        images = np.memmap(file, pixels.dtype, "r", shape=(len(keys), *pixels.shape))
+    return images[: len(train)], images[len(train) :]
+
+
+@contextmanager
+def _interrupted_by_sigterm(training: Training) -> Iterator[None]:
+    previous = signal.signal(signal.SIGTERM, lambda *_: training.interrupt())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
