@@ -1,12 +1,11 @@
 """Statistics and a report from a table of scores alone, for ``llr compare``."""
 
-from llrcore.columns import MEASURED, OBSERVED, TWINS
 from llrcore.errors import InputError
 from llrcore.report.inputs import Results
 from llrcore.stats.comparison import compare
 from llrcore.store import urls
 from llrcore.store.manifest import Folder, FolderWriter, digest
-from llrcore.survey.tablefile import read_table
+from llrcore.survey.scorefile import read_scores
 from llrjobs.plan import REPORT_MANIFEST
 from llrjobs.provenance import package_versions
 from llrjobs.steps.report import write_report
@@ -17,14 +16,8 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
     """Write the tables, figures and page of a scores table, with the study's ``analysis`` and ``seed``."""
     if (earlier := Folder.find(f"{out}/tables")) and "scores.parquet" in earlier.files:
         raise InputError(f"{out} holds the results of a run, which this would replace. Choose another --out.")
-    scores = read_table(url, required=["dataset", "id", "llr", *MEASURED], numeric=["llr", *MEASURED])
-    lower = scores["dataset"].str.lower()
-    scores["dataset"] = scores["dataset"].mask(lower.isin([OBSERVED, TWINS]), lower)
-    controls = (
-        read_table(control_scores, required=["dataset", "id", "llr"], numeric=["llr"])
-        if control_scores
-        else None
-    )
+    scores = read_scores(url, measured=True)
+    controls = read_scores(control_scores, measured=False) if control_scores else None
     comparison = compare(scores, control_scores=controls, subsets=study.analysis.subsets, seed=study.seed)
 
     sources = [vars(urls.stat(source)) for source in (url, control_scores) if source]

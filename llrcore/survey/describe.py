@@ -1,5 +1,6 @@
 """What one file is, for ``llr inspect``."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,23 @@ from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.survey import sdss
 from llrcore.survey.fitsfile import (
     FITS_SUFFIX,
-    Hdu,
-    band_name,
+    header_band,
     image_hdu,
+    image_headers,
     image_plane,
     open_fits,
     pixel_scale_arcsec,
+    read_start,
 )
+from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks import mock_format, read_mock
-from llrcore.survey.observations import read_observation
+from llrcore.survey.observations import open_image
 from llrcore.survey.psf import PSF_PX, psf_image
-from llrcore.survey.settings import Declared, DeclaredMock, DeclaredObservation, Survey
-from llrcore.survey.tablefile import read_table
+from llrcore.survey.settings import Declared, DeclaredObservation, Survey
+from llrcore.survey.tablefile import read_stored
+from llrcore.survey.tables.cells import as_ids, as_series
+from llrcore.survey.tables.stored import StoredTable, column_name
+from llrcore.survey.tables.typed import holds_fits_image
 
 Facts = dict[str, Any]
 
@@ -30,20 +36,17 @@ Facts = dict[str, Any]
 def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
     """Return a file's format and main facts. A fact that needs a setting is None, and ``note`` names it.
 
-    ``band`` picks the plane of a cube or a psField.
+    ``band`` picks the plane of a cube or a psField, and ``declared.hdu`` one of several images or tables.
     """
-    if not FITS_SUFFIX.search(url):
-        table = read_table(url)
-        return {"format": "table", "rows": len(table), "columns": list(table.columns)}
+    if not FITS_SUFFIX.search(url) or not _holds_image(url):
+        return _describe_table(url, declared.hdu, band)
     hdus = open_fits(url)
-    if not any(hdu.is_image for hdu in hdus):
-        return _describe_tables(hdus, band)
     hdu = image_hdu(hdus, declared, url)
     exposure, simulated = sdss.exposure(hdus, hdu, url), mock_format(hdu.header)
     scale = pixel_scale_arcsec(hdu.header) or declared.pixel_scale_arcsec
     facts: Facts = {
         "format": simulated or (exposure.format if exposure else "plain-fits"),
-        "band": band if simulated == "skirt-broadband" else band_name(hdu.header.get("FILTER")),
+        "band": band if simulated == "skirt-broadband" else header_band(hdu.header),
         "shape": list(hdu.data.shape[-2:]),
         "pixel_scale_arcsec": scale or (sdss.PIXEL_SCALE_ARCSEC if exposure else None),
     }
@@ -69,10 +72,10 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
 def _describe_observation(url: str, declared: DeclaredMock, facts: Facts) -> Facts:
     own = {key: facts[key] for key in ("band", "pixel_scale_arcsec") if facts[key]}
     shared = DeclaredObservation(**declared.model_dump(include=set(Declared.model_fields)))
-    observation = read_observation(url, shared, Survey(**own))
-    height, width = observation.image.shape
+    observation = open_image(url, shared, Survey(**own))
+    pixels, (height, width) = observation.pixels(), observation.shape
     whole = (height, width) == sdss.FIELD_SHAPE or min(height, width) < 16
-    sky = observation.image if whole else np.where(border((height, width)), observation.image, np.nan)
+    sky = pixels if whole else np.where(border((height, width)), pixels, np.nan)
     if np.isfinite(sky).sum() < 25:
         raise UnusableImageError("too few pixels are present to measure the sky")
     found: Facts = {"sky_rms_nmgy": noise_rms(sky), "electrons_per_nmgy": observation.electrons_per_nmgy}
@@ -83,18 +86,46 @@ def _describe_observation(url: str, declared: DeclaredMock, facts: Facts) -> Fac
     return found
 
 
-def _describe_tables(hdus: list[Hdu], band: str) -> Facts:
-    tables = [hdu.data for hdu in hdus if hdu.data is not None]
-    if not tables:
-        raise UnusableImageError("the file holds no image and no table")
-    if band in sdss.BANDS:
-        of_field = {"band": band, "pixel_scale_arcsec": sdss.PIXEL_SCALE_ARCSEC}
-        if sdss.is_psfield(hdus):
-            width = _central_fwhm_arcsec(sdss.PsField(hdus, band))
-            return {"format": "sdss-psfield", **of_field, "psf_fwhm_arcsec": width}
-        if counts := sdss.tsfield_counts_per_nmgy(hdus, band):
-            return {"format": "sdss-tsfield", **of_field, "counts_per_nmgy": counts}
-    return {"format": "table", "rows": len(tables[0]), "columns": list(tables[0].dtype.names)}
+def _holds_image(url: str) -> bool:
+    # The start of a file settles it for most images, which saves decompressing them twice.
+    first = image_headers(read_start(url))
+    return any(hdu.is_image and hdu.data.ndim > 1 for hdu in first) or holds_fits_image(url)
+
+
+def _describe_table(url: str, choice: int | str | None, band: str) -> Facts:
+    table = read_stored(url, table=choice)
+    if (
+        table.format == "fits"
+        and table.rows
+        and band in sdss.BANDS
+        and (facts := _describe_calibration(url, table, band))
+    ):
+        return facts
+    facts = {"format": "table", "stored_as": table.format, "rows": table.rows}
+    facts["columns"] = [label for label, _ in table.columns]
+    if units := {label: unit for label, unit in table.units.items() if unit}:
+        facts["units"] = units
+    if len(table.tables) > 1:
+        facts["tables"] = list(table.tables)
+    try:
+        for label, values in table.columns:
+            if re.search(r"(^|_|obj)id$", column_name(label)) and values.ndim == 1:
+                as_ids(as_series(values).rename(label), url)
+    except InputError as error:
+        facts["note"] = str(error)
+    return facts
+
+
+def _describe_calibration(url: str, table: StoredTable, band: str) -> Facts:
+    shapes = {label: values.shape for label, values in table.columns}
+    if "RROWS" not in shapes and shapes.get("aa") != (1, len(sdss.BANDS)):
+        return {}
+    hdus, of_field = open_fits(url), {"band": band, "pixel_scale_arcsec": sdss.PIXEL_SCALE_ARCSEC}
+    if sdss.is_psfield(hdus):
+        width = _central_fwhm_arcsec(sdss.PsField(hdus, band))
+        return {"format": "sdss-psfield", **of_field, "psf_fwhm_arcsec": width}
+    counts = sdss.tsfield_counts_per_nmgy(hdus, band)
+    return {"format": "sdss-tsfield", **of_field, "counts_per_nmgy": counts} if counts else {}
 
 
 def _central_fwhm_arcsec(psfield: sdss.PsField) -> float:

@@ -1,9 +1,22 @@
 """The study keys that name a catalogue, map its columns and cut its rows."""
 
+import difflib
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from llrcore.columns import (
+    BOX_POSITION,
+    CENTRAL,
+    MASS,
+    POSITION_ANGLE,
+    PROFILE,
+    REDSHIFT,
+    SDSS_FIELD,
+    SFR,
+    SKY_POSITION,
+)
 from llrcore.store import urls
 from llrcore.survey.settings import Index, Positive, Settings
 
@@ -65,10 +78,23 @@ class GroupCatalog(Settings):
     snapshot_redshift: Annotated[float, Field(ge=0)] | None = None
 
 
-Source = TableCatalog | MeertCatalog | GroupCatalog
+class MorphsCatalog(Settings):
+    """The statmorph measurements that come with SKIRT images. Their sizes are in the images' pixels."""
 
+    format: Literal["morphs"]
+    file: str
+    pixel_scale_arcsec: Positive | None = None
+
+
+Source = TableCatalog | MeertCatalog | GroupCatalog | MorphsCatalog
+
+_KNOWN_COLUMNS = (
+    *("id", "galaxy_id", MASS, SFR, CENTRAL, REDSHIFT, POSITION_ANGLE),
+    *(*SKY_POSITION, *BOX_POSITION, *PROFILE, *SDSS_FIELD),
+)
 _PATHS = {
     "table": ("file",),
+    "morphs": ("file",),
     "meert": ("cast", "models", "masses", "mpa_info", "mpa_sfr", "yang_galaxies", "yang_members"),
     "groupcat": ("files", "masses_30kpc", "morphs"),
 }
@@ -97,8 +123,12 @@ class Catalogued(Settings):
 
     @field_validator("catalog", mode="before")
     @classmethod
-    def _a_path_is_a_table(cls, catalog: Any) -> Any:
+    def _a_path_shows_its_format(cls, catalog: Any) -> Any:
         if isinstance(catalog, str):
+            if re.fullmatch(r"(fof_subhalo_tab|groups)_\d+\..*hdf5", urls.name(catalog)):
+                return {"format": "groupcat", "files": catalog}
+            if re.fullmatch(r"morphs_\w+\.hdf5", urls.name(catalog)):
+                return {"format": "morphs", "file": catalog}
             catalog = {"file": catalog}
         return {"format": "table"} | catalog if isinstance(catalog, dict) else catalog
 
@@ -107,6 +137,11 @@ class Catalogued(Settings):
     def _a_name_is_a_column(cls, columns: Any) -> Any:
         if not isinstance(columns, dict):
             return columns
+        for ours in columns:
+            if ours not in _KNOWN_COLUMNS:
+                nearest = difflib.get_close_matches(str(ours).lower(), _KNOWN_COLUMNS, n=1, cutoff=0.5)
+                hint = f"did you mean `{nearest[0]}`?" if nearest else "ours comes first, as in `id: objID`"
+                raise ValueError(f"`{ours}` is not one of our column names; {hint}")
         return {
             ours: {"name": theirs} if isinstance(theirs, str | int) else theirs
             for ours, theirs in columns.items()

@@ -1,0 +1,1 @@
+"""A reader for each table format. `llrcore.survey.tablefile` chooses among them."""
