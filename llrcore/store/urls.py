@@ -4,6 +4,7 @@ import errno
 import glob
 import os
 import re
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from llrcore.errors import InputError, TemporaryError
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
+_UPLOAD_PART_BYTES = 8 << 20
 
 
 class MissingFileError(InputError):
@@ -68,15 +70,27 @@ def read(url: str, *, start: int | None = None, end: int | None = None) -> bytes
 
 def write(url: str, data: bytes) -> None:
     """Store a file so that readers see all of it or none."""
-    with _open(url) as (fs, path):
-        if _SCHEME.match(url):
+    if _SCHEME.match(url):
+        with _open(url) as (fs, path):
             fs.pipe_file(path, data)
-            return
-        partial = Path(f"{path}.{uuid.uuid4().hex}.partial")
+    else:
+        with staged(url) as partial:
+            partial.write_bytes(data)
+
+
+@contextmanager
+def staged(url: str) -> Iterator[Path]:
+    """Give a local path to write a file at. The file reaches ``url``, whole, unless the block raises."""
+    with _open(url) as (fs, path):
+        remote = _SCHEME.match(url)
+        partial = Path(tempfile.gettempdir() if remote else Path(path).parent, f".{uuid.uuid4().hex}.partial")
         partial.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(data)
-            partial.replace(path)
+            yield partial
+            if remote:
+                fs.put_file(str(partial), path, chunksize=_UPLOAD_PART_BYTES)
+            else:
+                partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
 

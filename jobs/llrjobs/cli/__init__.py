@@ -6,7 +6,7 @@ import typer
 
 from llrcore.errors import LlrError
 from llrjobs import logs
-from llrjobs.cli import cluster, local, step
+from llrjobs.cli import cluster, fetch, local, step
 from llrjobs.workers import limit_numpy_threads
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(local.app)
+app.add_typer(fetch.app)
 app.add_typer(cluster.app)
 app.add_typer(step.app, name="step")
 

@@ -1,0 +1,62 @@
+"""Fetching all that a study's ``fetch`` block asks for."""
+
+import os
+import re
+
+from rich.console import Console
+
+from llrcore.errors import InputError
+from llrjobs.fetch import sdss, tng
+from llrjobs.fetch.archive import Archive
+from llrjobs.fetch.batch import Batch
+from llrjobs.fetch.settings import KEY_VARIABLE, Fetch, SdssFetch
+from llrjobs.logs import log
+from llrjobs.study import Study
+
+
+def wanted(study: Study, *, only_simulations: bool) -> Fetch:
+    """Return the study's ``fetch`` block, once it is known to fit the rest of the study."""
+    settings = study.fetch or Fetch()
+    if only_simulations:
+        settings = settings.model_copy(update={"sdss": None})
+    if not (settings.sdss or settings.simulations):
+        asked = "`fetch.simulations`" if only_simulations else "`fetch.sdss` or `fetch.simulations`"
+        raise InputError(f"The study has no {asked}, so there is nothing to download.")
+    for name, one in settings.simulations.items():
+        if one.images != "none" and study.simulations[name].catalog is None:
+            raise InputError(f"`simulations.{name}` needs a `catalog`, to say which images to fetch.")
+    return settings
+
+
+def fetch(study: Study, *, only_simulations: bool, console: Console) -> None:
+    """Download what is not there yet, and print a line for each set of files."""
+    settings = wanted(study, only_simulations=only_simulations)
+    key = _key() if settings.simulations else None
+    if settings.sdss:
+        _fetch_sdss(study, settings, settings.sdss, console)
+    for name, one in settings.simulations.items():
+        with Archive(one.url, connections=settings.connections, retries=settings.retries, key=key) as archive:
+            chunks = tng.list_chunks(one, archive) if one.group_catalog else {}
+            tng.claim_folder(one)
+            if chunks:
+                Batch(title=f"{name} group catalogue", into=one.into, files=chunks).fetch(archive, console)
+            if one.images != "none":
+                tng.image_files(f"{name} images", one, study.simulations[name]).fetch(archive, console)
+
+
+def _fetch_sdss(study: Study, settings: Fetch, source: SdssFetch, console: Console) -> None:
+    entries = [entry for entry in study.observed if entry.fields]
+    batch, unplaced = sdss.field_files(source, entries, study.survey.band)
+    if unplaced:
+        log.warning("%d catalogue rows name no SDSS field, so nothing is fetched for them", unplaced)
+    root = source.url or sdss.ROOTS[source.release]
+    with Archive(root, connections=settings.connections, retries=settings.retries) as archive:
+        batch.fetch(archive, console)
+
+
+def _key() -> str:
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    if not re.fullmatch(r"[!-~]+", key):
+        state = "holds more than a key" if key else "is not set"
+        raise InputError(f"{KEY_VARIABLE} {state}. Set it to the API key of your IllustrisTNG account.")
+    return key

@@ -1,0 +1,45 @@
+"""Copying the body of an HTTP answer to a file, and checking that it arrived intact."""
+
+import base64
+import hashlib
+import re
+from pathlib import Path
+
+import requests
+
+_PIECE_BYTES = 1 << 20
+_DIGEST = re.compile(r"\b(md5|sha|sha-256|sha-512)=:?([A-Za-z0-9+/]+)", re.IGNORECASE)
+
+
+class TransferError(Exception):
+    """An attempt failed in a way that the next may not."""
+
+
+def save_body(response: requests.Response, path: Path, *, gzipped: bool) -> None:
+    """Write a streamed body, piece by piece. urllib3 raises if it is shorter than its stated length.
+
+    Some servers label a ``gzipped`` file as a compressed transfer of its content. It is kept as it came.
+    """
+    decode = not gzipped and response.headers.get("Content-Encoding", "identity") != "identity"
+    with path.open("wb") as file:
+        file.writelines(response.raw.stream(_PIECE_BYTES, decode_content=decode))
+    # A digest is of the bytes that were sent; a compressed transfer has a checksum of its own.
+    for algorithm, stated in () if decode else _stated_digests(response):
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, algorithm).digest()
+        if stated not in (base64.b64encode(digest).decode().rstrip("="), digest.hex()):
+            raise TransferError(f"its {algorithm} checksum differs from the server's")
+
+
+def has_marked_end(response: requests.Response) -> bool:
+    """Say whether the end of a body can be told from a connection that broke."""
+    return "Content-Length" in response.headers or response.raw.chunked
+
+
+def _stated_digests(response: requests.Response) -> set[tuple[str, str]]:
+    fields = [response.headers.get(name, "") for name in ("Content-Digest", "Repr-Digest", "Digest")]
+    fields.append(f"md5={response.headers.get('Content-MD5', '')}")
+    return {
+        ("sha1" if name.lower() == "sha" else name.lower().replace("-", ""), value)
+        for name, value in _DIGEST.findall(" ".join(fields))
+    }
