@@ -38,6 +38,7 @@ spec:
       labels: {"app.kubernetes.io/instance":"galaxy-llr","app.kubernetes.io/name":"galaxy-llr"}
     securityContext: {"fsGroup":10001,"runAsGroup":10001,"runAsNonRoot":true,"runAsUser":10001,"seccompProfile":{"type":"RuntimeDefault"}}
     podSpecPatch: |
+      terminationGracePeriodSeconds: 120
       initContainers:
         - name: init
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
@@ -45,7 +46,7 @@ spec:
         - name: wait
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
     volumes:
-      - {name: scratch, emptyDir: {}}
+      - {"emptyDir":{},"name":"scratch"}
     templates:
       - name: releases
         dag:
@@ -61,6 +62,7 @@ spec:
                 parameters:
                   - {name: study, value: "{{item.study}}"}
                   - {name: out, value: "{{item.out}}"}
+                  - {name: pods, value: "{{item.pods}}"}
                   - {name: reference, value: "{{workflow.parameters.reference}}"}
             # With no release to score, evaluate is Skipped and this does not run.
             - name: publish
@@ -87,12 +89,13 @@ spec:
             - "{{workflow.parameters.releases}}"
             - "--reference={{workflow.parameters.reference}}"
             - "--out={{workflow.parameters.out}}"
+            - "--pods=256"
             - "--outputs=outputs"
           env:
             - {name: LLR_LOG_FORMAT, value: "json"}
           envFrom:
             - secretRef: {name: "galaxy-llr-bucket"}
-          resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+          resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
           volumeMounts:
             - {name: scratch, mountPath: /tmp}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -123,7 +126,7 @@ spec:
             - {name: LLR_LOG_FORMAT, value: "json"}
           envFrom:
             - secretRef: {name: "galaxy-llr-bucket"}
-          resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+          resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
           volumeMounts:
             - {name: scratch, mountPath: /tmp}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -139,6 +142,7 @@ spec:
             - {name: reference, default: ""}
             - {name: data-root, default: ""}
             - {name: replace-reference, default: "false"}
+            - {name: pods, default: "256"}
         dag:
           tasks:
             - name: select
@@ -150,6 +154,7 @@ spec:
                   - {name: reference, value: "{{inputs.parameters.reference}}"}
                   - {name: data-root, value: "{{inputs.parameters.data-root}}"}
                   - {name: replace-reference, value: "{{inputs.parameters.replace-reference}}"}
+                  - {name: pods, value: "{{inputs.parameters.pods}}"}
             - name: sky
               depends: select
               template: task
@@ -263,7 +268,7 @@ spec:
                   - {name: task, value: "{{item}}"}
       - name: select
         inputs:
-          parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}]
+          parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: pods}]
         timeout: 6h
         retryStrategy:
           limit: "5"
@@ -297,13 +302,14 @@ spec:
             - "--out={{inputs.parameters.out}}"
             - "--reference={{inputs.parameters.reference}}"
             - "--data-root={{inputs.parameters.data-root}}"
+            - "--pods={{inputs.parameters.pods}}"
             - "--outputs=outputs"
           env:
             - {name: LLR_LOG_FORMAT, value: "json"}
             - {name: LLR_REPLACE_REFERENCE, value: "{{inputs.parameters.replace-reference}}"}
           envFrom:
             - secretRef: {name: "galaxy-llr-bucket"}
-          resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+          resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
           volumeMounts:
             - {name: scratch, mountPath: /tmp}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -337,7 +343,7 @@ spec:
             - {name: LLR_LOG_FORMAT, value: "json"}
           envFrom:
             - secretRef: {name: "galaxy-llr-bucket"}
-          resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+          resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
           volumeMounts:
             - {name: scratch, mountPath: /tmp}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -371,7 +377,7 @@ spec:
             - {name: LLR_LOG_FORMAT, value: "json"}
           envFrom:
             - secretRef: {name: "galaxy-llr-bucket"}
-          resources: {"limits":{"memory":"24Gi"},"requests":{"cpu":"3","memory":"12Gi"}}
+          resources: {"limits":{"memory":"24Gi"},"requests":{"cpu":"3","ephemeral-storage":"8Gi","memory":"12Gi"}}
           volumeMounts:
             - {name: scratch, mountPath: /tmp}
           terminationMessagePolicy: FallbackToLogsOnError

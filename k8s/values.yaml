@@ -3,6 +3,8 @@ image:
   repository: registry.example.org/galaxy-llr
 storage:
   existingSecret: galaxy-llr-bucket
+fetch:
+  existingSecret: galaxy-llr-archive
 submitters:
   - {kind: Group, name: astronomers}
 schedule:

@@ -9,13 +9,14 @@ metadata:
     app.kubernetes.io/name: galaxy-llr
     app.kubernetes.io/instance: "galaxy-llr"
 spec:
-  entrypoint: pipeline
+  entrypoint: main
   onExit: finish
   arguments:
     parameters:
       - {name: study, description: The URL of the study file.}
       - {name: out, description: "Where the results go, without a final slash."}
       - {name: data-root, value: "", description: "Where relative paths start, if not in the study's folder."}
+      - {name: fetch, value: "false", description: Begin by downloading what the study's fetch block names.}
       - {name: replace-reference, value: "false", description: Replace a different reference under out.}
   serviceAccountName: "galaxy-llr"
   parallelism: 32
@@ -31,6 +32,7 @@ spec:
     labels: {"app.kubernetes.io/instance":"galaxy-llr","app.kubernetes.io/name":"galaxy-llr"}
   securityContext: {"fsGroup":10001,"runAsGroup":10001,"runAsNonRoot":true,"runAsUser":10001,"seccompProfile":{"type":"RuntimeDefault"}}
   podSpecPatch: |
+    terminationGracePeriodSeconds: 120
     initContainers:
       - name: init
         securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
@@ -38,7 +40,7 @@ spec:
       - name: wait
         securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   volumes:
-    - {name: scratch, emptyDir: {}}
+    - {"emptyDir":{},"name":"scratch"}
   templates:
     - name: pipeline
       inputs:
@@ -48,6 +50,7 @@ spec:
           - {name: reference, default: ""}
           - {name: data-root, default: ""}
           - {name: replace-reference, default: "false"}
+          - {name: pods, default: "256"}
       dag:
         tasks:
           - name: select
@@ -59,6 +62,7 @@ spec:
                 - {name: reference, value: "{{inputs.parameters.reference}}"}
                 - {name: data-root, value: "{{inputs.parameters.data-root}}"}
                 - {name: replace-reference, value: "{{inputs.parameters.replace-reference}}"}
+                - {name: pods, value: "{{inputs.parameters.pods}}"}
           - name: sky
             depends: select
             template: task
@@ -172,7 +176,7 @@ spec:
                 - {name: task, value: "{{item}}"}
     - name: select
       inputs:
-        parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}]
+        parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: pods}]
       timeout: 6h
       retryStrategy:
         limit: "5"
@@ -206,13 +210,14 @@ spec:
           - "--out={{inputs.parameters.out}}"
           - "--reference={{inputs.parameters.reference}}"
           - "--data-root={{inputs.parameters.data-root}}"
+          - "--pods={{inputs.parameters.pods}}"
           - "--outputs=outputs"
         env:
           - {name: LLR_LOG_FORMAT, value: "json"}
           - {name: LLR_REPLACE_REFERENCE, value: "{{inputs.parameters.replace-reference}}"}
         envFrom:
           - secretRef: {name: "galaxy-llr-bucket"}
-        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
         volumeMounts:
           - {name: scratch, mountPath: /tmp}
         terminationMessagePolicy: FallbackToLogsOnError
@@ -246,7 +251,7 @@ spec:
           - {name: LLR_LOG_FORMAT, value: "json"}
         envFrom:
           - secretRef: {name: "galaxy-llr-bucket"}
-        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
         volumeMounts:
           - {name: scratch, mountPath: /tmp}
         terminationMessagePolicy: FallbackToLogsOnError
@@ -280,7 +285,56 @@ spec:
           - {name: LLR_LOG_FORMAT, value: "json"}
         envFrom:
           - secretRef: {name: "galaxy-llr-bucket"}
-        resources: {"limits":{"memory":"24Gi"},"requests":{"cpu":"3","memory":"12Gi"}}
+        resources: {"limits":{"memory":"24Gi"},"requests":{"cpu":"3","ephemeral-storage":"8Gi","memory":"12Gi"}}
+        volumeMounts:
+          - {name: scratch, mountPath: /tmp}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+    - name: main
+      dag:
+        tasks:
+          - name: fetch
+            template: fetch
+            when: "{{workflow.parameters.fetch}} == true"
+          - name: pipeline
+            depends: fetch
+            template: pipeline
+            arguments:
+              parameters:
+                - {name: study, value: "{{workflow.parameters.study}}"}
+                - {name: out, value: "{{workflow.parameters.out}}"}
+                - {name: data-root, value: "{{workflow.parameters.data-root}}"}
+                - {name: replace-reference, value: "{{workflow.parameters.replace-reference}}"}
+    - name: fetch
+      metadata:
+        labels: {galaxy-llr/step: fetch}
+      timeout: 48h
+      retryStrategy:
+        limit: "5"
+        retryPolicy: Always
+        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        backoff: {duration: 15s, factor: 2}
+      container:
+        image: "registry.example.org/galaxy-llr:0.1.0"
+        imagePullPolicy: IfNotPresent
+        workingDir: /tmp
+        command: [llr]
+        args:
+          - "step"
+          - "fetch"
+          - "{{workflow.parameters.study}}"
+          - "--data-root={{workflow.parameters.data-root}}"
+        env:
+          - {name: LLR_LOG_FORMAT, value: "json"}
+          - name: TNG_API_KEY
+            valueFrom: {secretKeyRef: {name: "galaxy-llr-archive", key: TNG_API_KEY}}
+        envFrom:
+          - secretRef: {name: "galaxy-llr-bucket"}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
         volumeMounts:
           - {name: scratch, mountPath: /tmp}
         terminationMessagePolicy: FallbackToLogsOnError
@@ -310,7 +364,7 @@ spec:
           - {name: LLR_LOG_FORMAT, value: "json"}
         envFrom:
           - secretRef: {name: "galaxy-llr-bucket"}
-        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
         volumeMounts:
           - {name: scratch, mountPath: /tmp}
         terminationMessagePolicy: FallbackToLogsOnError
@@ -328,13 +382,14 @@ metadata:
     app.kubernetes.io/name: galaxy-llr
     app.kubernetes.io/instance: "galaxy-llr"
 spec:
-  entrypoint: pipeline
+  entrypoint: main
   onExit: finish
   arguments:
     parameters:
       - {name: study, description: The URL of the study file.}
       - {name: out, description: "Where the results go, without a final slash."}
       - {name: data-root, value: "", description: "Where relative paths start, if not in the study's folder."}
+      - {name: fetch, value: "false", description: Begin by downloading what the study's fetch block names.}
       - {name: reference, description: The reference folder of a finished study.}
   serviceAccountName: "galaxy-llr"
   parallelism: 32
@@ -350,6 +405,7 @@ spec:
     labels: {"app.kubernetes.io/instance":"galaxy-llr","app.kubernetes.io/name":"galaxy-llr"}
   securityContext: {"fsGroup":10001,"runAsGroup":10001,"runAsNonRoot":true,"runAsUser":10001,"seccompProfile":{"type":"RuntimeDefault"}}
   podSpecPatch: |
+    terminationGracePeriodSeconds: 120
     initContainers:
       - name: init
         securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
@@ -357,7 +413,7 @@ spec:
       - name: wait
         securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   volumes:
-    - {name: scratch, emptyDir: {}}
+    - {"emptyDir":{},"name":"scratch"}
   templates:
     - name: pipeline
       inputs:
@@ -367,6 +423,7 @@ spec:
           - {name: reference, default: ""}
           - {name: data-root, default: ""}
           - {name: replace-reference, default: "false"}
+          - {name: pods, default: "256"}
       dag:
         tasks:
           - name: select
@@ -378,6 +435,7 @@ spec:
                 - {name: reference, value: "{{inputs.parameters.reference}}"}
                 - {name: data-root, value: "{{inputs.parameters.data-root}}"}
                 - {name: replace-reference, value: "{{inputs.parameters.replace-reference}}"}
+                - {name: pods, value: "{{inputs.parameters.pods}}"}
           - name: sky
             depends: select
             template: task
@@ -491,7 +549,7 @@ spec:
                 - {name: task, value: "{{item}}"}
     - name: select
       inputs:
-        parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}]
+        parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: pods}]
       timeout: 6h
       retryStrategy:
         limit: "5"
@@ -525,13 +583,14 @@ spec:
           - "--out={{inputs.parameters.out}}"
           - "--reference={{inputs.parameters.reference}}"
           - "--data-root={{inputs.parameters.data-root}}"
+          - "--pods={{inputs.parameters.pods}}"
           - "--outputs=outputs"
         env:
           - {name: LLR_LOG_FORMAT, value: "json"}
           - {name: LLR_REPLACE_REFERENCE, value: "{{inputs.parameters.replace-reference}}"}
         envFrom:
           - secretRef: {name: "galaxy-llr-bucket"}
-        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
         volumeMounts:
           - {name: scratch, mountPath: /tmp}
         terminationMessagePolicy: FallbackToLogsOnError
@@ -565,7 +624,7 @@ spec:
           - {name: LLR_LOG_FORMAT, value: "json"}
         envFrom:
           - secretRef: {name: "galaxy-llr-bucket"}
-        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
         volumeMounts:
           - {name: scratch, mountPath: /tmp}
         terminationMessagePolicy: FallbackToLogsOnError
@@ -599,7 +658,57 @@ spec:
           - {name: LLR_LOG_FORMAT, value: "json"}
         envFrom:
           - secretRef: {name: "galaxy-llr-bucket"}
-        resources: {"limits":{"memory":"24Gi"},"requests":{"cpu":"3","memory":"12Gi"}}
+        resources: {"limits":{"memory":"24Gi"},"requests":{"cpu":"3","ephemeral-storage":"8Gi","memory":"12Gi"}}
+        volumeMounts:
+          - {name: scratch, mountPath: /tmp}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+    - name: main
+      dag:
+        tasks:
+          - name: fetch
+            template: fetch
+            when: "{{workflow.parameters.fetch}} == true"
+          - name: pipeline
+            depends: fetch
+            template: pipeline
+            arguments:
+              parameters:
+                - {name: study, value: "{{workflow.parameters.study}}"}
+                - {name: out, value: "{{workflow.parameters.out}}"}
+                - {name: data-root, value: "{{workflow.parameters.data-root}}"}
+                - {name: reference, value: "{{workflow.parameters.reference}}"}
+    - name: fetch
+      metadata:
+        labels: {galaxy-llr/step: fetch}
+      timeout: 48h
+      retryStrategy:
+        limit: "5"
+        retryPolicy: Always
+        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        backoff: {duration: 15s, factor: 2}
+      container:
+        image: "registry.example.org/galaxy-llr:0.1.0"
+        imagePullPolicy: IfNotPresent
+        workingDir: /tmp
+        command: [llr]
+        args:
+          - "step"
+          - "fetch"
+          - "{{workflow.parameters.study}}"
+          - "--data-root={{workflow.parameters.data-root}}"
+          - "--reference={{workflow.parameters.reference}}"
+        env:
+          - {name: LLR_LOG_FORMAT, value: "json"}
+          - name: TNG_API_KEY
+            valueFrom: {secretKeyRef: {name: "galaxy-llr-archive", key: TNG_API_KEY}}
+        envFrom:
+          - secretRef: {name: "galaxy-llr-bucket"}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
         volumeMounts:
           - {name: scratch, mountPath: /tmp}
         terminationMessagePolicy: FallbackToLogsOnError
@@ -629,7 +738,7 @@ spec:
           - {name: LLR_LOG_FORMAT, value: "json"}
         envFrom:
           - secretRef: {name: "galaxy-llr-bucket"}
-        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","memory":"2Gi"}}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
         volumeMounts:
           - {name: scratch, mountPath: /tmp}
         terminationMessagePolicy: FallbackToLogsOnError

@@ -17,6 +17,13 @@ storage:
   # The bucket's region, where the service needs one.
   region: ""
 
+# The pod that `llr submit --fetch` adds. In all else it is one of `cpu`.
+fetch:
+  # A Secret with the key TNG_API_KEY, which no other pod is given. SDSS needs none.
+  existingSecret: ""
+  # How long one attempt may take. The next keeps the finished files.
+  timeout: 48h
+
 serviceAccount:
   # False to use an account that exists already. It is given the executor's role either way.
   create: true
@@ -33,7 +40,7 @@ submitters: []
 cpu:
   # The requests and limits of one pod.
   resources:
-    requests: {cpu: "1", memory: 2Gi}
+    requests: {cpu: "1", memory: 2Gi, ephemeral-storage: 1Gi}
     limits: {memory: 8Gi}
   # Labels that a node must have.
   nodeSelector: {}
@@ -52,7 +59,7 @@ gpu:
   parallelism: 6
   # The requests and limits of one pod, apart from its GPUs.
   resources:
-    requests: {cpu: "3", memory: 12Gi}
+    requests: {cpu: "3", memory: 12Gi, ephemeral-storage: 8Gi}
     limits: {memory: 24Gi}
   # Labels that a node must have.
   nodeSelector: {}
@@ -65,6 +72,8 @@ gpu:
 workflow:
   # The most pods that one workflow runs at once.
   parallelism: 32
+  # The most pods that share the tasks of one step. Above 256, have Argo offload node status to a database.
+  podsPerStep: 256
   # Further attempts after a preemption, a timeout or a storage failure. Bad input is never tried again.
   retries: 5
   # When a whole workflow is stopped: 14 days.
@@ -120,6 +129,11 @@ pod:
   volumes: []
   # Where to mount them. `llr submit` accepts paths under these.
   volumeMounts: []
+  # The source of the volume at /tmp, where training keeps 4 kB a galaxy. Empty for the node's disk, of which
+  # `ephemeral-storage` reserves a part. For a disk of its own: {ephemeral: {volumeClaimTemplate: …}}
+  scratch: {}
+  # How long a pod has to end when it is evicted. Training saves a checkpoint in about 30 seconds.
+  terminationGracePeriodSeconds: 120
   # A null runAsUser, runAsGroup and fsGroup let OpenShift choose them.
   securityContext:
     runAsNonRoot: true

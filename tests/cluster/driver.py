@@ -95,7 +95,24 @@ class Processes:
             environment |= {name: base64.b64decode(value).decode() for name, value in data.items()}
         if re.search(r"\$[($]", json.dumps([main["args"], main["env"]])):
             raise ModelError("not modelled: Kubernetes' own $(VARIABLES)")
-        return environment | {variable["name"]: variable["value"] for variable in main["env"]}
+        return environment | {variable["name"]: self._value(variable) for variable in main["env"]}
+
+    def _value(self, variable):
+        if "value" in variable:
+            return variable["value"]
+        source = variable["valueFrom"]["secretKeyRef"]
+        return base64.b64decode(self._secret(source["name"])[source["key"]]).decode()
+
+
+class Only(Processes):
+    """Runs some steps, and takes the pods of the others for done once they are admitted."""
+
+    def __init__(self, namespace, *steps):
+        super().__init__(namespace)
+        self._steps = steps
+
+    def run(self, pod, environment, folder):
+        return super().run(pod, environment, folder) if step_of(pod) in self._steps else (0, "")
 
 
 def stored_spec(namespace, name):
@@ -132,6 +149,7 @@ def pod_of(spec, template):
         "initContainers": [executor("initContainers", "init", "true")],
         "containers": [executor("containers", "wait", "sleep", "1d"), {"name": "main", **main}],
         "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": patch.pop("terminationGracePeriodSeconds"),
         **{
             key: spec[key]
             for key in spec.keys() & {"serviceAccountName", "securityContext", "imagePullSecrets", "volumes"}
@@ -238,6 +256,8 @@ class Run:
         def run(task):
             if not _is_met(task.get("depends"), {need: futures[need].result() for need in model.needs(task)}):
                 return "Omitted"
+            if "when" in task and substitute(task["when"], scope) != "true == true":
+                return "Skipped"
             if "withParam" not in task:
                 phase, outputs = call(task, {})
                 scope.update(

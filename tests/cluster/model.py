@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 
 VARIABLE = re.compile(r"\{\{(.*?)\}\}")
 RETRY = re.compile(r'lastRetry\.status == "Error" \|\| asInt\(lastRetry\.exitCode\) in (\[[-\d, ]+\])')
+WHEN = re.compile(r"(\{\{[\w.-]+\}\}) == true")
 OPERAND = re.compile(r"([a-z][a-z-]*)(?:\.(Succeeded|Failed|Errored))?")
 
 # Clocks, clean-up and the lock are the controller's alone: the driver only resolves their variables.
@@ -18,7 +19,7 @@ _FIELDS = {
     "synchronization",
     "dag template": "name inputs dag parallelism",
     "dag": "tasks failFast",
-    "task": "name template depends withParam arguments",
+    "task": "name template depends when withParam arguments",
     "pod template": "name inputs outputs container metadata nodeSelector tolerations retryStrategy timeout",
     "container": "image imagePullPolicy workingDir command args env envFrom resources volumeMounts "
     "securityContext terminationMessagePolicy",
@@ -101,7 +102,9 @@ def _check_dag(templates, template, scope):
         _known_parameters(task, "arguments", "argument")
         _check_call(templates, task["template"], parameters(task, "arguments"))
         before = scope | {key: "" for need in needs(task) for key in visible[need]}
-        substitute(task.get("withParam"), before)
+        if "when" in task and not WHEN.fullmatch(task["when"]):
+            raise ModelError(f"not modelled: when: {task['when']}")
+        substitute([task.get("withParam"), task.get("when")], before)
         # What an item holds is known only when it runs.
         items = [key for key in VARIABLE.findall(str(task)) if re.fullmatch(r"item(\.\w+)?", key)]
         substitute(task.get("arguments"), before | dict.fromkeys(items if "withParam" in task else [], ""))

@@ -119,6 +119,8 @@ def test_the_workflow_follows_the_pipeline_graph():
         ({"gpus": {"count": 1}}, "gpus"),
         ({"gpu": {"count": -1}}, "count"),
         ({"cpu": {"timeout": "2d"}}, "timeout"),
+        ({"fetch": {"key": "secret"}}, "key"),
+        ({"workflow": {"podsPerStep": 0}}, "podsPerStep"),
         ({"schedule": {"enabled": True}}, "reference"),
         ({"schedule": {"out": "s3://bucket/{{workflow.name}}"}}, "out"),
     ],
@@ -133,6 +135,33 @@ def test_the_longest_release_name_fits_a_cronworkflow():
     values = yaml.safe_load((K8S / "values.yaml").read_text())
     assert len(re.search(r"name: (a+-discover)", rendered(values, "a" * 43).stdout)[1]) == 52
     assert "at most 43" in rendered(values, "a" * 44).stderr
+
+
+def test_training_has_time_for_its_checkpoint_and_a_disk_of_its_own_if_wanted(namespace):
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "50Gi"}}}
+    namespace.install({"pod": {"scratch": {"ephemeral": {"volumeClaimTemplate": {"spec": claim}}}}})
+    spec = specs(namespace)[0]
+    (template,) = (one for one in spec["templates"] if one["name"] == "full-task")
+    pod = json.loads(model.VARIABLE.sub("x", json.dumps(pod_of(spec, template))))
+    admitted = namespace.create(pod, "--dry-run=server")["spec"]
+    assert admitted["terminationGracePeriodSeconds"] >= 2 * 30
+    assert admitted["volumes"][0]["ephemeral"]["volumeClaimTemplate"]["spec"].items() >= claim.items()
+    assert {"name": "scratch", "mountPath": "/tmp"} in admitted["containers"][1]["volumeMounts"]
+
+
+def test_only_the_pod_that_fetches_is_given_the_archives_key():
+    documents = [
+        document
+        for name in ("workflows", "schedule")
+        for document in yaml.safe_load_all((K8S / f"{name}.yaml").read_text())
+    ]
+    holders = [
+        template["name"]
+        for document in documents
+        for template in document["spec"].get("workflowSpec", document["spec"])["templates"]
+        if "galaxy-llr-archive" in json.dumps(template)
+    ]
+    assert holders == ["fetch"] * json.dumps(documents).count("galaxy-llr-archive") == ["fetch"] * 2
 
 
 def test_rules_and_dashboard_are_installed_as_they_are():
@@ -153,10 +182,12 @@ def test_rules_and_dashboard_are_installed_as_they_are():
         ("depends: select\n", "\n", "unresolved variable 'tasks.select"),
         ("--task={{inputs.parameters.task}}", "--task={{item}}", "unresolved variable 'item'"),
         ("{{workflow.parameters.out}}", "{{workflow.parameters.output}}", "unresolved variable"),
-        ("depends: sky", "when: 'true'", "not modelled: ['when']"),
+        ("depends: sky", "when: 'true'", "not modelled: when"),
+        ("parameters.fetch}}", "parameters.fech}}", "unresolved variable"),
+        ("depends: sky", "withItems: [1]", "not modelled: ['withItems']"),
         ("depends: sky", "depends: sky.AnySucceeded", "not modelled: depends"),
         ("asInt(lastRetry.exitCode)", "lastRetry.exitCode", "not modelled"),
-        ("{name: scratch, emptyDir", "{name: scrap, emptyDir", "unknown volume"),
+        ("{name: scratch, mountPath", "{name: scrap, mountPath", "unknown volume"),
     ],
 )
 def test_the_driver_refuses_what_no_schema_catches(old, new, problem):

@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 
 from cluster.actions import fire, publish_release, table
-from cluster.driver import Run
+from cluster.driver import Run, main_of
 from llrcore.errors import InputError
 from llrcore.stats.comparison import compare
 from llrcore.store import urls
 from llrcore.store.manifest import Folder, FolderWriter
+from llrjobs.cli.step import PODS
 from llrjobs.schedule import leaderboard
 from llrjobs.schedule.discover import Schedule
 from support import eventually, llr
@@ -46,6 +47,8 @@ def test_the_schedule_scores_what_is_new_or_changed(
     run, first = run_schedule()
     assert [(attempt.step, attempt.code) for attempt in run.attempts if attempt.code] == [("compare", 2)]
     assert list(first) == ["good"]
+    selects = [main_of(attempt.pod)["args"] for attempt in run.attempts if attempt.step == "select"]
+    assert [f"--pods={PODS // 2}" in arguments for arguments in selects] == [True, True]
     local = table(tiny_run / "tables" / "ranking").set_index("dataset")["delta_llr_raw"]
     assert first["good"] == local["structure-25"]
     listed = table(f"{out}/releases").set_index("release")

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from cluster.actions import as_user, make, submit, table
-from cluster.driver import Attempt, Processes, Run, main_of, step_of
+from cluster.driver import Attempt, Only, Processes, Run, main_of, step_of
 from cluster.servers import ARGO_VERSIONS, Namespace
 from llrcore.store import urls
 from llrjobs.graph import STEPS
@@ -39,17 +39,6 @@ class Preempting(Processes):
             ):
                 process.kill()
         return None, ""
-
-
-class Only(Processes):
-    """Runs some steps, and takes the pods of the others for done once they are admitted."""
-
-    def __init__(self, namespace, *steps):
-        super().__init__(namespace)
-        self._steps = steps
-
-    def run(self, pod, environment, folder):
-        return super().run(pod, environment, folder) if step_of(pod) in self._steps else (0, "")
 
 
 @pytest.fixture(scope="module")

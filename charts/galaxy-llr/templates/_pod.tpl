@@ -1,6 +1,7 @@
 {{/*
 The part of an Argo template that makes it a pod running `llr`.
-Takes root, args, and optionally full (a pod of the `gpu` pool), env and outputs (names of parameters).
+Takes root, args, and optionally full (a pod of the `gpu` pool), env, outputs (names of parameters) and
+fetch (the pod that downloads).
 */}}
 {{- define "llr.pod" -}}
 {{- $values := .root.Values }}
@@ -18,7 +19,7 @@ Takes root, args, and optionally full (a pod of the `gpu` pool), env and outputs
 {{- $resources = merge (dict "limits" (dict $values.gpu.resourceName (toString $gpus))) $resources }}
 {{- $_ := set $env "LLR_GPUS" (toString $gpus) }}
 {{- end -}}
-timeout: {{ $size.timeout }}
+timeout: {{ ternary $values.fetch.timeout $size.timeout (default false .fetch) }}
 retryStrategy:
   limit: {{ $values.workflow.retries | int | quote }}
   retryPolicy: Always
@@ -55,6 +56,10 @@ container:
     {{- if $value }}
     - {name: {{ $name }}, value: {{ quote $value }}}
     {{- end }}
+    {{- end }}
+    {{- if and .fetch $values.fetch.existingSecret }}
+    - name: TNG_API_KEY
+      valueFrom: {secretKeyRef: {name: {{ quote $values.fetch.existingSecret }}, key: TNG_API_KEY}}
     {{- end }}
     {{- range $values.pod.env }}
     - {{ toJson . }}

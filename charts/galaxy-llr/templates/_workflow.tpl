@@ -18,8 +18,9 @@ podMetadata:
   annotations: {{ toJson . }}
   {{- end }}
 securityContext: {{ toJson .Values.pod.securityContext }}
-{{- if .Values.workflow.restrictExecutor }}
 podSpecPatch: |
+  terminationGracePeriodSeconds: {{ int .Values.pod.terminationGracePeriodSeconds }}
+{{- if .Values.workflow.restrictExecutor }}
   initContainers:
     - name: init
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
@@ -34,7 +35,7 @@ imagePullSecrets:
   {{- end }}
 {{- end }}
 volumes:
-  - {name: scratch, emptyDir: {}}
+  - {{ merge (dict "name" "scratch") (.Values.pod.scratch | default (dict "emptyDir" dict)) | toJson }}
   {{- range .Values.pod.volumes }}
   - {{ toJson . }}
   {{- end }}
@@ -54,13 +55,14 @@ volumes:
       - {name: reference, default: ""}
       - {name: data-root, default: ""}
       - {name: replace-reference, default: "false"}
+      - {name: pods, default: {{ int .Values.workflow.podsPerStep | quote }}}
   dag:
     tasks:
       - name: select
         template: select
         arguments:
           parameters:
-            {{- range list "study" "out" "reference" "data-root" "replace-reference" }}
+            {{- range list "study" "out" "reference" "data-root" "replace-reference" "pods" }}
             - {name: {{ . }}, value: {{ printf `{{inputs.parameters.%s}}` . | quote }}}
             {{- end }}
       {{- range $graph }}
@@ -107,11 +109,12 @@ volumes:
             - {name: task, value: {{ quote `{{item}}` }}}
 - name: select
   inputs:
-    parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}]
+    parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: pods}]
   {{- include "llr.pod" (dict "root" . "outputs" $outputs
     "env" (dict "LLR_REPLACE_REFERENCE" `{{inputs.parameters.replace-reference}}`)
     "args" (list "step" "select" `{{inputs.parameters.study}}` `--out={{inputs.parameters.out}}`
-      `--reference={{inputs.parameters.reference}}` `--data-root={{inputs.parameters.data-root}}`)) | nindent 2 }}
+      `--reference={{inputs.parameters.reference}}` `--data-root={{inputs.parameters.data-root}}`
+      `--pods={{inputs.parameters.pods}}`)) | nindent 2 }}
 {{- range $name := list "task" "full-task" }}
 - name: {{ $name }}
   inputs:

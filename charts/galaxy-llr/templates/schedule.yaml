@@ -38,13 +38,15 @@ spec:
                 parameters:
                   - {name: study, value: {{ quote `{{item.study}}` }}}
                   - {name: out, value: {{ quote `{{item.out}}` }}}
+                  - {name: pods, value: {{ quote `{{item.pods}}` }}}
                   - {name: reference, value: {{ quote `{{workflow.parameters.reference}}` }}}
             # With no release to score, evaluate is Skipped and this does not run.
             - name: publish
               depends: evaluate.Succeeded || evaluate.Failed || evaluate.Errored
               template: publish
       - name: discover
-        {{- include "llr.pod" (dict "root" . "outputs" (list "releases") "args" (prepend $locations "discover")) | nindent 8 }}
+        {{- include "llr.pod" (dict "root" . "outputs" (list "releases")
+          "args" (concat (list "discover") $locations (list (printf "--pods=%d" (int .Values.workflow.podsPerStep))))) | nindent 8 }}
       - name: publish
         {{- include "llr.pod" (dict "root" . "args" (concat (list "step" "publish") $locations)) | nindent 8 }}
       {{- include "llr.pipeline" . | nindent 6 }}

@@ -7,7 +7,11 @@ from pathlib import PurePosixPath
 from llrcore.errors import InputError
 from llrcore.store import urls
 from llrcore.store.manifest import digest
+from llrcore.survey.catalogs.settings import Catalogued
 from llrjobs.argo.clients import Cluster, Document
+from llrjobs.fetch.run import wanted
+from llrjobs.fetch.settings import KEY_VARIABLE
+from llrjobs.plan import open_reference
 from llrjobs.steps.select import select
 from llrjobs.study import Study, load_study
 
@@ -33,34 +37,49 @@ class Submitter:
                 _check_literal(option, location)
 
     def submit(
-        self, study: str, *, data_root: str | None, replace_reference: bool, say: Callable[[str], None]
+        self,
+        study: str,
+        *,
+        data_root: str | None = None,
+        replace_reference: bool = False,
+        fetch: bool = False,
+        say: Callable[[str], None],
     ) -> str:
-        """Return the name of the new Workflow. Whatever would stop its first step stops this instead."""
+        """Return the name of the new Workflow.
+
+        Whatever would stop its `select` step stops this instead, unless it has yet to ``fetch`` the files.
+        """
         study = urls.resolve(study)
-        for key, location in _locations(load_study(study, data_root=data_root), bool(self._reference)):
+        loaded = load_study(study, data_root=data_root)
+        for key, location in _locations(loaded, bool(self._reference)):
             remedy = "Copy the files to the bucket, and pass their folder as --data-root or give their URLs."
             self._check_shared(f"`{key}`", location, remedy)
         root = urls.resolve(data_root) if data_root else urls.parent(study)
         root = root if self._is_shared(root) else ""
         _check_literal("The study's folder", root)
 
-        plan = select(
-            study,
-            out=self.out,
-            reference=self._reference,
-            data_root=data_root,
-            replace_reference=replace_reference,
-        )
-        for note in plan.notes:
-            say(note)
-        if plan.method.size == "full" and not self._has_gpus():
+        size = loaded.size
+        if fetch:
+            self._check_fetch(loaded)
+        else:
+            plan = select(
+                study,
+                out=self.out,
+                reference=self._reference,
+                data_root=data_root,
+                replace_reference=replace_reference,
+            )
+            size = plan.method.size
+            for note in plan.notes:
+                say(note)
+        if size == "full" and not self._has_variable("full-task", "LLR_GPUS"):
             say("The networks are of size full, and the chart's gpu.count is 0: they will run on CPUs.")
 
         # A copy named by its content, so that no later edit reaches a workflow that has been queued.
         text = urls.read(study)
         copy = f"{self.out}/work/studies/{digest(text.hex())}.yaml"
         urls.write(copy, text)
-        parameters = {"study": copy, "out": self.out, "data-root": root} | (
+        parameters = {"study": copy, "out": self.out, "data-root": root, "fetch": str(fetch).lower()} | (
             {"reference": self._reference}
             if self._reference
             else {"replace-reference": str(replace_reference).lower()}
@@ -78,8 +97,21 @@ class Submitter:
             },
         }
 
-    def _has_gpus(self) -> bool:
-        return any(variable["name"] == "LLR_GPUS" for variable in self._containers["full-task"]["env"])
+    def _check_fetch(self, study: Study) -> None:
+        """Refuse, before hours of downloading, what can be seen to be wrong without the files."""
+        settings = wanted(study, only_simulations=bool(self._reference))
+        for one in filter(None, (settings.sdss, *settings.simulations.values())):
+            self._check_shared("`into`", one.into, "Give a URL, or pass a bucket's folder as --data-root.")
+        if settings.simulations and not self._has_variable("fetch", KEY_VARIABLE):
+            raise InputError(
+                f"The chart has no key for the simulations' archive. Put {KEY_VARIABLE} in a Secret, and "
+                "name that in the chart's fetch.existingSecret."
+            )
+        if self._reference:
+            open_reference(self._reference)
+
+    def _has_variable(self, template: str, name: str) -> bool:
+        return any(variable["name"] == name for variable in self._containers[template]["env"])
 
     def _is_shared(self, location: str) -> bool:
         """Say whether pods see a location: a URL, or a path in a volume that the chart mounts for them."""
@@ -100,6 +132,8 @@ def _check_literal(what: str, location: str) -> None:
 
 def _locations(study: Study, only_simulations: bool) -> Iterator[tuple[str, str]]:
     for entry in (*study.simulations.values(), *(() if only_simulations else study.observed + study.sky)):
-        for key in ("images", "fields", "catalog", "psf"):
+        for key in ("images", "fields", "psf"):
             if location := getattr(entry, key, None):
                 yield key, location
+        if isinstance(entry, Catalogued):
+            yield from (("catalog", location) for location in entry.catalog_paths.values())

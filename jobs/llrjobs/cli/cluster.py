@@ -21,6 +21,7 @@ from llrjobs.cli.options import (
     Workers,
     console,
 )
+from llrjobs.cli.step import PODS, Pods
 from llrjobs.workers import default_workers
 
 if TYPE_CHECKING:
@@ -50,6 +51,9 @@ def submit(
     ] = None,
     data_root: DataRoot = None,
     replace_reference: Replace = False,
+    fetch: Annotated[
+        bool, typer.Option("--fetch", help="Have the workflow begin by downloading, as `llr fetch` does.")
+    ] = False,
     wait: Wait = False,
     namespace: Namespace = None,
     release: HelmRelease = _RELEASE,
@@ -62,7 +66,11 @@ def submit(
     cluster = _connect(namespace, context, argo_server)
     submitter = Submitter(cluster, release, out=out, reference=reference)
     name = submitter.submit(
-        study, data_root=data_root, replace_reference=replace_reference, say=console(stderr=True).print
+        study,
+        data_root=data_root,
+        replace_reference=replace_reference,
+        fetch=fetch,
+        say=console(stderr=True).print,
     )
     _announce(cluster, name, submitter.out, wait=wait)
 
@@ -85,13 +93,18 @@ def smoke(
     cluster = _connect(namespace, context, argo_server)
     submitter = Submitter(cluster, release, out=out)
     study = write_toy(out, seed, observed, simulated, None)
-    name = submitter.submit(study, data_root=None, replace_reference=False, say=console(stderr=True).print)
+    name = submitter.submit(study, say=console(stderr=True).print)
     _announce(cluster, name, submitter.out, wait=wait)
 
 
 @app.command()
 def discover(
-    prefix: Prefix, reference: Reference, out: Out, workers: Workers = None, outputs: Outputs = None
+    prefix: Prefix,
+    reference: Reference,
+    out: Out,
+    workers: Workers = None,
+    outputs: Outputs = None,
+    pods: Pods = PODS,
 ) -> None:
     """Score each new or changed release under a prefix, and update the leaderboard."""
     from llrjobs.argo.outputs import write_outputs
@@ -105,7 +118,11 @@ def discover(
         due = plans(entries, "due")
         if outputs:
             leaderboard.publish(schedule, entries)
-            handed = [{"study": study_url(release), "out": plan.out} for release, plan in due.items()]
+            # The releases run in one workflow, so they share its pods.
+            handed = [
+                {"study": study_url(release), "out": plan.out, "pods": str(max(1, pods // len(due)))}
+                for release, plan in due.items()
+            ]
             write_outputs(outputs, {"releases": handed})
             return
         for release, plan in due.items():

@@ -1,30 +1,51 @@
 """``llr step``: what a scheduler runs, one task at a time."""
 
 import json
+import re
 from typing import Annotated, Literal
 
 import typer
 
 from llrcore.errors import InputError
-from llrjobs.cli.options import DataRoot, Out, Outputs, Prefix, Reference, StudyFile
+from llrjobs.cli.options import DataRoot, Out, Outputs, Prefix, Reference, StudyFile, console
 from llrjobs.graph import SELECT, STEPS, Step
-from llrjobs.logs import event
+from llrjobs.logs import event, log, structured
 
 app = typer.Typer(help="Run one task of the pipeline, as a scheduler does.", no_args_is_help=True)
+
+Evaluation = Annotated[
+    str | None,
+    typer.Option("--reference", metavar="URL", help="Only evaluate the simulations, against this."),
+]
+Pods = Annotated[int, typer.Option(min=1, help="With --outputs: the most pods to share a step's tasks.")]
+
+PODS = 256
+
+
+@app.command("fetch")
+def fetch_step(study: StudyFile, reference: Evaluation = None, data_root: DataRoot = None) -> None:
+    """Download the study's files and check them, before `select`."""
+    from llrjobs.check import preflight
+    from llrjobs.fetch.run import fetch
+    from llrjobs.study import load_study
+
+    loaded, lines = load_study(study, data_root=data_root), console()
+    lines.quiet = structured()
+    fetch(loaded, only_simulations=bool(reference), console=lines)
+    preflight(loaded, reference=reference or None, say=log.warning)
 
 
 @app.command(SELECT)
 def select_step(
     study: StudyFile,
     out: Out,
-    reference: Annotated[
-        str | None, typer.Option(metavar="URL", help="Plan an evaluation against this.")
-    ] = None,
+    reference: Evaluation = None,
     data_root: DataRoot = None,
     replace_reference: Annotated[
         bool, typer.Option("--replace-reference", envvar="LLR_REPLACE_REFERENCE", help="As for `llr run`.")
     ] = False,
     outputs: Outputs = None,
+    pods: Pods = PODS,
 ) -> None:
     """Write the plan, and print its location and each step's number of tasks as JSON."""
     from llrjobs.argo.outputs import plan_outputs, write_outputs
@@ -40,7 +61,7 @@ def select_step(
     for note in plan.notes:
         event(note)
     if outputs:
-        write_outputs(outputs, plan_outputs(plan))
+        write_outputs(outputs, plan_outputs(plan, pods=pods))
     print(json.dumps({"plan": plan.url, "tasks": {step: len(tasks) for step, tasks in plan.tasks.items()}}))
 
 
@@ -48,18 +69,20 @@ def _add_step(step: Step) -> None:
     @app.command(step.name, help=f"Needs {' and '.join(step.needs)}.")
     def command(
         plan: Annotated[str, typer.Option(metavar="URL", help="The plan that `llr step select` printed.")],
-        task: Annotated[int, typer.Option(min=0, help="Which of the step's tasks, from 0.")] = 0,
+        task: Annotated[str, typer.Option(help="One of the step's tasks, from 0, or a range: 4-7.")] = "0",
     ) -> None:
         from llrcore.store import urls
         from llrjobs.execute import execute
         from llrjobs.plan import Plan
 
+        found = re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", task)
+        if not (found and (numbers := range(int(found[1]), int(found[2] or found[1]) + 1))):
+            raise InputError(f"--task is {task}; expected a number such as 4, or a range such as 4-7.")
         loaded = Plan.load(urls.resolve(plan))
-        if task >= len(loaded.tasks[step.name]):
-            raise InputError(
-                f"The plan has {len(loaded.tasks[step.name])} {step.name} tasks; there is no task {task}."
-            )
-        execute(loaded, step.name, task, lambda amount: None)
+        if numbers[-1] >= (count := len(loaded.tasks[step.name])):
+            raise InputError(f"The plan has {count} {step.name} tasks; there is no task {numbers[-1]}.")
+        for number in numbers:
+            execute(loaded, step.name, number, lambda amount: None)
 
 
 for _step in STEPS.values():

@@ -114,10 +114,10 @@ class Schedule:
 
     def _plan(self, release: Release) -> Plan:
         study = load_study(study_url(release))
-        inside = urls.resolve_pattern(".", release.url), release.url
+        inside = f"{urls.resolve_pattern('.', release.url)}/", f"{release.url}/"
         for simulation in study.simulations.values():
-            for location, folder in zip((simulation.images, simulation.catalog), inside, strict=True):
-                if location and not location.startswith(f"{folder}/"):
+            for location in (simulation.images, simulation.psf, *simulation.catalog_paths.values()):
+                if location and not location.startswith(inside):
                     raise InputError(f"{location} is outside the release, where no change would be noticed.")
         plan = Planner(study, f"{self.folder}/releases/{release.name}").evaluate(self.reference.url)
         urls.remove(failure_url(plan))
