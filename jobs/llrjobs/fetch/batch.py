@@ -95,12 +95,12 @@ class Batch:
         logged, in_a_row = time.monotonic(), 0
         for name, outcome in outcomes:
             in_a_row = in_a_row + 1 if isinstance(outcome, GaveUpError) else 0
-            if isinstance(outcome, GaveUpError):
-                tally.failed.append(str(outcome))
+            if isinstance(outcome, int):
+                tally.fetched, tally.size_bytes = tally.fetched + 1, tally.size_bytes + outcome
             elif isinstance(outcome, LackingError):
                 tally.lacking[name] = str(outcome)
             else:
-                tally.fetched, tally.size_bytes = tally.fetched + 1, tally.size_bytes + outcome
+                tally.failed.append(str(outcome))
             hopeless = not tally.kept + tally.fetched and len(tally.lacking) == _MOST_LACKING_AT_FIRST
             if hopeless or in_a_row == _MOST_FAILED_IN_A_ROW:
                 break
