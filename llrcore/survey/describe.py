@@ -21,7 +21,7 @@ from llrcore.survey.fitsfile import (
     read_start,
 )
 from llrcore.survey.mock_settings import DeclaredMock
-from llrcore.survey.mocks import mock_format, read_mock
+from llrcore.survey.mocks import describe_mock, read_mock
 from llrcore.survey.observations import open_image
 from llrcore.survey.psf import PSF_PX, psf_image
 from llrcore.survey.settings import Declared, DeclaredObservation, Survey
@@ -41,23 +41,21 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
     if not FITS_SUFFIX.search(url) or not _holds_image(url):
         return _describe_table(url, declared.hdu, band)
     hdus = open_fits(url)
+    if simulated := describe_mock(url, hdus, declared, band):
+        return simulated
     hdu = image_hdu(hdus, declared, url)
-    exposure, simulated = sdss.exposure(hdus, hdu, url), mock_format(hdu.header)
+    exposure = sdss.exposure(hdus, hdu, url)
     scale = pixel_scale_arcsec(hdu.header) or declared.pixel_scale_arcsec
     facts: Facts = {
-        "format": simulated or (exposure.format if exposure else "plain-fits"),
-        "band": band if simulated == "skirt-broadband" else header_band(hdu.header),
+        "format": exposure.format if exposure else "plain-fits",
+        "band": header_band(hdu.header),
         "shape": list(hdu.data.shape[-2:]),
         "pixel_scale_arcsec": scale or (sdss.PIXEL_SCALE_ARCSEC if exposure else None),
     }
-    if (
-        not (exposure or simulated)
-        and "psf" in url.rpartition("/")[2].lower()
-        and max(hdu.data.shape) <= 5 * PSF_PX
-    ):
+    if not exposure and "psf" in url.rpartition("/")[2].lower() and max(hdu.data.shape) <= 5 * PSF_PX:
         return facts | {"format": "psf", "psf_fwhm_px": effective_fwhm_px(psf_image(hdu, url))}
 
-    observed = bool(exposure) or (not simulated and _has_sky(image_plane(hdu, declared.plane, url)))
+    observed = bool(exposure) or _has_sky(image_plane(hdu, declared.plane, url))
     try:
         if observed:
             return facts | _describe_observation(url, declared, facts)

@@ -95,17 +95,3 @@ class DeclaredObservation(Declared):
     electrons_per_nmgy: Positive | None = None
     psf: str | None = None
     psf_fwhm_arcsec: Positive | None = None
-
-
-class DeclaredMock(Declared):
-    """Facts about noise-free simulated images.
-
-    ``redshift`` is where to place the galaxy. ``rest_frame`` says whether an image that states no redshift
-    of its own still lacks cosmological dimming. Distances follow a flat cosmology, by default RealSim's.
-    """
-
-    pixel_scale_kpc: Positive | None = None
-    redshift: Positive | None = None
-    rest_frame: bool | None = None
-    hubble_km_s_mpc: Annotated[float, Field(ge=20, le=200)] = 70.0
-    omega_matter: Annotated[float, Field(gt=0, le=1)] = 0.3

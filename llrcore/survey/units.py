@@ -42,29 +42,40 @@ class Unit:
 
 
 @cache
-def parse_unit(text: str) -> Unit | None:
-    """Understand a flux density or surface brightness, such as ``nanomaggy``, ``uJy`` or ``MJy/sr``."""
-    text = re.sub(r"\s*(/\s*pix(el)?|pix(el)?-1)$", "", text.strip(), flags=re.IGNORECASE)
+def parse_unit(text: str, wavelength_um: float | None = None) -> Unit | None:
+    """Understand a flux density or surface brightness, such as ``nanomaggy``, ``uJy`` or ``MJy/sr``.
+
+    One per unit wavelength, or one that has been multiplied by the wavelength, needs ``wavelength_um``.
+    """
+    # The realistic HSC mocks explain their unit after a comma.
+    text = re.sub(r"\s*(/\s*pix(el)?|pix(el)?-1)$", "", text.partition(",")[0].strip(), flags=re.IGNORECASE)
     compact = text.lower().replace(" ", "")
     if re.fullmatch(f"abmag{_PER_ARCSEC2}", compact):
         return Unit(None, per_arcsec2=True)
-    if found := re.fullmatch(f"(?:nanomagg(?:y|ie|ies)|nmgy)({_PER_ARCSEC2})?", compact):
+    if found := re.fullmatch(f"(?:ab)?(?:nanomagg(?:y|ie|ies)|nmgy)({_PER_ARCSEC2})?", compact):
         return Unit(1.0, per_arcsec2=bool(found[1]))
     with warnings.catch_warnings(action="ignore"):
         unit = u.Unit(text, parse_strict="silent")
-    for per_arcsec2, target in ((False, u.Jy), (True, u.Jy / u.arcsec**2)):
-        if isinstance(unit, u.UnitBase) and unit.is_equivalent(target):
-            return Unit(float(unit.to(target) / _NMGY.value), per_arcsec2)
+    known = isinstance(unit, u.UnitBase) and not isinstance(unit, u.UnrecognizedUnit)
+    return unit_of(1 * unit, wavelength_um) if known else None
+
+
+def unit_of(value: u.Quantity, wavelength_um: float | None = None) -> Unit | None:
+    """Return the unit in which a pixel value of 1 stands for a flux density or a surface brightness."""
+    spectral = u.spectral_density(wavelength_um * u.um) if wavelength_um else []
+    for per_arcsec2, flux in ((False, value), (True, value * u.arcsec**2)):
+        if flux.unit.is_equivalent(u.Jy, spectral):
+            return Unit(float(flux.to_value(u.Jy, spectral) / _NMGY.value), per_arcsec2)
     return None
 
 
-def declared_unit(declared: Declared) -> Unit | None:
+def declared_unit(declared: Declared, wavelength_um: float | None = None) -> Unit | None:
     """Return the unit that a study states, if it states one."""
     if declared.unit is None:
         return None if declared.zero_point_mag is None else Unit(flux_nmgy(declared.zero_point_mag))
     if declared.zero_point_mag is not None:
         raise InputError("Set `unit` or `zero_point_mag`, not both.")
-    if unit := parse_unit(declared.unit):
+    if unit := parse_unit(declared.unit, wavelength_um):
         return unit
     raise InputError(
         f"`unit` {declared.unit!r} is not known. Use a flux density or surface brightness like "

@@ -4,8 +4,8 @@ import pytest
 from builders import blob, conditions, write_fits
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.mock.observe import through_telescope
+from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks import read_mock
-from llrcore.survey.settings import DeclaredMock
 from llrcore.survey.units import magnitude
 
 REALSIM = "mocks/realsim/photo_r_CNN_G2G3_e-orbit_1_{}_i0_total.fits"
@@ -70,7 +70,7 @@ def test_moving_a_dimmed_image_equals_placing_it_there_at_once(tmp_path):
         ({}, {"zero_point_mag": 22.5, "pixel_scale_kpc": 0.4, "redshift": 0.05}, "`rest_frame`"),
         ({"BUNIT": "Jy"}, {"zero_point_mag": 22.5, "pixel_scale_arcsec": 0.4}, "contradicts"),
         ({"PIXSCALE": 0.2}, {"zero_point_mag": 22.5, "pixel_scale_arcsec": 0.4}, "pixel_scale_arcsec"),
-        ({"PIXSCALE": 0.2, "REDSHIFT": 0.05}, {"zero_point_mag": 22.5, "rest_frame": True}, "already dimmed"),
+        ({"PIXSCALE": 0.2, "REDSHIFT": 0.05}, {"zero_point_mag": 22.5, "rest_frame": True}, "`unit`"),
     ],
 )
 def test_a_missing_or_contradicted_fact_names_its_key(tmp_path, cards, declared, key):

@@ -108,6 +108,7 @@ def inspect(
     pixel_scale_kpc: Annotated[float | None, typer.Option(help="Physical size of a mock's pixel.")] = None,
     redshift: Annotated[float | None, typer.Option(help="Where to place a mock.")] = None,
     rest_frame: Annotated[bool | None, typer.Option(help="Whether a mock still needs dimming.")] = None,
+    wavelength_um: Annotated[float | None, typer.Option(help="For a mock's unit per wavelength.")] = None,
     hdu: Annotated[str | None, typer.Option(help="Name or number of the image's HDU.")] = None,
     plane: Annotated[int | None, typer.Option(help="Plane of a cube, from 0.")] = None,
 ) -> None:
@@ -117,7 +118,7 @@ def inspect(
 
     from llrcore.store import urls
     from llrcore.survey.describe import describe
-    from llrcore.survey.settings import DeclaredMock
+    from llrcore.survey.mock_settings import DeclaredMock
     from llrjobs.study import explain
 
     try:

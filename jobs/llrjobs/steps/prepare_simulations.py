@@ -2,9 +2,9 @@
 
 from llrcore.mock.conditions import donors_from
 from llrcore.mock.prepare import Preparation
-from llrcore.mock.sky import SkyLibrary
+from llrcore.mock.simulated import simulated_samples
 from llrcore.store.manifest import FolderWriter
-from llrcore.survey.mocks import read_mock
+from llrcore.survey.mocks import read_simulated
 from llrjobs.plan import Plan, Task
 from llrjobs.rejects import Rejects
 from llrjobs.shards import REPEAT, ShardWriter
@@ -16,7 +16,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     preparation = Preparation(
         survey=method.survey,
         recipe=method.pixel_recipe,
-        sky=SkyLibrary(plan.sky()),
+        sky=plan.sky_library,
         seed=study.seed,
         morphology=study.analysis.second_opinion,
     )
@@ -24,10 +24,9 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     shard, rejects = ShardWriter(), Rejects(task.dataset)
     for row in plan.files(task).itertuples():
         with rejects.catching(row.source):
-            mock = read_mock(row.source, study.simulations[task.dataset], method.survey.band)
-            roles = ["", REPEAT] if row.repeated else [""]
-            samples = {role: preparation.simulated(row.id, mock, donors, repeat=bool(role)) for role in roles}
-            for role, sample in samples.items():
+            simulated = read_simulated(row.source, study.simulations[task.dataset], method.survey, row.id)
+            samples = simulated_samples(preparation, row.id, simulated, donors, repeat=row.repeated)
+            for role, sample in zip(("", REPEAT), samples, strict=False):
                 shard.add(sample, dataset=task.dataset, image_id=row.id, galaxy_id=row.galaxy_id, role=role)
         advance(1)
     shard.write(writer, "scored")

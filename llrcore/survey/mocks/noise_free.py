@@ -1,0 +1,71 @@
+"""Noise-free simulated images, calibrated and placed at their redshift."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from llrcore.arrays import Array
+from llrcore.errors import InputError, UnusableImageError
+from llrcore.imaging.background import noise_on_a_level
+from llrcore.survey.fitsfile import image_plane, open_fits
+from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.mocks.formats import find_source
+from llrcore.survey.mocks.placement import place
+from llrcore.survey.mocks.source import Source
+from llrcore.survey.units import magnitude
+
+_SKY_NOISE_NMGY_PER_ARCSEC = 0.01
+"""A seventh of SDSS's. Below this, noise on a level may be a radiative transfer code's own."""
+_REMEDY = "if it is a mock observation, set `already_observed: true`"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mock:
+    """A galaxy in nMgy per pixel as it arrives at the telescope: dimmed, with no PSF, sky or noise."""
+
+    image: Array
+    pixel_scale_arcsec: float
+
+    @property
+    def total_mag(self) -> float:
+        return magnitude(self.image.sum())
+
+
+def read_mock(url: str, declared: DeclaredMock, band: str) -> Mock:
+    """Read one band of a noise-free image and place it at its redshift. `mock_from` lists the errors."""
+    return mock_from(find_source(open_fits(url), url, declared, band), declared, url)
+
+
+def mock_from(source: Source, declared: DeclaredMock, url: str) -> Mock:
+    """Calibrate a noise-free image and place it at its redshift.
+
+    Raises
+    ------
+    UnusableImageError
+        If it is not a noise-free image of a galaxy.
+    InputError
+        If its unit, pixel size or redshift is unknown, or the header and the study disagree.
+    """
+    if source.observed:
+        raise InputError(
+            f"{url} is {source.format}, which holds a PSF, sky and noise. Set `already_observed: true`."
+        )
+    unit = source.calibration(declared, url)
+    placed = place(source, declared, unit, url)
+    image = unit.to_nmgy_per_pixel(image_plane(source.hdu, source.plane, url), placed.pixel_arcsec)
+    image *= placed.dimming * placed.shrink**2
+    mock = Mock(image=image, pixel_scale_arcsec=placed.pixel_arcsec * placed.shrink)
+
+    if bad := int((~np.isfinite(image)).sum()):
+        raise UnusableImageError(f"{bad} of its pixels are NaN or infinite")
+    if not image.sum() > 0:
+        raise UnusableImageError("the image holds no light")
+    if -image[image < 0].sum() > 0.01 * image.sum():
+        raise UnusableImageError(f"the image has negative pixels, so it already holds noise; {_REMEDY}")
+    if mock.total_mag < 5:
+        raise UnusableImageError(
+            f"its magnitude is {mock.total_mag:.1f}, which no galaxy has; check its unit"
+        )
+    if noise_on_a_level(image) > _SKY_NOISE_NMGY_PER_ARCSEC * mock.pixel_scale_arcsec:
+        raise UnusableImageError(f"the image already holds sky and noise; {_REMEDY}")
+    return mock
