@@ -27,6 +27,7 @@ def read_scores(url: str, *, measured: bool) -> pd.DataFrame:
     required = ["dataset", "id", "llr", *(columns.MEASURED if measured else ())]
     scores = read_table(url, required=required, numeric=["llr", *_KNOWN])
     units = scores.attrs.pop("units")
+    scores = scores.dropna(how="all", ignore_index=True)
     for name in scores.columns.intersection(_KNOWN):
         scores[name] = convert(scores[name], name, Column(name=name), units.get(name, ""), url)
     lower = scores["dataset"].str.lower()

@@ -65,7 +65,7 @@ def read_table(
     stored = read_stored(url, table=table, names=names, wanted=kept, only=only is not None)
     if table is None and len(stored.tables) > 1:
         raise InputError(f"{url} holds several tables ({', '.join(stored.tables[:30])}). Set `table` to one.")
-    found = {}
+    found: dict[str, pd.Series] = {}
     for label, values in stored.columns:
         name = column_name(label)
         if values.ndim == 2:

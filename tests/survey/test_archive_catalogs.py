@@ -175,3 +175,7 @@ def test_morphologies_join_by_id_with_their_flags(tmp_path):
     assert found.tolist() == pytest.approx([9.75, 5, 0.7, 30])
     assert load(morphs).rows["id"].tolist() == ["31"]
     assert "re_arcsec" not in load(morphs).rows
+    swapped = write_morphs(tmp_path / "morphs_g.hdf5", measured.assign(axis_ratio=2.0), pixel_scale_arcsec=1)
+    assert load(swapped).rows.loc[0, ["re_px", "axis_ratio", "angle_deg"]].tolist() == pytest.approx(
+        [10, 0.5, 120]
+    )

@@ -47,7 +47,8 @@ def load(tmp_path, text, **keys):
         "# " + CLEAN.replace(",1\n", ",True\n").replace(",,0", ",NULL,false"),
         CLEAN.replace("\n", ",\n"),
         CLEAN + CLEAN,
-        SPACED,
+        CLEAN + "#3,11.5,2,1\n",
+        SPACED + "# 3 11.5 2 1\n",
         "# Made by a script\n#  " + SPACED.replace("\n", " \n  ") + "# The end\n",
     ],
 )

@@ -175,11 +175,15 @@ def test_the_limit_on_size_holds_after_decompression(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.fits", "a.fits.gz", "a.hdf5"])
-def test_a_failure_of_storage_is_not_called_damage(tmp_path, monkeypatch, name):
+def test_a_large_file_is_read_in_parts_and_a_failure_of_storage_is_not_called_damage(
+    tmp_path, monkeypatch, name
+):
     def fail(*_, **__):
         raise TemporaryError("the bucket is away")
 
     TABLE.write(tmp_path / name, **FORMATS[name])
+    monkeypatch.setattr(stored, "_BLOCK_BYTES", 64)
+    pd.testing.assert_frame_equal(read_table(str(tmp_path / name)), EXPECTED)
     monkeypatch.setattr(urls, "read", fail)
     with pytest.raises(TemporaryError):
         read_table(str(tmp_path / name))

@@ -25,7 +25,7 @@ _FIT = {"m_tot": "mag", "r_bulge": "re_arcsec", "n_bulge": "sersic_n", "ba_bulge
 
 def read_meert(source: MeertCatalog) -> Flagged:
     """Join the tables, and flag the galaxies whose Sérsic fit is bad or incomplete."""
-    needed = [*_CAST, "galcount", *columns.SDSS_FIELD, *_SPECTRUM]
+    needed = [*_CAST, "galcount", *columns.SDSS_FIELD, *(_SPECTRUM if source.mpa_info else ())]
     cast = read_table(source.cast, required=needed, only=(), ids=["objid"], table=1)
     needed = [*_FIT, "pa_bulge", "finalflag"]
     fits = read_table(source.models, required=needed, numeric=needed, only=(), table=_SERSIC_HDU)

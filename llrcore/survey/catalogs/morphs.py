@@ -22,18 +22,16 @@ def read_morphs(url: str, pixel_scale_arcsec: float | None) -> pd.DataFrame:
     if ids.duplicated().any():
         raise InputError(f"{url} has several rows for the subhalo {ids[ids.duplicated()].iloc[0]}.")
     table = table.apply(lambda values: without_sentinels(values, ""))
-    ratio = 1 - table.pop("sersic_ellip")
-    # A fit that ends with an ellipticity outside 0 to 1 has no plain major axis.
-    plain = ratio.between(0, 1, "right")
+    ratio, radius_px = (1 - table.pop("sersic_ellip")).abs(), table.pop("sersic_rhalf")
+    # A fit that ends with a negative ellipticity has swapped its axes.
+    swapped = ratio > 1
     table = table.assign(
         id=ids,
-        axis_ratio=ratio.where(plain),
-        angle_deg=np.degrees(table.pop("sersic_theta").where(plain)) % 180,
-        sersic_rhalf_px=table.pop("sersic_rhalf").where(plain),
+        axis_ratio=ratio.mask(swapped, 1 / ratio),
+        angle_deg=(np.degrees(table.pop("sersic_theta")) + 90 * swapped) % 180,
+        re_px=radius_px.mask(swapped, radius_px * ratio),
     )
-    return (
-        table.assign(re_arcsec=table["sersic_rhalf_px"] * pixel_scale_arcsec) if pixel_scale_arcsec else table
-    )
+    return table.assign(re_arcsec=table["re_px"] * pixel_scale_arcsec) if pixel_scale_arcsec else table
 
 
 def well_measured(rows: pd.DataFrame) -> dict[str, pd.Series]:

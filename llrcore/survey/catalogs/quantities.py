@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from astropy import units
-from astropy.cosmology.units import littleh
 
 from llrcore import columns
 from llrcore.errors import InputError
@@ -43,6 +42,7 @@ QUANTITIES = {
 }
 
 _SENTINELS = np.array([-99, -99.9, -99.99, -99.999, -999, -999.9, -999.99, -999.999, -9999, -9999.9, -99999])
+_LITTLE_H = units.def_unit("little_h")
 _SEXAGESIMAL = r"([+-]?)(\d{1,3})[ :]+(\d\d?)[ :]+(\d\d?(?:\.\d*)?)"
 
 
@@ -94,8 +94,8 @@ def check_range(table: pd.DataFrame, name: str, url: str) -> None:
 
 def _parse_unit(text: str) -> units.UnitBase | None:
     """Read a unit, in which a lone h is little h and not an hour, and comoving lengths are lengths."""
-    text = re.sub(r"\bc(?=[kM]pc)", "", re.sub(r"\bh\b", "littleh", text))
-    with units.add_enabled_units([littleh]), warnings.catch_warnings(action="ignore"):
+    text = re.sub(r"\bc(?=[kM]pc)", "", re.sub(r"\bh\b", _LITTLE_H.name, text))
+    with units.add_enabled_units([_LITTLE_H]), warnings.catch_warnings(action="ignore"):
         try:
             return units.Unit(text)
         except (ValueError, TypeError):
@@ -109,10 +109,10 @@ def _factor(name: str, column: Column, url: str) -> float:
     where, ours = f"{url}: the `unit` {column.unit!r} of {column.name}", QUANTITIES[name].unit
     if (unit := _parse_unit(column.unit)) is None:
         raise InputError(f"{where} is not one that Astropy reads, such as `1e10 Msun/h` or `arcmin`.")
-    power = dict(zip(unit.bases, unit.powers, strict=True)).get(littleh, 0)
+    power = dict(zip(unit.bases, unit.powers, strict=True)).get(_LITTLE_H, 0)
     if bool(power) != (column.hubble is not None):
         raise InputError(f"{where} needs `hubble` if it holds h, and only then.")
-    if not (unit := unit / littleh**power).is_equivalent(ours):
+    if not (unit := unit / _LITTLE_H**power).is_equivalent(ours):
         raise InputError(f"{where} cannot be turned into {ours or 'a plain number'}.")
     return float(unit.to(ours) * (column.hubble or 1) ** power)
 

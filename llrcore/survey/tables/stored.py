@@ -76,10 +76,12 @@ def opened(url: str, kind: str) -> Iterator[BinaryIO]:
     """
     if (file := urls.stat(url)) is None:
         raise urls.MissingFileError(f"{url} does not exist, or is not a file.")
-    if not file.size:
+    if file.size == 0:
         raise InputError(f"{url} is empty, so it is not a table.")
     try:
-        with warnings.catch_warnings(action="ignore"), io.BufferedReader(_Ranges(file), 2**18) as stream:
+        in_parts = file.size and file.size > _BLOCK_BYTES
+        stream: BinaryIO = io.BufferedReader(_Ranges(file), 2**18) if in_parts else io.BytesIO(urls.read(url))
+        with warnings.catch_warnings(action="ignore"), stream:
             compression = infer_compression(url)
             yield _inflated(compr[compression](stream, mode="rb"), url) if compression else stream
     except (LlrError, MemoryError):

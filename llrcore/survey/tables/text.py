@@ -1,6 +1,7 @@
 """Tables as UTF-8 text, divided by commas, semicolons, tabs, bars or spaces."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -18,6 +19,8 @@ from llrcore.survey.tables.stored import MOST_COLUMNS, StoredTable, check_size, 
 _DELIMITERS = ",;\t| "
 _HEADER_SEARCH_LINES = 1000
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
+# A spreadsheet's errors, such as #N/A and #DIV/0!, are cells and not comments.
+_COMMENT = r"#(?!N/A|[A-Z/0]+[!?])"
 _WORD = re.compile(rb'"[^"]*"(?!\S)|\S+')
 
 
@@ -53,7 +56,9 @@ def read_text(url: str, wanted: Collection[str], names: Sequence[str]) -> Stored
     if len(names) != cells.shape[1]:
         raise InputError(f"{url}, line {start + 1}: expected {len(names)} columns, not {cells.shape[1]}.")
     repeats_header = (cells == list(names)).all(axis=1)
-    if not (kept := (cells != "").any(axis=1) & ~cells["f0"].str.startswith("# ") & ~repeats_header).all():
+    hashed = cells["f0"][cells["f0"].str.startswith("#")]
+    comment = cells.index.isin(hashed.index[hashed.str.match(_COMMENT)])
+    if not (kept := (cells != "").any(axis=1) & ~comment & ~repeats_header).all():
         cells = cells[kept]
     columns = [(name, cells[column]) for name, column in zip(names, cells, strict=True) if name]
     return StoredTable("text", len(cells), columns, units, lines=cells.index, delimiter=delimiter)
@@ -64,7 +69,7 @@ def read_numbers(url: str, least_columns: int) -> Array:
     with opened(url, "rows of numbers") as stream:
         data = read_all(stream, url)
         check_size(url, rows=data.count(b"\n"))
-        numbers = np.loadtxt(data.splitlines(), ndmin=2, encoding="utf-8-sig")
+        numbers = np.loadtxt(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig"), ndmin=2)
     if numbers.shape[1] < least_columns:
         raise InputError(f"{url} has {numbers.shape[1]} columns; expected at least {least_columns}.")
     return numbers
@@ -94,7 +99,7 @@ def _layout(
 ) -> tuple[int, str, Sequence[str]]:
     """Return the first line to parse, the delimiter, and the columns' names unless that line has them."""
     filled = [n for n, line in enumerate(lines) if line.strip(_DELIMITERS + '#"')]
-    body = [n for n in filled if not lines[n].lstrip().startswith("#")]
+    body = [n for n in filled if not re.match(_COMMENT, lines[n].lstrip())]
     if not filled:
         raise InputError(f"{url} is not a table: it starts with no text.")
     # A header is among the comments at the top, or a few lines below them.
@@ -138,7 +143,7 @@ def _parse(url: str, data: bytes, start: int, delimiter: str) -> pd.DataFrame:
     skipped, wrong = [], []
 
     def short_or_long(row: Any) -> str:
-        if row.text.strip(_DELIMITERS) and not re.match("#(?!N/A)", row.text):
+        if row.text.strip(_DELIMITERS) and not re.match(_COMMENT, row.text.lstrip()):
             wrong.append(row)
             return "error"
         skipped.append(row.number)
