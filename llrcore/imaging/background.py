@@ -98,16 +98,21 @@ def _clipped(values: Array) -> tuple[float, float]:
 
     A Gaussian loses 0.05% of its width. Both are NaN if no value is finite.
     """
-    values = values[np.isfinite(values)].astype("float64", copy=False)
+    finite = np.isfinite(values)
+    values = (values if finite.all() else values[finite]).astype("float64").ravel()
     if not len(values):
         return math.nan, math.nan
+    # Clipped values become zeros, which add to no sum: taking them out would cost more than the sums do.
+    offsets, clipped = np.empty_like(values), np.empty(0, int)
     for _ in range(_MOST_CLIPS + 1):
-        mean = values.sum() / len(values)
-        offsets = values - mean
-        deviation = math.sqrt(offsets @ offsets / len(values))
-        if (kept := np.abs(offsets, out=offsets) <= 4 * deviation).all():
+        count = len(values) - len(clipped)
+        mean = values.sum() / count
+        np.subtract(values, mean, out=offsets)[clipped] = 0
+        deviation = math.sqrt(offsets @ offsets / count)
+        if not len(beyond := (np.abs(offsets, out=offsets) > 4 * deviation).nonzero()[0]):
             break
-        values = values[kept]
+        values[beyond] = 0
+        clipped = np.concatenate([clipped, beyond])
     return float(mean), deviation
 
 

@@ -7,7 +7,9 @@ from llrcore.arrays import Array
 from llrcore.imaging.background import DETECTION_KERNEL
 
 _FEWEST_PIXELS = 5
-_STRIP_ROWS = 32  # few enough to stay in the processor's cache
+_WEIGHTS: list[float] = (DETECTION_KERNEL.sum(axis=0) / DETECTION_KERNEL.sum()).tolist()
+_REACH_PX = len(_WEIGHTS) // 2
+_STRIP_ROWS = 16  # few enough to stay in the processor's cache
 
 
 def source_pixels(image: Array, rms: Array, missing: Array) -> Array:
@@ -25,20 +27,21 @@ def source_pixels(image: Array, rms: Array, missing: Array) -> Array:
     missing
         True on pixels that have no value. They count as zero, and belong to no source.
     """
-    above = (_smoothed(np.where(missing, 0, image)) > rms) & ~missing
-    groups = ndimage.label(above, np.ones((3, 3)))[0][above]
-    above[above] = np.bincount(groups)[groups] >= _FEWEST_PIXELS
-    marked: Array = above
+    padded = np.zeros(np.add(image.shape, 2 * _REACH_PX), image.dtype)
+    np.copyto(padded[_REACH_PX:-_REACH_PX, _REACH_PX:-_REACH_PX], image, where=~missing)
+    marked = ~missing
+    for top in range(0, len(image), _STRIP_ROWS):
+        rows, strip = slice(top, top + _STRIP_ROWS), padded[top : top + _STRIP_ROWS + 2 * _REACH_PX]
+        marked[rows] &= _smoothed(_smoothed(strip).T).T > rms[rows]
+    groups = ndimage.label(marked, np.ones((3, 3)))[0][marked]
+    marked[marked] = np.bincount(groups)[groups] >= _FEWEST_PIXELS
     return marked
 
 
 def _smoothed(image: Array) -> Array:
-    """Convolve with the detection kernel, which is Gaussian and so works on one axis at a time."""
-    weights = (DETECTION_KERNEL.sum(axis=0) / DETECTION_KERNEL.sum()).tolist()
-    reach, (height, width) = len(weights) // 2, image.shape
-    padded, smooth = np.pad(image, reach), np.empty_like(image)
-    for top in range(0, height, _STRIP_ROWS):
-        rows = min(_STRIP_ROWS, height - top)
-        strip = sum(weight * padded[top + k : top + k + rows] for k, weight in enumerate(weights))
-        smooth[top : top + rows] = sum(weight * strip[:, k : k + width] for k, weight in enumerate(weights))
+    """Convolve along the first axis, which loses its padding. The kernel is Gaussian, so it separates."""
+    size = len(image) - 2 * _REACH_PX
+    smooth: Array = _WEIGHTS[_REACH_PX] * image[_REACH_PX:][:size]
+    for k in range(_REACH_PX):
+        smooth += _WEIGHTS[k] * (image[k:][:size] + image[2 * _REACH_PX - k :][:size])
     return smooth

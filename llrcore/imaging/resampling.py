@@ -8,6 +8,7 @@ from llrcore.arrays import Array
 from llrcore.imaging.geometry import Shape
 
 SINC_REACH_PX = 12
+_BLOCK_PX = 16
 
 
 def sinc_shares(distance_px: Array) -> Array:
@@ -40,29 +41,31 @@ def resample(image: Array, ratio: float, *, within: Shape | None = None) -> Arra
     The result has a margin, and rings around sharp features until it is convolved with a PSF. With
     ``within``, only as much of its middle is made as covers that shape.
     """
-    (rows, along_y), (columns, along_x) = (
-        _sinc_matrix(size, ratio, within and within[axis]) for axis, size in enumerate(image.shape)
-    )
-    resampled: Array = along_y.T @ image[rows, columns] @ along_x
-    return resampled
+    for axis in (0, 1):
+        blocks = _sinc_blocks(len(image), ratio, within and within[axis])
+        image = np.concatenate([shares @ image[old] for old, shares in blocks]).T
+    return image
 
 
 @lru_cache(maxsize=8)
-def _sinc_matrix(size: int, ratio: float, within: int | None) -> tuple[slice, Array]:
-    """Return the old pixels of an axis that reach the new ones, and their shares as ``[old, new]``."""
+def _sinc_blocks(size: int, ratio: float, within: int | None) -> list[tuple[slice, Array]]:
+    """Return, for each block of new pixels, the old ones that reach it and their ``[new, old]`` shares."""
     band = min(ratio, 1)
     reach = SINC_REACH_PX / band
     count = _covering(size, ratio) + 2 * int(reach)
     if within is not None:
         count = min(count, within + (within - count) % 2)
-    old = (np.arange(size) - (size - 1) / 2) / ratio + (count - 1) / 2
-    unused = int((old <= -reach).sum())
-    used = slice(unused, size - unused)
-    new = np.ceil(old[used, None] - reach).astype(int) + np.arange(int(2 * reach) + 1)
+    old = (np.arange(size)[:, None] - (size - 1) / 2) / ratio + (count - 1) / 2
+    new = np.ceil(old - reach).astype(int) + np.arange(int(2 * reach) + 1)
     # The first and last columns collect what falls beyond the new pixels.
-    matrix = np.zeros((len(new), count + 2))
-    np.put_along_axis(matrix, new.clip(-1, count) + 1, sinc_shares((new - old[used, None]) * band), axis=1)
-    return used, matrix[:, 1:-1]
+    matrix = np.zeros((size, count + 2))
+    np.put_along_axis(matrix, new.clip(-1, count) + 1, sinc_shares((new - old) * band), axis=1)
+    blocks = []
+    for first in range(0, count, _BLOCK_PX):
+        end = min(first + _BLOCK_PX, count)
+        near = slice(*np.searchsorted(old[:, 0], (first - reach, end + reach)))
+        blocks.append((near, matrix[near, first + 1 : end + 1].T.copy()))
+    return blocks
 
 
 def _covering(size: int, ratio: float) -> int:
