@@ -67,6 +67,17 @@ class Method(Settings):
                 raise InputError(f"The study's {key} is {value}, but the reference's is {saved[key]}.")
 
 
+def read_method(reference: Folder) -> Method:
+    """Return a reference's method, and refuse one that this release would not follow exactly."""
+    saved = reference.read_json("method")
+    if saved["version"] != METHOD_VERSION:
+        raise InputError(
+            f"{reference.url} prepared its images by method version {saved['version']}, and this release "
+            f"uses {METHOD_VERSION}, so scores would not be comparable. Use the release that made it."
+        )
+    return Method.model_validate(saved)
+
+
 class Task(Settings):
     """One run of one step. ``work`` is its share of a progress bar; the last fields say what it works on."""
 

@@ -19,9 +19,18 @@ from llrcore.model.spec import network_spec, schedule
 from llrcore.seeds import stable_fraction, stable_hash
 from llrcore.store.manifest import Folder, FolderWriter, digest
 from llrcore.store.tables import stack
-from llrcore.survey.mocks import read_mock
+from llrcore.survey.mocks import read_simulated
 from llrjobs.graph import STEPS
-from llrjobs.plan import METHOD_VERSION, NETWORKS, REPORT_MANIFEST, Method, Plan, Task, open_reference
+from llrjobs.plan import (
+    METHOD_VERSION,
+    NETWORKS,
+    REPORT_MANIFEST,
+    Method,
+    Plan,
+    Task,
+    open_reference,
+    read_method,
+)
 from llrjobs.reading import measure_softening_nmgy, read_galaxy
 from llrjobs.rejects import check_losses
 from llrjobs.selection import Selection, select_galaxies, select_sky
@@ -30,6 +39,25 @@ from llrjobs.study import SKY, Study
 _MOST_SAMPLED = 1024
 _REPEATED_FRACTION = 0.25
 _FIELDS_PER_SHARD, _MOST_SKY_SHARDS = 4, 64
+
+
+def for_reference(study: Study, url: str) -> tuple[Study, Method]:
+    """Return a study's simulations under a saved reference's settings, and its method. Nothing is written.
+
+    Raises
+    ------
+    InputError
+        If the study cannot be scored against that reference.
+    """
+    method = read_method(open_reference(url))
+    if not study.simulations:
+        raise InputError("The study has no `simulations` to evaluate.")
+    method.require_agreement(study)
+    if study.analysis.second_opinion and not method.second_opinion:
+        raise InputError("`second_opinion` needs a reference that was made with it.")
+    saved = {key: getattr(method, key) for key in ("recipe", "size", "survey")}
+    seed = study.seed if "seed" in study.model_fields_set else method.seed
+    return study.model_copy(update={"observed": (), SKY: (), "seed": seed, **saved}), method
 
 
 class Planner:
@@ -65,31 +93,12 @@ class Planner:
 
     def evaluate(self, url: str) -> Plan:
         """Plan the scoring of the study's simulations against a saved reference."""
-        study, reference = self._study, open_reference(url)
-        if not study.simulations:
-            raise InputError("The study has no `simulations` to evaluate.")
-        method = Method.model_validate(reference.read_json("method"))
-        if method.version != METHOD_VERSION:
-            raise InputError(
-                f"{url} prepared its images by method version {method.version}, and this release uses "
-                f"{METHOD_VERSION}, so scores would not be comparable. Use the release that made it."
-            )
+        self._study, method = for_reference(self._study, url)
         if Folder.find(f"{self._out}/reference"):
             raise InputError(
                 f"{self._out} holds the results of a run, which this would replace. Choose another --out."
             )
-        method.require_agreement(study)
-        if study.analysis.second_opinion and not method.second_opinion:
-            raise InputError("`second_opinion` needs a reference that was made with it.")
-        self._study = study.model_copy(
-            update={
-                "observed": (),
-                SKY: (),
-                **{key: getattr(method, key) for key in ("recipe", "size", "survey")},
-                "seed": study.seed if "seed" in study.model_fields_set else method.seed,
-            }
-        )
-        return self._finish(method, url, reference.key)
+        return self._finish(method, url, open_reference(url).key)
 
     def _plan_sky(self, observed: Selection) -> str:
         study = self._study
@@ -144,7 +153,7 @@ class Planner:
         for name, entry in study.simulations.items():
             files = self._select(name).files
             with suppress(UnusableImageError):  # a missing setting stops the run before any work is done
-                read_mock(files["source"].iloc[0], entry, study.survey.band)
+                read_simulated(files["source"].iloc[0], entry, study.survey, files["id"].iloc[0])
             files = files.assign(repeated=_fractions(files, "repeated") < _REPEATED_FRACTION)
             settings = (METHOD_VERSION, method.pixels_key, study.seed, study.analysis.second_opinion, name)
             self._fan_out("prepare-simulations", name, files, study.shard_size, settings)

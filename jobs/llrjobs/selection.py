@@ -3,7 +3,7 @@
 import glob
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -16,7 +16,8 @@ from llrcore.store.manifest import digest
 from llrcore.store.tables import stack
 from llrcore.survey.archive import find_in_tree, glob_root
 from llrcore.survey.catalogs.joins import repeats_on_sky, rows_for
-from llrcore.survey.catalogs.load import Catalog, load_catalog
+from llrcore.survey.catalogs.load import load_catalog
+from llrcore.survey.catalogs.stages import Catalog
 from llrcore.survey.identifiers import HSC_NAME, file_stem, image_ids, split_of
 from llrcore.survey.psf import psf_url
 from llrjobs.placing import check_companions, companions_of, field_images, place
@@ -52,7 +53,9 @@ class Selection:
 def select_galaxies(study: Study, dataset: str) -> Selection:
     """List the observed galaxies, or a simulation's. One that repeats an ID or a position is rejected."""
     observed = dataset == columns.OBSERVED
-    entries = study.observed if observed else (study.simulations[dataset],)
+    entries: Sequence[ObservedEntry | SimulationEntry] = (
+        study.observed if observed else [study.simulations[dataset]]
+    )
     rejects, notes, files, catalogs = Rejects(dataset), [], [], []
     for number, entry in enumerate(entries):
         if isinstance(entry, ObservedEntry) and entry.fields:

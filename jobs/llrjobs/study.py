@@ -2,20 +2,21 @@
 
 import difflib
 import re
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import yaml
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
 from llrcore.columns import OBSERVED, TWINS
 from llrcore.errors import InputError
 from llrcore.model.spec import Recipe, Size
-from llrcore.report.inputs import Analysis, Plane
+from llrcore.report.inputs import Analysis
 from llrcore.store import urls
-from llrcore.survey.catalogs.settings import Catalogued, Column, GroupCatalog, MeertCatalog, TableCatalog
+from llrcore.survey.catalogs.settings import Catalogued
 from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.settings import DeclaredObservation, Positive, Settings, Survey
-from llrjobs.fetch.settings import Fetch, SdssFetch, SimulationFetch
+from llrjobs.fetch.settings import Fetch
 
 SKY = "sky"
 """The dataset under which unusable fields are listed."""
@@ -183,25 +184,45 @@ def _resolved(entry: Settings, base: str) -> Any:
     return entry.model_copy(update=paths)
 
 
-def explain(error: ValidationError) -> str:
-    """Return a line for each wrong setting, with the nearest known key for an unknown one."""
-    models = (
-        *(Study, ObservedEntry, SkyEntry, SimulationEntry, Survey, TrainingSettings, Analysis, Plane),
-        *(TableCatalog, MeertCatalog, GroupCatalog, Column, Fetch, SdssFetch, SimulationFetch),
-    )
-    keys = sorted({key for model in models for key in model.model_fields})
+def explain(error: ValidationError, model: type[BaseModel] = Study) -> str:
+    """Return a line for each wrong setting of a model. An unknown key gets the nearest that belongs there."""
     lines = []
     for problem in error.errors():
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
-            key = str(problem["loc"][-1])
-            nearest = difflib.get_close_matches(key.lower(), keys, n=1)
-            message = (
-                "does not belong here"
-                if key in keys
-                else "unknown key" + "".join(f"; did you mean `{name}`?" for name in nearest)
-            )
+            *place, key = problem["loc"]
+            here = {name for owner in _models_at(model, place) for name in owner.model_fields}
+            nearest = difflib.get_close_matches(str(key).lower(), here, n=1)
+            message = "does not belong here" if key in _all_keys(model) else "unknown key"
+            message += "".join(f"; did you mean `{name}`?" for name in nearest)
         elif isinstance(problem["input"], int | float):
             message += f", not {problem['input']}"
         lines.append(f"  {'.'.join(map(str, problem['loc'])) or 'study'}: {message}")
     return "\n".join(lines)
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [model for argument in get_args(annotation) for model in _models_in(argument)]
+
+
+def _models_at(annotation: Any, place: Sequence[int | str]) -> list[type[BaseModel]]:
+    """Return the models that an error's location leads to. It names keys, list places and formats."""
+    models = _models_in(annotation)
+    if not place:
+        return models
+    step, rest = str(place[0]), place[1:]
+    if get_origin(annotation) in (dict, tuple):
+        return [found for model in models for found in _models_at(model, rest)]
+    fields = [model.model_fields[step] for model in models if step in model.model_fields]
+    if fields:
+        return _models_at(fields[0].annotation, rest)
+    formats = {model: model.model_fields.get("format") for model in models}
+    named = [model for model, field in formats.items() if field and step in get_args(field.annotation)]
+    return _models_at(named[0], rest) if named else models
+
+
+def _all_keys(model: type[BaseModel]) -> set[str]:
+    inner = (found for field in model.model_fields.values() for found in _models_in(field.annotation))
+    return set(model.model_fields).union(*map(_all_keys, inner))

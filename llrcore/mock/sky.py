@@ -136,11 +136,12 @@ def cut_patches(
             (y, x, min(y + step, ys.stop), min(x + step, xs.stop)) for y in ys[::step] for x in xs[::step]
         ]
         share = _TEST_COLUMNS if split == "test" else 1 - _TEST_COLUMNS
-        for y0, x0, y1, x1 in rng.permutation(cells)[: int(np.ceil(most * share))]:
-            if not len(free := np.argwhere(empty[y0:y1, x0:x1])):
+        for y0, x0, y1, x1 in rng.permutation(cells)[: int(np.ceil(most * share))].tolist():
+            if not len(free := np.flatnonzero(empty[y0:y1, x0:x1])):
                 continue
-            y, x = (rng.choice(free) + np.array([y0, x0])).tolist()
-            pixels = image[y - half : y + half, x - half : x + half]
+            y, x = divmod(int(free[rng.integers(len(free))]), x1 - x0)
+            y, x = y0 + y, x0 + x
+            pixels = image[y - half : y + half, x - half : x + half].copy()
             if layout.is_taken(x, y, split) or np.isnan(pixels).any() or not (rms := noise_rms(pixels)) > 0:
                 continue
             if np.abs(pixels := pixels / _stored_unit(rms)).max() >= np.finfo("float16").max:
@@ -149,7 +150,9 @@ def cut_patches(
             rows.append((source, field.field or "", split, y, x, size, rms, field.electrons_per_nmgy))
             records.append((pixels, 0 if local is None else local))
     if not rows:
-        raise UnusableImageError("the field has no patch without missing pixels")
+        raise UnusableImageError(
+            "the field has no patch that is free of missing pixels and catalogue galaxies"
+        )
     return pd.DataFrame(rows, columns=_INDEX), np.array(records, _record(size))
 
 
@@ -171,28 +174,35 @@ def segment(pixels: Array) -> Segmented:
         If it has no noise, or most of its pixels are missing.
     """
     missing = np.isnan(pixels)
-    if missing.mean() > 0.5:
+    if np.count_nonzero(missing) > missing.size / 2:
         raise UnusableImageError("most of the field's pixels are missing")
-    image = (pixels - np.median(pixels[~missing][::9])).astype("float32")
-    filled, present_rows = np.where(missing, 0, image), np.flatnonzero(missing.mean(axis=1) <= 0.5)
+    image = np.subtract(pixels, np.nanmedian(pixels.flat[::9]), out=np.empty(pixels.shape, "float32"))
+    filled, present_rows = image, np.arange(len(image))
+    if missing.any():
+        filled, present_rows = np.where(missing, 0, image), np.flatnonzero(missing.mean(axis=1) <= 0.5)
     if not (scatter := filled.std()) > 0 or not (rms := noise_rms(image[present_rows[:_NOISE_ROWS]])) > 0:
         raise UnusableImageError("the field has no sky noise")
     background = sep.Background(filled, mask=missing | (filled > max(scatter, 4 * rms)), bw=32, bh=32)
     level = background.back()
     spread_rms = np.ptp(np.percentile(level[::8, ::8], [5, 95])) / background.globalrms
-    return Segmented(image, ~source_pixels(filled - level, background.rms(), missing), spread_rms)
+    marked = source_pixels(np.subtract(filled, level, out=level), background.rms(), missing)
+    return Segmented(image, ~marked, spread_rms)
 
 
 def write_patches(writer: FolderWriter, fields: Sequence[tuple[pd.DataFrame, Array]]) -> None:
     """Store the results of `cut_patches` as one part of a library."""
     index = stack([pd.DataFrame(columns=_INDEX), *(rows for rows, _ in fields)]).assign(offset=0)
-    records = np.concatenate([records for _, records in fields] or [np.empty(0)])
+    records = [record for _, of_field in fields for record in of_field[:, None]]
+    kind = records[0].dtype if records else np.dtype("u1")
     for split in _SPLITS:
-        chosen = (index["split"] == split).to_numpy()
-        buffer = io.BytesIO()
-        np.save(buffer, records[chosen])
-        index.loc[chosen, "offset"] = buffer.tell() - records.itemsize * np.arange(chosen.sum(), 0, -1)
-        writer.write(f"{split}.npy", buffer.getvalue())
+        chosen, header = np.flatnonzero(index["split"] == split), io.BytesIO()
+        np.lib.format.write_array_header_1_0(
+            header, {"descr": kind.descr, "fortran_order": False, "shape": (len(chosen),)}
+        )
+        index.loc[chosen, "offset"] = header.tell() + kind.itemsize * np.arange(len(chosen))
+        # Joined from views, so that the patches are copied only once.
+        views = (records[row].view("u1").data for row in chosen)
+        writer.write(f"{split}.npy", b"".join([header.getvalue(), *views]))
     writer.write_table("index", index)
 
 

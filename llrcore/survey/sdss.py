@@ -32,18 +32,23 @@ class PsField:
     def __init__(self, hdus: list[Hdu], band: str) -> None:
         if not is_psfield(hdus):
             raise UnusableImageError("its psField file is incomplete")
-        self._rows = hdus[1 + BANDS.index(band)].data
+        self._terms = [
+            (
+                np.array(term["c"], "float64").reshape(5, 5)[: term["nrow_b"], : term["ncol_b"]],
+                np.array(term["RROWS"], "float64").reshape(term["RNROW"], term["RNCOL"]),
+            )
+            for term in hdus[1 + BANDS.index(band)].data
+        ]
         self.gain = float(hdus[6].data["gain"][0, BANDS.index(band)])
 
     def at(self, *, row: float, column: float) -> Array:
         """Return the PSF, summing to 1, at a position in SDSS's coordinates (the first pixel is at 0.5)."""
         terms = [
-            np.polynomial.polynomial.polyval2d(
-                0.001 * row, 0.001 * column, term["c"].reshape(5, 5)[: term["nrow_b"], : term["ncol_b"]]
-            )
-            * np.asarray(term["RROWS"], "float64").reshape(term["RNROW"], term["RNCOL"])
-            for term in self._rows
+            np.polynomial.polynomial.polyval2d(0.001 * row, 0.001 * column, weights) * image
+            for weights, image in self._terms
         ]
+        if not np.sum(terms) > 0:
+            raise UnusableImageError("its psField holds no PSF at this position")
         psf: Array = (np.sum(terms, axis=0) / np.sum(terms)).astype("float32")
         return psf
 

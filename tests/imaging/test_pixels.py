@@ -73,3 +73,14 @@ def test_a_fingerprint_survives_recutting_but_tells_exposures_apart():
     first, second = (rng.poisson(blob(141) * 1e5 + 150).astype(float) for _ in range(2))
     recut = turned(central(np.roll(first, (2, -3), (0, 1)), (100, 100)), 5) * 0.005 + 32768
     assert fingerprint(recut) == fingerprint(first) != fingerprint(second)
+
+
+@pytest.mark.parametrize("view_px", [32, 96, 128])
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_any_stamp_size_gives_32_pixels_that_cover_it(name, view_px):
+    recipe = PixelRecipe(name, 1e3, view_px)
+    ramp = np.broadcast_to(np.arange(recipe.stamp_px) - (recipe.stamp_px - 1) / 2, (recipe.stamp_px,) * 2)
+    (view,) = np.sinh(recipe.views(ramp, np.zeros(1))) * 1e3
+    # Averaging ends half a block inside the edge, and interpolation half a pixel.
+    edge = (view_px - (view_px / 32 if name == "default" else 1)) / 2
+    np.testing.assert_allclose(view, np.tile(np.linspace(-edge, edge, 32), (32, 1)), atol=0.05)

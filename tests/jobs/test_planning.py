@@ -177,3 +177,41 @@ def test_evaluating_needs_the_same_method_version_and_its_own_folder(plan, study
         writer.finish()
         with pytest.raises(InputError, match=message):
             plan(study, reference=writer.url)
+
+
+@pytest.mark.parametrize(
+    ("survey", "key"),
+    [
+        ({"band": "i"}, "band"),
+        ("legacy", "pixel_scale_arcsec"),
+        ({"preset": "legacy", "pixel_scale_arcsec": 0.396}, "preset"),
+        ({"stamp_px": 128}, "stamp_px"),
+    ],
+)
+def test_a_reference_of_another_survey_is_refused(plan, study, tmp_path, survey, key):
+    writer = FolderWriter(f"{tmp_path}/reference", "key")
+    writer.write_json("method", plan(study).method.model_dump(mode="json"))
+    writer.finish()
+    assert plan(study | {"survey": "sdss"}, reference=writer.url).tasks["prepare-simulations"]
+    with pytest.raises(InputError, match=f"The study's {key} is"):
+        plan(study | {"survey": survey}, reference=writer.url)
+
+
+def test_images_outside_the_cuts_are_counted_and_are_no_rejects(plan, study):
+    study["simulations"]["mine"]["cuts"] = {"log_mstar_msun": [10.5, None]}
+    planned = plan(study)
+    assert planned.catalog("mine")["id"].tolist() == ["2"]
+    assert planned.inputs["mine"]["files"] == 1
+    assert planned.selection_rejects("mine").empty
+    assert "1 images are left out" in planned.notes[-2]
+    assert "18 images have no row" in planned.notes[-1]
+
+
+def test_views_join_by_their_subhalo_but_only_within_one_snapshot(plan, study, tmp_path):
+    study["simulations"]["mine"]["images"] = "views/*"
+    for name in ("091-1_v0", "091-1_v1", "091-2_v0"):
+        write_fits(tmp_path / f"views/shalo_{name}_photo.fits", blob(9) * 100)
+    assert plan(study).catalog("mine")["log_mstar_msun"].tolist() == [10, 10, 11]
+    write_fits(tmp_path / "views/shalo_072-2_v0_photo.fits", blob(9) * 100)
+    with pytest.raises(InputError, match="snapshots 072, 091"):
+        plan(study)

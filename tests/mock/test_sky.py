@@ -1,11 +1,15 @@
+from dataclasses import replace
+from unittest import mock
+
 import numpy as np
 import pytest
 
-from builders import sky_library
+from builders import PSF, sky_library, write_fits
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.convolution import effective_fwhm_px
-from llrcore.mock.sky import cut_patches
-from llrcore.survey.observations import Observation, read_observation
+from llrcore.mock.own_sky import OwnSky
+from llrcore.mock.sky import Layout, cut_patches
+from llrcore.survey.observations import Observation, SurveyImage, open_image, read_observation
 from llrcore.survey.settings import DeclaredObservation, Survey
 
 
@@ -57,3 +61,37 @@ def test_patches_are_drawn_at_the_noise_level_and_from_the_field_asked_for(tmp_p
     for asked in ({"like_rms_nmgy": 0.2}, {"like_rms_nmgy": 0.02, "field": "bright"}):
         with pytest.raises(UnusableImageError, match="zero points"):
             library.draw(rng, test=True, **asked)
+
+
+def test_a_twins_own_field_gives_each_split_its_own_sky_clear_of_the_others_galaxies(tmp_path):
+    rng, shape = np.random.default_rng(0), (600, 1200)
+    url = write_fits(tmp_path / "field.fits", rng.normal(5, 0.03, shape), BUNIT="nanomaggy")
+    image, library = open_image(url, DeclaredObservation(), Survey()), sky_library(tmp_path, {"other": 0.03})
+    galaxies = {"test": np.array([[400.0, 300.0]]), "train": np.array([[1000.0, 300.0]])}
+    sky = OwnSky(image=image, layout=Layout(shape, 64, galaxies), psf=PSF, library=library)
+    seen, values = {}, image.pixels()
+    for split, other in (("train", "test"), ("test", "train")):
+        seen[split] = np.zeros(shape, bool)
+        for _ in range(25):
+            with mock.patch.object(
+                SurveyImage, "around", autospec=True, side_effect=SurveyImage.around
+            ) as cut:
+                pixels = sky.draw(rng, test=split == "test").pixels
+            x, y = cut.call_args.args[1:3]
+            place = np.s_[y - 64 : y + 64, x - 64 : x + 64]
+            assert np.ptp(np.sort(values[place], None) - np.sort(pixels, None)) < 1e-6
+            assert np.abs(galaxies[other] - (x, y)).max() >= 64 * 2**0.5
+            seen[split][place] = True
+    assert not (seen["train"] & seen["test"]).any()
+    assert not sky.borrowed
+    assert sky.draw(rng, test=True, like_rms_nmgy=0.04).pixels.std() == pytest.approx(0.04, rel=0.02)
+
+    blank = OwnSky(image=replace(image, stored=values * np.nan), layout=sky.layout, psf=PSF, library=library)
+    assert np.isfinite(blank.draw(rng, test=True).pixels).all()
+    assert blank.borrowed
+
+
+def test_the_library_keeps_the_noise_of_the_deepest_images(tmp_path):
+    patch = sky_library(tmp_path, {"deep": 1e-8}).draw(np.random.default_rng(0), test=True)
+    assert patch.pixels.std() == pytest.approx(1e-8, rel=0.02)
+    assert len(np.unique(patch.pixels)) > 1000

@@ -30,9 +30,10 @@ _GALAXY_COLUMNS = [
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     study, method, sky = plan.study, plan.method, plan.sky_library
-    if set(sky.index["split"]) != {"train", "test"}:
+    if lacking := {"train", "test"} - set(sky.index["split"]):
         unusable = stack(part.read_table("rejects") for part in plan.sky())
-        raise stopped("No field is usable as sky.", unusable, SKY, plan.out)
+        problem = f"No field gives {' or '.join(sorted(lacking))} sky. List other fields under `sky`."
+        raise stopped(problem, unusable, SKY, plan.out)
     preparation = Preparation(
         survey=method.survey,
         recipe=method.pixel_recipe,
