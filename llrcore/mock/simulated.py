@@ -28,9 +28,12 @@ def simulated_samples(
     Raises
     ------
     UnusableImageError
-        If it cannot be measured, or its own noise is far from that of every donor.
+        If it cannot be measured, holds an undeclared sky, or its own noise is far from every donor's.
     """
     if isinstance(simulated, Mock):
+        if simulated.level_noise_nmgy:
+            noise = float(np.median([one.sky_rms_nmgy for one in donors]))
+            simulated.refuse_sky(noise / preparation.survey.pixel_scale_arcsec)
         draws = (False, True) if repeat else (False,)
         return [preparation.simulated(image_id, simulated, donors, repeat=again) for again in draws]
 

@@ -1,6 +1,7 @@
 """The whole pipeline through the command line, on a small toy universe."""
 
 import io
+import re
 import shutil
 import signal
 import subprocess
@@ -12,11 +13,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from astropy import units as u
 from astropy.io import fits
 
-from builders import write_fits
+import archive_images as archive
+from builders import blob, write_fits
+from llrcore.errors import InputError
 from llrcore.store import urls
-from support import llr
+from llrjobs.api import Reference
+from support import REPOSITORY, llr
 
 
 def table(out, name):
@@ -34,6 +39,26 @@ def assert_same_scores(ours, theirs):
     pd.testing.assert_frame_equal(
         ours.reset_index(drop=True), theirs.reset_index(drop=True), rtol=1e-6, atol=1e-3
     )
+
+
+def assert_same_llrs(ours, theirs, ids):
+    assert sorted(ours["id"]) == sorted(ids) != []
+    ours, theirs = (one.set_index("id").loc[list(ids), ["llr", "mag"]] for one in (ours, theirs))
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+def first_night(study, run):
+    """The first observed entry, with its held-out cutouts by ID."""
+    entry = yaml.safe_load(study.read_text())["observed"][0]
+    held_out = set(table(run, "scores").query("dataset == 'observed'")["id"])
+    paths = [path for path in study.parent.glob(entry["images"]) if path.stem in held_out]
+    images = {path.stem: fits.getdata(path).astype("float64") for path in paths}
+    return entry | {"images": images, "psf": study.parent / entry["psf"]}
+
+
+@pytest.fixture(scope="module")
+def reference(tiny_run):
+    return Reference(tiny_run / "reference")
 
 
 def test_a_run_writes_its_tables_figures_and_reference(tiny_run, tiny_study):
@@ -121,12 +146,20 @@ def test_a_moved_reference_scores_the_same_and_bad_files_are_listed(tiny_run, ti
     assert "lost 2 of its 14 galaxies" in llr(*arguments, code=2).stderr
     assert len(table(tmp_path / "out", "rejects")) == 2
 
-    study.write_text(yaml.safe_dump({"simulations": {hostile: entry}}))
+    # Held-out cutouts that pose as RealSim's output must score exactly as they did in the run.
+    theirs, night = table(tiny_run, "scores"), first_night(tiny_study, tiny_run)
+    for image_id, counts in night["images"].items():
+        nmgy = counts * 10 ** (0.4 * (22.5 - night["zero_point_mag"]))
+        archive.write_realsim_output(tmp_path / f"seen/{image_id}.fits", nmgy)
+    seen = {"images": "seen/*.fits", "already_observed": True, "psf": str(night["psf"])}
+
+    study.write_text(yaml.safe_dump({"simulations": {hostile: entry, "seen": seen}}))
     assert hostile in llr(*arguments).stdout
     ours = (
         table(tmp_path / "out", "scores").replace({"dataset": {hostile: name}}).sort_values(["dataset", "id"])
     )
-    assert_same_scores(ours, table(tiny_run, "scores").query("dataset != 'structure-100'"))
+    assert_same_scores(ours.query("dataset != 'seen'"), theirs.query("dataset != 'structure-100'"))
+    assert_same_llrs(ours.query("dataset == 'seen'"), theirs.query("dataset == 'observed'"), night["images"])
     assert table(tmp_path / "out", "controls").equals(table(tiny_run, "controls"))
     assert [Path(source).name for source in table(tmp_path / "out", "rejects")["source"]] == [
         "blank.fits",
@@ -184,6 +217,78 @@ def test_compare_repeats_a_runs_statistics_from_its_csv(tiny_run, tmp_path):
         pd.testing.assert_frame_equal(table(tmp_path, name), table(tiny_run, name))
     assert (tmp_path / "report.html").exists()
     assert "another --out" in llr(*arguments, "--out", tiny_run, code=2).stderr
+
+
+def test_arrays_get_the_pipelines_own_scores_maps_and_ranking(reference, tiny_run, tiny_study):
+    theirs, name = table(tiny_run, "scores"), "structure-25"
+    images = {path.stem: fits.getdata(path) for path in (tiny_study.parent / name).glob("*.fits")}
+    scored = reference.score(images, band="r", dataset=name, unit="nmgy", pixel_scale_arcsec=0.198)
+    assert_same_llrs(scored.table, theirs[theirs["dataset"] == name], images)
+    for row in scored.table.itertuples():
+        assert scored.maps[row.id].llr.sum() == pytest.approx(row.llr, abs=1e-3)
+    ours, ranked = reference.compare(scored.table).ranking, table(tiny_run, "ranking")
+    for column in ("delta_llr_raw", "distance", "verdict"):
+        assert ours[column].tolist() == pytest.approx(
+            ranked[column][ranked["dataset"] == name].tolist(), nan_ok=True
+        )
+
+    night = first_night(tiny_study, tiny_run)
+    keys = {"already_observed": True, "psf": fits.getdata(night["psf"]), "pixel_scale_arcsec": 0.396}
+    scored = reference.score(night["images"], band="r", zero_point_mag=night["zero_point_mag"], **keys)
+    assert_same_llrs(scored.table, reference.scores.query("dataset == 'observed'"), night["images"])
+    stored = reference.maps()
+    for image_id, maps in scored.maps.items():
+        np.testing.assert_allclose(maps.llr, stored[image_id].llr, atol=1e-4)
+
+
+def test_an_array_is_the_same_in_any_byte_order_or_as_a_quantity_and_a_bad_one_is_listed(reference):
+    galaxy, keys = blob() * 1000, {"band": "r", "pixel_scale_arcsec": 0.2}
+    plain = reference.score(galaxy.astype("<f8"), unit="uJy", **keys).table
+    masked = np.ma.masked_greater(galaxy, 5)
+    with pytest.warns(UserWarning, match="Image 1: .* NaN"):
+        swapped = reference.score([galaxy.astype(">f8"), masked], unit="uJy", **keys)
+    assert swapped.rejects["source"].tolist() == ["1"]
+    assert_same_scores(swapped.table, plain)
+    assert_same_scores(reference.score([galaxy * u.uJy], **keys).table, plain)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"band": "g"}, "reference's is r"),
+        ({"already_observed": True, "psf_fwhm_arcsec": 1.3}, "not the survey's 0.396"),
+        ({"unit": None}, "`zero_point_mag`"),
+        ({"redshfit": 0.1}, "did you mean `redshift`"),
+    ],
+)
+def test_an_array_of_another_band_or_scale_or_no_unit_is_refused(reference, keys, message):
+    with pytest.raises(InputError, match=message):
+        reference.score([blob()], **{"band": "r", "unit": "nmgy", "pixel_scale_arcsec": 0.2} | keys)
+
+
+def test_the_example_of_the_python_page_runs(reference, tiny_run, tmp_path, monkeypatch):
+    (example,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.DOTALL)
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/demo").symlink_to(tiny_run)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("llrjobs.api.Reference", lambda location: Path(location).is_dir() and reference)
+    names = {}
+    exec(example, names)
+    assert names["comparison"].ranking["dataset"].tolist() == ["discs"]
+    assert (tmp_path / "map.png").exists()
+
+
+def test_a_wrong_unit_stops_an_evaluation_before_anything_is_written(tiny_run, tiny_study, tmp_path):
+    entry = {"images": "structure-25/*.fits", "zero_point_mag": 28.24, "pixel_scale_arcsec": 0.198}
+    arguments = (
+        *variant(tiny_study, tmp_path, simulations={"a": entry}),
+        "--reference",
+        tiny_run / "reference",
+    )
+    assert (
+        "fainter than the observed" in llr("evaluate", *arguments, "--out", tmp_path / "out", code=2).stderr
+    )
+    assert not (tmp_path / "out").exists()
 
 
 def test_help_loads_nothing_heavy():

@@ -141,7 +141,7 @@ def test_mock_observations_are_read_as_they_are_and_only_when_declared(tmp_path)
             read(url, survey, **OBSERVED)
 
 
-def test_a_mock_observation_that_is_cut_short_or_all_nan_is_rejected(tmp_path):
+def test_a_mock_observation_that_is_cut_short_all_nan_or_noise_free_is_rejected(tmp_path):
     path = tmp_path / "a.fits"
     archive.write_hsc_realistic(path, SEEN, PSF)
     with fits.open(path) as hdus:
@@ -150,8 +150,9 @@ def test_a_mock_observation_that_is_cut_short_or_all_nan_is_rejected(tmp_path):
         path.write_bytes(path.read_bytes()[:size])
         with pytest.raises(UnusableImageError, match="cut short"):
             read(str(path), HSC, already_observed=True)
-    with pytest.raises(UnusableImageError, match="missing"):
-        read(archive.write_realsim_output(path, SEEN * np.nan), **OBSERVED)
+    for image, reason in ((SEEN * np.nan, "missing"), (GALAXY, "no sky noise")):
+        with pytest.raises(UnusableImageError, match=reason):
+            read(archive.write_realsim_output(path, image), **OBSERVED)
 
 
 def test_a_plain_mock_observation_borrows_no_unit_or_scale_from_the_survey(tmp_path):

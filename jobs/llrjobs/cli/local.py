@@ -9,6 +9,7 @@ from llrcore.errors import InputError, UnusableImageError
 from llrjobs.cli.options import (
     TOY_OBSERVED,
     TOY_SIMULATED,
+    Check,
     DataRoot,
     Out,
     Reference,
@@ -28,6 +29,26 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
+@app.command("check")
+def check_study(
+    study: StudyFile,
+    data_root: DataRoot = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="URL", help="Only check the simulations, against this reference.")
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Read a sample of a study's inputs, and say what they hold and what is wrong. Writes nothing."""
+    from llrjobs.check import check
+    from llrjobs.check.printing import lines
+    from llrjobs.study import load_study
+
+    findings, judgement = check(load_study(study, data_root=data_root), reference=reference)
+    console().print("\n".join(lines(findings, judgement, workers or default_workers())).strip())
+    if judgement.errors:
+        raise InputError("\n".join(judgement.errors))
+
+
 @app.command()
 def run(
     study: StudyFile,
@@ -35,10 +56,13 @@ def run(
     workers: Workers = None,
     data_root: DataRoot = None,
     replace_reference: Replace = False,
+    check: Check = True,
 ) -> None:
     """Run a whole study on this machine. Running it again resumes."""
     from llrjobs.steps.select import select
 
+    if check:
+        _preflight(study, data_root, None)
     _run(select(study, out=out, data_root=data_root, replace_reference=replace_reference), workers)
 
 
@@ -49,10 +73,13 @@ def evaluate(
     out: Out,
     workers: Workers = None,
     data_root: DataRoot = None,
+    check: Check = True,
 ) -> None:
     """Score a study's simulations against a saved reference, training nothing."""
     from llrjobs.steps.select import select
 
+    if check:
+        _preflight(study, data_root, reference)
     _run(select(study, out=out, reference=reference, data_root=data_root), workers)
 
 
@@ -67,7 +94,7 @@ def demo(
 ) -> None:
     """Make a toy universe of known truth, and run it."""
     study = write_toy(out, seed, observed, simulated, workers)
-    run(study, out, workers, None, replace_reference)
+    run(study, out, workers, None, replace_reference, check=False)
 
 
 @app.command()
@@ -127,7 +154,7 @@ def inspect(
         )
         facts = describe(urls.resolve(file), declared, band)
     except ValidationError as error:
-        raise InputError(f"Wrong option:\n{explain(error)}") from None
+        raise InputError(f"Wrong option:\n{explain(error, DeclaredMock)}") from None
     except UnusableImageError as error:
         raise InputError(f"{file}: {error}.") from error
     print(
@@ -147,6 +174,14 @@ def write_toy(out: str, seed: int, observed: int, simulated: int, workers: int |
     return write_toy_universe(
         folder, seed=seed, observed=observed, simulated=simulated, workers=workers or default_workers()
     )
+
+
+def _preflight(study: str, data_root: str | None, reference: str | None) -> None:
+    from llrjobs.check import preflight
+    from llrjobs.logs import log
+    from llrjobs.study import load_study
+
+    preflight(load_study(study, data_root=data_root), reference=reference, say=log.warning)
 
 
 def _run(plan: "Plan", workers: int | None) -> None:

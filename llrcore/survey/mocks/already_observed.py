@@ -14,6 +14,9 @@ from llrcore.survey.observations import without_fill
 from llrcore.survey.psf import psf_image, read_psf
 from llrcore.survey.settings import Survey
 
+_LEAST_NOISE = 1e-7
+"""As a share of an image's range: the rounding of single precision."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ObservedMock:
@@ -53,10 +56,10 @@ def observed_mock_from(
     else:
         raise InputError(f"{url} holds no PSF. Set `psf` or `psf_fwhm_arcsec` to the one that blurred it.")
     values = without_fill(image_plane(source.hdu, source.plane, url))
-    if not np.isfinite(values).any():
+    image = unit.to_nmgy_per_pixel(values, survey.pixel_scale_arcsec)
+    present = image[np.isfinite(image)]
+    if not present.size:
         raise UnusableImageError("all of its pixels are missing")
-    return ObservedMock(
-        image=unit.to_nmgy_per_pixel(values, survey.pixel_scale_arcsec),
-        psf=psf,
-        electrons_per_nmgy=declared.electrons_per_nmgy,
-    )
+    if not np.quantile(present, 0.25) - present.min() > _LEAST_NOISE * np.ptp(present):
+        raise UnusableImageError("it holds no sky noise, so it is not `already_observed`")
+    return ObservedMock(image=image, psf=psf, electrons_per_nmgy=declared.electrons_per_nmgy)

@@ -14,17 +14,28 @@ from llrcore.survey.mocks.placement import place
 from llrcore.survey.mocks.source import Source
 from llrcore.survey.units import magnitude
 
-_SKY_NOISE_NMGY_PER_ARCSEC = 0.01
-"""A seventh of SDSS's. Below this, noise on a level may be a radiative transfer code's own."""
+_SDSS_NOISE_NMGY_PER_ARCSEC = 0.07
+_OWN_NOISE_SHARE = 1 / 7
+"""Below this share of a survey's noise, noise on a level may be a radiative transfer code's own."""
 _REMEDY = "if it is a mock observation, set `already_observed: true`"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mock:
-    """A galaxy in nMgy per pixel as it arrives at the telescope: dimmed, with no PSF, sky or noise."""
+    """A galaxy in nMgy per pixel as it arrives at the telescope: dimmed, with no PSF, sky or noise.
+
+    ``level_noise_nmgy`` is the white noise of a level that fills its border, which only a deeper survey than
+    SDSS would show to be sky.
+    """
 
     image: Array
     pixel_scale_arcsec: float
+    level_noise_nmgy: float = 0
+
+    def refuse_sky(self, survey_noise_nmgy_per_arcsec: float) -> None:
+        """Raise `UnusableImageError` if it holds a sky that would show in a survey of this noise."""
+        if self.level_noise_nmgy > _OWN_NOISE_SHARE * survey_noise_nmgy_per_arcsec * self.pixel_scale_arcsec:
+            raise UnusableImageError(f"the image already holds sky and noise; {_REMEDY}")
 
     @property
     def total_mag(self) -> float:
@@ -54,7 +65,6 @@ def mock_from(source: Source, declared: DeclaredMock, url: str) -> Mock:
     placed = place(source, declared, unit, url)
     image = unit.to_nmgy_per_pixel(image_plane(source.hdu, source.plane, url), placed.pixel_arcsec)
     image *= placed.dimming * placed.shrink**2
-    mock = Mock(image=image, pixel_scale_arcsec=placed.pixel_arcsec * placed.shrink)
 
     if bad := int((~np.isfinite(image)).sum()):
         raise UnusableImageError(f"{bad} of its pixels are NaN or infinite")
@@ -62,10 +72,11 @@ def mock_from(source: Source, declared: DeclaredMock, url: str) -> Mock:
         raise UnusableImageError("the image holds no light")
     if -image[image < 0].sum() > 0.01 * image.sum():
         raise UnusableImageError(f"the image has negative pixels, so it already holds noise; {_REMEDY}")
+    scale = placed.pixel_arcsec * placed.shrink
+    mock = Mock(image=image, pixel_scale_arcsec=scale, level_noise_nmgy=noise_on_a_level(image))
     if mock.total_mag < 5:
         raise UnusableImageError(
             f"its magnitude is {mock.total_mag:.1f}, which no galaxy has; check its unit"
         )
-    if noise_on_a_level(image) > _SKY_NOISE_NMGY_PER_ARCSEC * mock.pixel_scale_arcsec:
-        raise UnusableImageError(f"the image already holds sky and noise; {_REMEDY}")
+    mock.refuse_sky(_SDSS_NOISE_NMGY_PER_ARCSEC)
     return mock

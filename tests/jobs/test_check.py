@@ -1,0 +1,174 @@
+"""``llr check``, on small studies of known content."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import yaml
+
+import archive_images as archive
+from builders import blob, write_fits
+from llrcore.errors import InputError
+from llrjobs.check import check, preflight
+from llrjobs.check.costs import COSTS, estimate
+from llrjobs.check.printing import lines
+from llrjobs.study import load_study
+from support import REPOSITORY
+
+MAGS = (15, 16, 17)
+RADIUS_PX = 5
+NOISE_NMGY = 0.03
+
+
+def write_study(folder, *, scale_arcsec=0.396, fainter_mag=0.0, **changes):
+    """Three galaxies in nMgy, observed and simulated, and a field. The noise fades as they do."""
+    rng, factor = np.random.default_rng(0), 10 ** (-0.4 * fainter_mag)
+    disc = np.exp(-1.678 * np.hypot(*np.mgrid[-32:33, -32:33]) / RADIUS_PX)
+    for number, mag in enumerate(MAGS):
+        galaxy = disc / disc.sum() * 10 ** (0.4 * (22.5 - mag)) * factor
+        write_fits(folder / f"mine/{number}.fits", galaxy)
+        write_fits(folder / f"cutouts/{number}.fits", galaxy + rng.normal(0, NOISE_NMGY * factor, (65, 65)))
+    write_fits(folder / "field.fits", rng.normal(0, NOISE_NMGY * factor, (256, 256)))
+    calibrated = {"zero_point_mag": 22.5, "pixel_scale_arcsec": scale_arcsec}
+    return {
+        "observed": {"images": "cutouts/*.fits", "psf_fwhm_arcsec": 3 * scale_arcsec, **calibrated},
+        "sky": {"fields": "field.fits", **calibrated},
+        "simulations": {"mine": {"images": "mine/*.fits", **calibrated}},
+    } | changes
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("check")
+    return folder, write_study(folder)
+
+
+def load(folder, content, **entries):
+    """Load a study after changing some keys of `observed`, `sky` or the simulation `mine`."""
+    changed = {name: content[name] | entries.get(name, {}) for name in ("observed", "sky") if name in content}
+    changed["simulations"] = {"mine": content["simulations"]["mine"] | entries.get("mine", {})}
+    (folder / "study.yaml").write_text(yaml.safe_dump(content | changed))
+    return load_study(str(folder / "study.yaml"))
+
+
+def judged(files, **entries):
+    return check(load(*files, **entries), reference=None)[1]
+
+
+def test_the_command_prints_what_the_files_hold_and_neither_writes_nor_loads_tensorflow(files):
+    folder, content = files
+    load(folder, content | {"name": "[bold]x[/bold]"})
+    before = sorted(folder.rglob("*"))
+    code = "import atexit, sys, llrjobs.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
+    text = subprocess.check_output([sys.executable, "-c", code, "check", "study.yaml"], cwd=folder, text=True)
+    *printed, modules = text.splitlines()
+    assert not {"tensorflow", "keras"} & set(modules.split())
+    assert sorted(folder.rglob("*")) == before
+    observed, sky, mine = "\n".join(printed).split("\n\n")[1:4]
+    assert printed[0].startswith("[bold]x[/bold]: SDSS r")
+    assert "3 images, 3 read" in observed
+    assert "zero point 22.50 mag" in observed
+    assert float(sky.split("sky noise")[1].split()[0]) == pytest.approx(NOISE_NMGY, rel=0.02)
+    assert "16.0 (15.0 to 17.0)" in mine
+    assert "16.0 (15.0 to 17.0)" in observed
+    assert float(mine.split("radius")[1].split("″")[0]) == pytest.approx(RADIUS_PX * 0.396, rel=0.03)
+    assert printed[-2].startswith("Rough estimate")
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ({"mine": {"zero_point_mag": 28.24}}, "mine: its median magnitude is 21.7, 5.[78] fainter"),
+        ({"mine": {"zero_point_mag": 18}}, "4.5 brighter"),
+        ({"mine": {"zero_point_mag": None, "unit": "Jy"}}, "check its unit"),
+        ({"mine": {"zero_point_mag": None}}, "has no calibration"),
+        ({"mine": {"images": "nowhere/*.fits"}}, "mine: no file matches"),
+        ({"mine": {"images": "cutouts/*.fits"}}, "set `already_observed"),
+        ({"observed": {"zero_point_mag": 25}}, "that of the `sky` fields"),
+        ({"observed": {"zero_point_mag": 16.8}, "sky": {"zero_point_mag": 16.8}}, "where SDSS's is"),
+        ({"observed": {"zero_point_mag": 28.2}, "sky": {"zero_point_mag": 28.2}}, "where SDSS's is"),
+    ],
+)
+def test_a_wrong_unit_or_an_empty_glob_stops_a_run(files, entries, message):
+    with pytest.raises(InputError, match=message):
+        preflight(load(*files, **entries), reference=None, say=print)
+
+
+def test_all_errors_are_given_at_once_and_absent_files_point_to_fetch(files):
+    folder, content = files
+    fetch = {"simulations": {"mine": {"into": "tng", "simulation": "TNG100-1", "snapshot": 95}}}
+    entries = {"observed": {"zero_point_mag": None}, "mine": {"images": "tng/*.fits"}}
+    first, second = judged((folder, content | {"fetch": fetch}), **entries).errors
+    assert "has no calibration" in first
+    assert "run `llr fetch`" in second
+
+
+@pytest.mark.parametrize(
+    ("change", "entries", "key"),
+    [
+        ({"sise": "small"}, {}, "size"),
+        ({"survey": {"bands": "r"}}, {}, "band"),
+        ({"training": {"step": 5}}, {}, "steps"),
+        ({}, {"mine": {"zeropoint_mag": 22.5}}, "zero_point_mag"),
+        ({}, {"mine": {"catalog": {"file": "a.csv", "tabel": "a"}}}, "table"),
+    ],
+)
+def test_a_misspelt_key_gets_the_right_one(files, change, entries, key):
+    with pytest.raises(InputError, match=f"did you mean `{key}`"):
+        load(files[0], files[1] | change, **entries)
+
+
+def test_what_may_be_meant_is_only_a_warning(files):
+    fainter = judged(files, mine={"zero_point_mag": 25})
+    coarse = judged(files, mine={"pixel_scale_arcsec": 0.6})
+    keys = {"images": "cutouts/*.fits", "already_observed": True, "psf_fwhm_arcsec": 1.2}
+    observed = judged(files, mine=keys)
+    assert fainter.errors == coarse.errors == observed.errors == []
+    assert "outside its range of magnitude" in fainter.doubts[0]
+    assert "coarser" in coarse.cautions[0]
+    assert "passes for structure" in observed.cautions[0]
+    assert "its noise is 0.00" in judged(files, mine=keys | {"zero_point_mag": 24}).errors[0]
+
+
+def test_a_few_bad_files_are_counted_and_stop_nothing(tmp_path):
+    content = write_study(tmp_path)
+    (tmp_path / "mine/cut.fits").write_bytes((tmp_path / "mine/0.fits").read_bytes()[:9000])
+    write_fits(tmp_path / "cutouts/blank.fits", np.full((96, 96), np.nan))
+    findings, judgement = check(load(tmp_path, content), reference=None)
+    assert judgement.errors == []
+    assert [len(part.unusable) for part in findings.parts] == [1, 0, 1]
+    assert "cut.fits: the file is cut short" in "\n".join(lines(findings, judgement, 1))
+
+
+def test_a_deep_jwst_study_at_high_redshift_passes(tmp_path):
+    survey = {"preset": "jwst", "band": "F444W", "pixel_scale_arcsec": 0.03, "electrons_per_nmgy": 1e7}
+    content = write_study(tmp_path, scale_arcsec=0.03, fainter_mag=9, survey=survey)
+    findings, judgement = check(load(tmp_path, content), reference=None)
+    assert judgement.errors == judgement.cautions == []
+    assert findings.values("observed", "mag").median() == pytest.approx(25, abs=0.05)
+
+
+def test_simulations_alone_are_checked_without_a_reference(tmp_path):
+    archive.write_sunrise(tmp_path / "broadband_1.fits", blob() * 1000)
+    content = {"simulations": {"mine": {"images": "*.fits", "redshift": 0.05, "rest_frame": True}}}
+    text = "\n".join(lines(*check(load(tmp_path, content), reference=None), 1))
+    assert all(words in text for words in ("Pass --reference", "sunrise, r_SDSS.res", " 15.0\n", "No errors"))
+
+
+def test_the_estimate_grows_with_the_training_budget(files):
+    folder, content = files
+    findings = check(load(folder, content), reference=None)[0]
+    seconds = []
+    for steps in (1000, 3000):
+        findings.study = load(folder, content | {"training": {"steps": steps, "batch_size": 10}})
+        seconds.append(estimate(findings, workers=1).seconds)
+    assert seconds[1] - seconds[0] == pytest.approx(2 * 2000 * 10 * COSTS["small training image"].seconds)
+
+
+def test_the_real_sample_passes_with_a_warning_of_its_faint_simulation(data):
+    study = load_study(str(REPOSITORY / "examples/sdss-sample.yaml"), data_root=str(data))
+    findings, judgement = check(study, reference=None)
+    assert [part.count for part in findings.parts] == [120, 101, 11, 22]
+    assert judgement.errors == []
+    assert [doubt.partition(":")[0] for doubt in judgement.doubts] == ["illustris-1"]
