@@ -64,7 +64,9 @@ def name(url: str) -> str:
 def read(url: str, *, start: int | None = None, end: int | None = None) -> bytes:
     """Return a file's content, or a range of it."""
     with _open(url) as (fs, path):
-        data: bytes = fs.cat_file(path, start=start, end=end)
+        # To read in parallel, s3fs would first ask for the size: a second request for every small file.
+        options = {"max_concurrency": 1} if url.startswith("s3://") else {}
+        data: bytes = fs.cat_file(path, start=start, end=end, **options)
         return data
 
 

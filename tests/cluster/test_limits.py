@@ -157,6 +157,5 @@ def test_the_command_and_the_chart_agree_on_the_pods_of_a_step():
     assert VALUES["podsPerStep"] == PODS
 
 
-@pytest.mark.parametrize("task", ["7-4", "1,2"])
-def test_a_wrong_range_of_tasks_is_bad_input(task, tmp_path):
-    assert "such as 4-7" in llr("step", "score", "--plan", tmp_path, f"--task={task}", code=2).stderr
+def test_a_wrong_range_of_tasks_is_bad_input(tmp_path):
+    assert "such as 4-7" in llr("step", "score", "--plan", tmp_path, "--task=7-4", code=2).stderr

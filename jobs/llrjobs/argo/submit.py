@@ -9,6 +9,7 @@ from llrcore.store import urls
 from llrcore.store.manifest import digest
 from llrcore.survey.catalogs.settings import Catalogued
 from llrjobs.argo.clients import Cluster, Document
+from llrjobs.check import preflight
 from llrjobs.fetch.run import wanted
 from llrjobs.fetch.settings import KEY_VARIABLE
 from llrjobs.plan import open_reference
@@ -43,12 +44,17 @@ class Submitter:
         data_root: str | None = None,
         replace_reference: bool = False,
         fetch: bool = False,
+        check: bool = True,
         say: Callable[[str], None],
     ) -> str:
         """Return the name of the new Workflow.
 
         Whatever would stop its `select` step stops this instead, unless it has yet to ``fetch`` the files.
         """
+        if fetch and not check:
+            raise InputError(
+                "A workflow always checks what it has fetched. Once it has, submit with --no-check alone."
+            )
         study = urls.resolve(study)
         loaded = load_study(study, data_root=data_root)
         for key, location in _locations(loaded, bool(self._reference)):
@@ -62,6 +68,8 @@ class Submitter:
         if fetch:
             self._check_fetch(loaded)
         else:
+            if check:
+                preflight(loaded, reference=self._reference, say=say)
             plan = select(
                 study,
                 out=self.out,

@@ -8,6 +8,7 @@ from llrjobs.cli.local import write_toy
 from llrjobs.cli.options import (
     TOY_OBSERVED,
     TOY_SIMULATED,
+    Check,
     DataRoot,
     Out,
     Outputs,
@@ -54,6 +55,7 @@ def submit(
     fetch: Annotated[
         bool, typer.Option("--fetch", help="Have the workflow begin by downloading, as `llr fetch` does.")
     ] = False,
+    check: Check = True,
     wait: Wait = False,
     namespace: Namespace = None,
     release: HelmRelease = _RELEASE,
@@ -70,6 +72,7 @@ def submit(
         data_root=data_root,
         replace_reference=replace_reference,
         fetch=fetch,
+        check=check,
         say=console(stderr=True).print,
     )
     _announce(cluster, name, submitter.out, wait=wait)

@@ -1,0 +1,90 @@
+"""What comes before a plan: `llr submit --fetch` with a loopback archive, and the check."""
+
+import subprocess
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+import yaml
+
+from cluster.actions import submit
+from cluster.driver import Only, Run
+from cluster.servers import CHART
+from llrcore.errors import InputError
+from llrcore.store import urls
+from llrjobs.argo.submit import Submitter
+from support import program
+from web_archive import KEY, Answer, serving
+
+
+def write_study(tiny_study, bucket, server, **source):
+    """The tiny study, with a simulation whose three images are in the archive."""
+    study = yaml.safe_load(tiny_study.read_text())
+    entry = study["simulations"]["structure-100"]
+    study["simulations"] = {
+        "tng": entry | {"images": f"{bucket}/tng/**/*.fits", "catalog": f"{bucket}/ids.csv"}
+    }
+    source = {"into": f"{bucket}/tng", "simulation": "TNG50-1", "snapshot": 95, "url": server.url} | source
+    study["fetch"] = {"simulations": {"tng": source | {"group_catalog": False}}, "retries": 0}
+    urls.write(f"{bucket}/ids.csv", b"id,is_central\n0,1\n1,1\n2,0\n")
+    urls.write(f"{bucket}/study.yaml", yaml.safe_dump(study).encode())
+    for number in range(3):
+        image = (tiny_study.parent / "structure-100" / f"galaxy-{number}.fits").read_bytes()
+        server.files[f"TNG50-1/snapshots/95/subhalos/{number}/skirt/broadband_sdss.fits"] = image
+    return f"{bucket}/study.yaml"
+
+
+def test_the_workflow_fetches_resumes_and_then_plans(namespace, minio, bucket, tiny_study, toy_bucket):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "archive"}}
+    namespace.create(secret | {"stringData": {"TNG_API_KEY": KEY}})
+    namespace.install_with_bucket(minio, fetch={"existingSecret": "archive"})
+    with serving(key=KEY) as server:
+        study = write_study(tiny_study, bucket, server)
+        late = next(iter(server.files))
+        server.files[late] = [Answer(status=500), server.files[late]]
+        name = submit(namespace, STUDY=study, DATA_ROOT=toy_bucket, OUT=f"{bucket}/out", ARGS="--fetch")
+        assert server.asked == []
+        run = Run(namespace, name, Only(namespace, "fetch", "select"))
+
+    assert run.phase == "Succeeded", run.failures
+    assert [(one.step, one.code) for one in run.attempts[:3]] == [("fetch", 75), ("fetch", 0), ("select", 0)]
+    assert "prepare-simulations" in run.steps
+    assert len(server.asked) == 4
+    assert "tng images: of 3 files, 1 fetched (0 MB), 2 already there" in run.attempts[1].messages
+    assert KEY not in str([(one.log, one.pod) for one in run.attempts]) + str(namespace.get("workflow", name))
+
+
+@pytest.fixture
+def submitter(bucket):
+    """Submits to the chart's default templates, in a cluster that can start nothing."""
+    manifests = subprocess.check_output([program("helm"), "template", "galaxy-llr", CHART])
+    installed = {one["metadata"]["name"]: one for one in yaml.safe_load_all(manifests) if one}
+    cluster = SimpleNamespace(template=installed.get)
+    return Submitter(cluster, "galaxy-llr", out=bucket)
+
+
+@pytest.mark.parametrize(
+    ("source", "check", "remedy"),
+    [
+        ({}, True, "fetch.existingSecret"),
+        ({"into": "/laptop/tng"}, True, "where pods cannot reach it"),
+        ({}, False, "--no-check alone"),
+    ],
+)
+def test_a_fetch_that_cannot_work_is_not_started(submitter, tiny_study, toy_bucket, source, check, remedy):
+    with serving() as server:
+        study = write_study(tiny_study, submitter.out, server, **source)
+    with pytest.raises(InputError, match=remedy):
+        submitter.submit(study, data_root=toy_bucket, fetch=True, check=check, say=print)
+
+
+@pytest.mark.parametrize(("check", "refusal"), [(True, "a wrong unit"), (False, "no file matches")])
+def test_the_check_comes_before_the_plan_unless_it_is_skipped(
+    submitter, tiny_study, monkeypatch, check, refusal
+):
+    monkeypatch.setattr("llrjobs.argo.submit.preflight", Mock(side_effect=InputError("a wrong unit")))
+    study = yaml.safe_load(tiny_study.read_text())
+    study["observed"] = [{"images": "nothing/*.fits", "psf_fwhm_arcsec": 1.3}]
+    urls.write(url := f"{submitter.out}/study.yaml", yaml.safe_dump(study).encode())
+    with pytest.raises(InputError, match=refusal):
+        submitter.submit(url, check=check, say=print)
