@@ -32,7 +32,7 @@ def source_pixels(image: Array, rms: Array, missing: Array) -> Array:
     marked = ~missing
     for top in range(0, len(image), _STRIP_ROWS):
         rows, strip = slice(top, top + _STRIP_ROWS), padded[top : top + _STRIP_ROWS + 2 * _REACH_PX]
-        marked[rows] &= _smoothed(_smoothed(strip).T).T > rms[rows]
+        marked[rows] &= rms[rows] < _smoothed(_smoothed(strip).T).T
     groups = ndimage.label(marked, np.ones((3, 3)))[0][marked]
     marked[marked] = np.bincount(groups)[groups] >= _FEWEST_PIXELS
     return marked
