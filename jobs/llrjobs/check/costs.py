@@ -22,8 +22,8 @@ COSTS = {
     "sky field": Cost(0.7),
     "sky patch": Cost(0, 54e3),  # with the reference's copy of the test patches
     "field cut from": Cost(0.3),
-    "observed galaxy": Cost(0.04, 10e3),
-    "simulated galaxy": Cost(0.04),
+    "observed galaxy": Cost(0.023, 10e3),
+    "simulated galaxy": Cost(0.012),
     "scored image": Cost(0, 17e3),
     "small network": Cost(5, 2e6),
     "small training image": Cost(3e-3),
