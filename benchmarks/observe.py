@@ -24,6 +24,7 @@ from llrjobs.study import Study
 _MOCK_PX, _MOCK_SCALE_ARCSEC = 512, 0.108
 """As in RealSim's examples: pixels of 98 pc at redshift 0.046."""
 _DIFFERENT_MOCKS = 10
+_FIELDS_PER_PART = 4  # as the sky step stores them
 
 
 def run(galaxies: int = 1000, fields: int = 10, baseline_galaxies: int = 10) -> list[Result]:
@@ -73,13 +74,16 @@ def _mock(rng: np.random.Generator) -> Mock:
 
 def _library(skies: list[Array], folder: str, rng: np.random.Generator) -> SkyLibrary:
     """Cut as many patches as a study does by default, store them, and open them."""
-    most, writer = Study().sky_patches // len(skies), FolderWriter(folder, "benchmark")
-    fields = (Observation(image=sky, electrons_per_nmgy=ELECTRONS_PER_NMGY) for sky in skies)
-    write_patches(
-        writer, [cut_patches(one, PSF, source=str(k), most=most, rng=rng) for k, one in enumerate(fields)]
-    )
-    writer.finish()
-    return SkyLibrary([Folder(folder)])
+    most, parts = Study().sky_patches // len(skies), []
+    for first in range(0, len(skies), _FIELDS_PER_PART):
+        writer, patches = FolderWriter(f"{folder}/{first}", "benchmark"), []
+        for number, sky in enumerate(skies[first : first + _FIELDS_PER_PART], first):
+            field = Observation(image=sky, electrons_per_nmgy=ELECTRONS_PER_NMGY)
+            patches.append(cut_patches(field, PSF, source=str(number), most=most, rng=rng))
+        write_patches(writer, patches)
+        writer.finish()
+        parts.append(Folder(writer.url))
+    return SkyLibrary(parts)
 
 
 def _observe(mock: Mock, library: SkyLibrary, rng: np.random.Generator) -> None:

@@ -46,7 +46,7 @@ def convolve(
     ky, kx = frequencies(canvas)
     spectrum = fft.rfft2(central(image, canvas)) * transfer(psf, canvas)
     for k, shift in zip((kx, ky), shift_xy, strict=True):
-        spectrum *= np.exp(sharpen_px2 * k**2 / 2 - 1j * k * shift)
+        spectrum *= np.exp(sharpen_px2 * k**2 / 2 - 1j * k * shift).astype(spectrum.dtype)
     return central(fft.irfft2(spectrum, canvas), shape)
 
 

@@ -39,8 +39,10 @@ def resample(image: Array, ratio: float, *, within: Shape | None = None) -> Arra
     """Share each pixel's flux among pixels ``ratio`` times as wide by a windowed sinc, which adds no blur.
 
     The result has a margin, and rings around sharp features until it is convolved with a PSF. With
-    ``within``, only as much of its middle is made as covers that shape.
+    ``within``, only as much of its middle is made as covers that shape. It is in single precision, as
+    twins and PSFs are.
     """
+    image = image.astype("float32", copy=False)
     for axis in (0, 1):
         blocks = _sinc_blocks(len(image), ratio, within and within[axis])
         image = np.concatenate([shares @ image[old] for old, shares in blocks]).T
@@ -64,7 +66,7 @@ def _sinc_blocks(size: int, ratio: float, within: int | None) -> list[tuple[slic
     for first in range(0, count, _BLOCK_PX):
         end = min(first + _BLOCK_PX, count)
         near = slice(*np.searchsorted(old[:, 0], (first - reach, end + reach)))
-        blocks.append((near, matrix[near, first + 1 : end + 1].T.copy()))
+        blocks.append((near, matrix[near, first + 1 : end + 1].T.astype("float32", "C")))
     return blocks
 
 

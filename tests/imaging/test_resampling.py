@@ -12,4 +12,4 @@ def test_resampling_only_the_middle_changes_none_of_it(shape, ratio, within):
     whole, part = resample(image, ratio), resample(image, ratio, within=within)
     assert whole.sum() == pytest.approx(image.sum(), rel=1e-5)
     assert [size % 2 for size in part.shape] == [size % 2 for size in whole.shape]
-    np.testing.assert_allclose(central(part, within), central(whole, within), atol=1e-12)
+    np.testing.assert_allclose(central(part, within), central(whole, within), atol=1e-6 * whole.max())

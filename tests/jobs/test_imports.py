@@ -1,0 +1,29 @@
+import subprocess
+import sys
+
+PROGRAM = """
+import sys
+from importlib import import_module
+
+from llrcore.store.manifest import FolderWriter
+from llrjobs.graph import STEPS
+from llrjobs.plan import Plan
+from llrjobs.steps.select import select
+import llrjobs.cli, llrjobs.execute, llrjobs.local
+
+study, plan_url, out = sys.argv[1:]
+select(study, out=out)
+plan = Plan.load(plan_url)
+for name, step in STEPS.items():
+    if not step.tensorflow:
+        run = import_module(f"llrjobs.steps.{name.replace('-', '_')}").run
+        run(plan, plan.tasks[name][0], FolderWriter(f"{out}/{name}", "key"), lambda amount: None)
+        print(name)
+print(*{"keras", "tensorflow"} & set(sys.modules))
+"""
+
+
+def test_steps_without_records_or_networks_never_import_tensorflow(tiny_study, tiny_run, tmp_path):
+    (plan,) = (tiny_run / "work/select").iterdir()
+    printed = subprocess.check_output([sys.executable, "-c", PROGRAM, tiny_study, plan, tmp_path], text=True)
+    assert printed.split() == ["sky", "calibrate", "reference", "compare"]
