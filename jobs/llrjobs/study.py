@@ -215,12 +215,11 @@ def _models_at(annotation: Any, place: Sequence[int | str]) -> list[type[BaseMod
     step, rest = str(place[0]), place[1:]
     if get_origin(annotation) in (dict, tuple):
         return [found for model in models for found in _models_at(model, rest)]
+    formats = {model: model.model_fields.get("format") for model in models if len(models) > 1}
+    if named := [model for model, field in formats.items() if field and step in get_args(field.annotation)]:
+        return _models_at(named[0], rest)
     fields = [model.model_fields[step] for model in models if step in model.model_fields]
-    if fields:
-        return _models_at(fields[0].annotation, rest)
-    formats = {model: model.model_fields.get("format") for model in models}
-    named = [model for model, field in formats.items() if field and step in get_args(field.annotation)]
-    return _models_at(named[0], rest) if named else models
+    return _models_at(fields[0].annotation, rest) if fields else models
 
 
 def _all_keys(model: type[BaseModel]) -> set[str]:

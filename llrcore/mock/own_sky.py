@@ -7,9 +7,8 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.background import noise_rms
 from llrcore.imaging.geometry import turned
-from llrcore.mock.sky import MAX_NOISE_RATIO, Layout, Patch, SkyLibrary, segment
+from llrcore.mock.sky import MAX_NOISE_RATIO, Layout, Patch, SkyLibrary, segment, sky_noise_rms
 from llrcore.survey.observations import SurveyImage
 
 _MOST_TRIES = 50
@@ -53,9 +52,11 @@ class OwnSky:
         cut = self.image.observation(self.image.around(x_px, y_px, size))
         if np.isnan(cut.image).any():
             raise UnusableImageError("the patch has missing pixels")
-        sky, own_rms = segment(cut.image), noise_rms(cut.image)
+        sky = segment(cut.image)
+        own_rms = sky_noise_rms(sky.image, sky.empty)
         rms = like_rms_nmgy or own_rms
-        if not sky.empty[size // 2, size // 2] or abs(np.log(rms / own_rms)) > np.log(MAX_NOISE_RATIO):
+        is_alike = own_rms / MAX_NOISE_RATIO < rms < own_rms * MAX_NOISE_RATIO
+        if not (sky.empty[size // 2, size // 2] and is_alike):
             raise UnusableImageError("the patch is centred on a source, or has another noise level")
         return Patch(
             pixels=turned(sky.image, turn).astype("float64") * (rms / own_rms),

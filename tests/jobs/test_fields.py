@@ -19,7 +19,7 @@ from llrcore.imaging.fit import fit_sersic
 from llrcore.store import urls
 from llrcore.store.manifest import FolderWriter
 from llrcore.survey.units import magnitude
-from llrjobs.reading import galaxy_in, open_file, read_galaxy
+from llrjobs.reading import galaxy_in, open_file, read_galaxy, sky_with_layout
 from llrjobs.selection import select_galaxies, select_sky
 from llrjobs.shards import read_records
 from llrjobs.steps.select import select
@@ -41,8 +41,15 @@ def das(tmp_path_factory):
 def study_of(folder, fields, galaxies, *, entry=(), **settings):
     galaxies.to_csv(folder / "galaxies.csv", index=False)
     observed = {"fields": str(fields), "catalog": "galaxies.csv", **dict(entry)}
-    (folder / "study.yaml").write_text(yaml.safe_dump({"observed": observed, "sky_patches": 40, **settings}))
+    (folder / "study.yaml").write_text(
+        yaml.safe_dump({"observed": observed, "sky_patches": 40, "test_fraction": 0.3, **settings})
+    )
     return str(folder / "study.yaml")
+
+
+def small_sky(folder):
+    write_fits(folder / "sky.fits", field_nmgy((512, 640), pd.DataFrame(), np.random.default_rng(0)))
+    return {"fields": "sky.fits", **PLAIN}
 
 
 def prepared(study, out):
@@ -191,6 +198,18 @@ def test_of_overlapping_fields_the_one_with_most_room_is_used_and_the_rest_are_c
     np.testing.assert_allclose(at_edge[:, 32:], fits.getdata(tmp_path / "fields/left.fits.bz2")[86:214, :96])
 
 
+def test_a_mosaic_gives_the_library_its_middle_rows_and_its_galaxies_keep_their_places(tmp_path, monkeypatch):
+    image, cards = np.random.default_rng(0).normal(size=(1000, 600)), wcs_cards(10, 0, (1000, 600))
+    write_fits(tmp_path / "mosaic.fits", image, **cards)
+    monkeypatch.setattr("llrjobs.reading._MOST_SKY_PX", 600 * 600)
+    galaxies = pd.DataFrame([{"id": "a", **on_sky(cards, 300, 400)}])
+    study = load_study(study_of(tmp_path, "mosaic.fits", galaxies, entry=PLAIN))
+    (row,) = select_sky(study, select_galaxies(study, "observed")).itertuples()
+    field, layout = sky_with_layout(row, study)
+    np.testing.assert_array_equal(field.image, image[200:800])
+    assert [sum(layout.is_taken(300, y, split) for split in ("train", "test")) for y in (200, 400)] == [1, 0]
+
+
 def test_a_bucket_of_named_fields_is_planned_without_reading_or_walking_it(bucket, tmp_path, monkeypatch):
     import s3fs
 
@@ -209,7 +228,7 @@ def test_a_bucket_of_named_fields_is_planned_without_reading_or_walking_it(bucke
 
 
 def test_each_field_is_read_once_and_shards_change_no_pixel(das, tmp_path, monkeypatch):
-    root, galaxies = das
+    root, galaxies = das[0], das[1].query("run == 756")
     reads, read = [], urls.read
     monkeypatch.setattr(urls, "read", lambda url, **part: reads.append(url) or read(url, **part))
     pixels = []
@@ -218,7 +237,7 @@ def test_each_field_is_read_once_and_shards_change_no_pixel(das, tmp_path, monke
         reads.clear()
         plan = prepared(study, tmp_path / str(shard_size))
         # One more reading checks the settings, and one more makes the sky library.
-        assert sum("fpC" in url for url in reads) == len(FIELDS) + 2
+        assert sum("fpC" in url for url in reads) == 2 + 2
         assert len(plan.tasks["prepare-observed"]) > 1 or shard_size == 400
         assert plan.calibration().read_table("members")["own_sky"].all()
         pixels.append(
@@ -254,7 +273,7 @@ def test_bad_fields_and_bad_rows_are_rejects(das, tmp_path):
     own = fits.getheader(root / "756/40/corr/3/fpC-000756-r3-0301.fit.gz")
     places = on_sky(own, np.array([20, -500]), np.array([700, 700]), np.zeros(2))
     galaxies.loc[2:3, list(places)] = np.column_stack(list(places.values()))
-    settings = {"entry": {"twins": "catalog"}, "max_reject_fraction": 0.5, "test_fraction": 0.4}
+    settings = {"entry": {"twins": "catalog"}, "max_reject_fraction": 0.5, "sky": small_sky(tmp_path)}
     plan = prepared(study_of(tmp_path, "das/**/fpC-*", pd.concat([galaxies, lost]), **settings), tmp_path)
 
     rejects = plan.calibration().read_table("rejects").query("dataset == 'observed'")
@@ -279,7 +298,7 @@ def test_bad_fields_and_bad_rows_are_rejects(das, tmp_path):
 def test_a_catalogue_of_another_convention_stops_the_run(das, tmp_path, column, error, message):
     galaxies = das[1].query("run == 756").drop(columns="position_angle_deg")
     galaxies = galaxies.assign(**{column: galaxies[column] + error})
-    settings = {"entry": {"twins": "catalog"}, "test_fraction": 0.3, "sky_fields": 1}
+    settings = {"entry": {"twins": "catalog"}, "sky": small_sky(tmp_path)}
     with pytest.raises(InputError, match=message):
         prepared(study_of(tmp_path, das[0] / "**/fpC-*", galaxies, **settings), tmp_path)
 
@@ -296,9 +315,7 @@ def test_a_deep_survey_with_large_stamps_is_prepared_at_the_noise_of_sdss(tmp_pa
     write_fits(tmp_path / "coadd.fits", image * 10 ** (0.4 * 4.5), FILTER="HSC-I2", **cards)
     write_fits(tmp_path / "psfs/coadd.fits", PSF)
     survey = {"preset": "hsc", "stamp_px": 96, "electrons_per_nmgy": 942}
-    study = study_of(
-        tmp_path, "coadd.fits", galaxies, entry={"psf": "psfs/{field}.fits"}, survey=survey, test_fraction=0.3
-    )
+    study = study_of(tmp_path, "coadd.fits", galaxies, entry={"psf": "psfs/{field}.fits"}, survey=survey)
     plan = prepared(study, tmp_path)
 
     assert plan.method.softening_nmgy == pytest.approx(200 * rms_nmgy, rel=0.06)
@@ -314,7 +331,6 @@ def test_a_deep_survey_with_large_stamps_is_prepared_at_the_noise_of_sdss(tmp_pa
 
 def test_two_thousand_files_need_few_descriptors(tmp_path):
     rng = np.random.default_rng(0)
-    write_fits(tmp_path / "field.fits", field_nmgy((512, 640), pd.DataFrame(), rng))
     write_fits(tmp_path / "blank.fits", np.full((64, 64), np.nan, "float32"))
     (tmp_path / "cutouts").mkdir()
     for number in range(2000):
@@ -323,7 +339,7 @@ def test_two_thousand_files_need_few_descriptors(tmp_path):
             write_fits(tmp_path / f"cutouts/{number}.fits", cutout)
         else:
             (tmp_path / f"cutouts/{number}.fits").hardlink_to(tmp_path / "blank.fits")
-    study = {"observed": {"images": "cutouts/*", **PLAIN}, "sky": {"fields": "field.fits", **PLAIN}}
+    study = {"observed": {"images": "cutouts/*", **PLAIN}, "sky": small_sky(tmp_path)}
     (tmp_path / "study.yaml").write_text(
         yaml.safe_dump(study | {"max_reject_fraction": 0.99, "shard_size": 2000})
     )

@@ -49,6 +49,7 @@ def test_the_examples_are_valid(example):
         (MINIMAL.replace("images", "imgs"), "did you mean `images`"),
         (MINIMAL + "    feilds: a\n", "feilds: unknown key$"),
         (MINIMAL.replace("/data/mine.csv", "{format: groupcat, file: a}"), "did you mean `files`"),
+        (MINIMAL.replace("/data/mine.csv", "{file: a, tabel: 1}"), "did you mean `table`"),
         (MINIMAL + "fetch: {sdss: {into: a, relase: dr7}}\n", "did you mean `release`"),
         (MINIMAL + "fetch: {simulations: {a: {into: a, simulation: b, snapshot: 1}}}\n", "`fetch` names 'a'"),
         ("survey: {bands: r}\n", "did you mean `band`"),

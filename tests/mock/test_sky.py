@@ -6,6 +6,7 @@ import pytest
 
 from builders import PSF, sky_library, write_fits
 from llrcore.errors import UnusableImageError
+from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.mock.own_sky import OwnSky
 from llrcore.mock.sky import Layout, cut_patches
@@ -26,7 +27,16 @@ def test_a_real_field_gives_separate_training_and_test_sky_with_local_psfs(data)
     assert index["x_px"].between(204, 1844).all()
     assert index["y_px"].between(148, 1341).all()
     assert index["sky_rms_nmgy"].median() == pytest.approx(5.8 / 197.7, rel=0.05)
-    assert np.abs(records["pixels"][:, 63:66, 63:66].mean(axis=(1, 2))).max() < 3 * 5.8 / 197.7
+    centres = [
+        field.image[y - 1 : y + 2, x - 1 : x + 2].mean() for y, x in index[["y_px", "x_px"]].to_numpy()
+    ]
+    assert np.abs(centres - np.nanmedian(field.image)).max() < 3 * 5.8 / 197.7
+    # A patch that is scaled to a galaxy's noise has that noise only if both are measured alike.
+    as_a_galaxys = [
+        subtract_sky(field.image[y - 64 : y + 64, x - 64 : x + 64]).sky_rms_nmgy
+        for y, x in index[["y_px", "x_px"]][::10].to_numpy()
+    ]
+    assert (index["sky_rms_nmgy"][::10] / as_a_galaxys).mean() == pytest.approx(1, abs=0.004)
     for row, record in zip(index[:5].itertuples(), records[:5], strict=True):
         np.testing.assert_array_equal(
             record["psf"], field.psfield.at(row=row.y_px + 0.5, column=row.x_px + 0.5)
