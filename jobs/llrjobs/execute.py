@@ -28,7 +28,7 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
         return
     event("Task started", **where)
     started = time.monotonic()
-    if STEPS[step].tensorflow:
+    if STEPS[step].networks:
         load_tensorflow(whole_node=plan.takes_whole_node(step))
     if plan.takes_whole_node(step):
         _check_promised_gpus()

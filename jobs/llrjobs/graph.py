@@ -10,13 +10,12 @@ SELECT = "select"
 class Step:
     """A step whose tasks may run side by side once every step in ``needs`` has finished.
 
-    Its code is ``run`` in the module of the same name under `llrjobs.steps`. ``tensorflow`` marks the steps
-    that touch TFRecords or networks, and ``networks`` those that use GPUs when the size is ``full``.
+    Its code is ``run`` in the module of the same name under `llrjobs.steps`. ``networks`` marks the steps
+    that need TensorFlow, and that use GPUs when the size is ``full``.
     """
 
     name: str
     needs: tuple[str, ...]
-    tensorflow: bool = False
     networks: bool = False
 
 
@@ -24,14 +23,14 @@ STEPS = {
     step.name: step
     for step in (
         Step("sky", (SELECT,)),
-        Step("prepare-observed", ("sky",), tensorflow=True),
+        Step("prepare-observed", ("sky",)),
         Step("calibrate", ("prepare-observed",)),
-        Step("prepare-simulations", ("calibrate",), tensorflow=True),
-        Step("train", ("calibrate",), tensorflow=True, networks=True),
-        Step("score", ("train", "prepare-simulations"), tensorflow=True, networks=True),
+        Step("prepare-simulations", ("calibrate",)),
+        Step("train", ("calibrate",), networks=True),
+        Step("score", ("train", "prepare-simulations"), networks=True),
         Step("reference", ("score",)),
         Step("compare", ("reference",)),
-        Step("report", ("compare",), tensorflow=True),
+        Step("report", ("compare",)),
     )
 }
 """In an order in which they can run. With a saved reference, the steps that build one have no tasks."""

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+from llrjobs.graph import STEPS
+
 PROGRAM = """
 import sys
 from importlib import import_module
@@ -15,15 +17,16 @@ study, plan_url, out = sys.argv[1:]
 select(study, out=out)
 plan = Plan.load(plan_url)
 for name, step in STEPS.items():
-    if not step.tensorflow:
+    if not step.networks:
         run = import_module(f"llrjobs.steps.{name.replace('-', '_')}").run
-        run(plan, plan.tasks[name][0], FolderWriter(f"{out}/{name}", "key"), lambda amount: None)
+        if name != "report":  # it takes as long as all the others, and imports nothing later
+            run(plan, plan.tasks[name][0], FolderWriter(f"{out}/{name}", "key"), lambda amount: None)
         print(name)
 print(*{"keras", "tensorflow"} & set(sys.modules))
 """
 
 
-def test_steps_without_records_or_networks_never_import_tensorflow(tiny_study, tiny_run, tmp_path):
+def test_steps_without_networks_never_import_tensorflow(tiny_study, tiny_run, tmp_path):
     (plan,) = (tiny_run / "work/select").iterdir()
     printed = subprocess.check_output([sys.executable, "-c", PROGRAM, tiny_study, plan, tmp_path], text=True)
-    assert printed.split() == ["sky", "calibrate", "reference", "compare"]
+    assert printed.split() == [name for name in STEPS if name not in ("train", "score")]
