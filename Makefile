@@ -25,7 +25,7 @@ test: .venv/installed-dev .tools/installed ## Run the tests
 acceptance: .venv/installed-dev ## Check the answers of the whole demo and the real sample
 	$(BIN)/pytest tests/acceptance
 
-bench: .venv/installed-dev ## Measure speed beside the baselines; ROWS names some of them
+bench: .venv/installed-bench ## Measure speed beside the baselines; ROWS names some of them
 	$(BIN)/python -m benchmarks $(ROWS)
 
 lint: .venv/installed-dev ## Check style, types and the direction of imports
@@ -62,7 +62,7 @@ test-pods: .venv/installed-dev .tools/installed ## Build the image and run a stu
 
 lock: ## Pin the newest dependencies in constraints.txt
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet --editable '.[azure,cuda,dev,gcs]'
+	build/lock/bin/pip install --quiet --editable '.[azure,bench,cuda,dev,gcs]'
 	build/lock/bin/pip freeze --exclude-editable > constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
@@ -73,6 +73,10 @@ lock: ## Pin the newest dependencies in constraints.txt
 
 .venv/installed-dev: .venv/installed
 	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+.venv/installed-bench: .venv/installed
+	$(INSTALL) --editable '.[bench]'
 	touch $@
 
 # The real servers that tests start on loopback. Without micromamba, tests look on PATH or skip.

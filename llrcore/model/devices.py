@@ -8,6 +8,8 @@ import keras
 
 from llrcore.model.spec import Size
 
+_GPU_SCORING_BATCH = 256
+
 
 @dataclass(frozen=True, kw_only=True)
 class Devices:
@@ -15,6 +17,7 @@ class Devices:
 
     xla: bool = False
     hidden_dtype: str = "float32"
+    scoring_batch: int = 32
     strategy: Any = None
 
     @property
@@ -35,22 +38,25 @@ class Devices:
 def claim_devices(size: Size) -> Devices:
     """Set this process up for a size of network: ``full`` takes every GPU there is, ``small`` none.
 
-    Cards with bfloat16 arithmetic (compute capability 8) use it, and older ones float16.
+    Cards with bfloat16 arithmetic (compute capability 8) use it, and older ones float16. TensorFloat-32 is
+    turned off: it would round the float32 layers, and so the likelihood, to 10 bits.
     """
     if keras.backend.backend() == "jax":
         gpus = [device for device in keras.distribution.list_devices() if device.startswith(("gpu", "cuda"))]
         if size == "small" or not gpus:
             return Devices(xla=True)
+        import jax
+
+        jax.config.update("jax_default_matmul_precision", "float32")
         if len(gpus) > 1:
             keras.distribution.set_distribution(keras.distribution.DataParallel())
-        return Devices(xla=True, hidden_dtype="bfloat16")
+        return Devices(xla=True, hidden_dtype="bfloat16", scoring_batch=_GPU_SCORING_BATCH)
 
     import tensorflow as tf
 
     gpus = tf.config.list_physical_devices("GPU")
     if size == "small" or not gpus:
         return Devices()
-    # TensorFloat-32 would round the float32 layers, and so the likelihood, to 10 bits.
     tf.config.experimental.enable_tensor_float_32_execution(False)
     oldest = min(
         tf.config.experimental.get_device_details(gpu).get("compute_capability", (0,)) for gpu in gpus
@@ -58,5 +64,6 @@ def claim_devices(size: Size) -> Devices:
     return Devices(
         xla=True,
         hidden_dtype="bfloat16" if oldest[0] >= 8 else "float16",
+        scoring_batch=_GPU_SCORING_BATCH,
         strategy=tf.distribute.MirroredStrategy() if len(gpus) > 1 else None,
     )

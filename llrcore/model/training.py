@@ -82,11 +82,14 @@ class Training:
         self.schedule, self.seed, self.step = schedule, seed, 0
         self.history: list[dict[str, float]] = []
         self._images, self._validation = images, validation[:_MAX_VALIDATION_IMAGES, 0]
-        self.interrupted = False
+        self.interrupted, self._scoring_batch = False, devices.scoring_batch
         scope: AbstractContextManager[Any] = devices.strategy.scope() if devices.strategy else nullcontext()
         with scope:
             self._objective = _Objective(PixelCNN(spec, seed=seed), devices)
-            self._objective.compile(optimizer=_optimizer(schedule, devices), jit_compile=devices.compile_step)
+            optimizer = adam(schedule)
+            if devices.hidden_dtype == "float16":
+                optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+            self._objective.compile(optimizer=optimizer, jit_compile=devices.compile_step)
             self._objective.optimizer.build(self._objective.trainable_variables)
         # Validation runs on one device, as scoring will.
         self._copy = PixelCNN(spec)
@@ -119,7 +122,8 @@ class Training:
                 return
             self._objective.start_round()
             self._copy.vector.assign(weights)
-            validation = float(log_likelihood_maps(self._copy, self._validation).mean(dtype="float64"))
+            maps = log_likelihood_maps(self._copy, self._validation, batch_size=self._scoring_batch)
+            validation = float(maps.mean(dtype="float64"))
             if validation > self._best_validation():
                 self._best = weights
             self.history.append(
@@ -179,7 +183,8 @@ class Training:
         return self._images[order, view].astype("float32", copy=False), codes.astype("int32")
 
 
-def _optimizer(schedule: Schedule, devices: Devices) -> Any:
+def adam(schedule: Schedule) -> Any:
+    """Return the optimiser of a schedule."""
     warmup = round(schedule.steps * schedule.warmup_fraction)
     rate = keras.optimizers.schedules.CosineDecay(
         0.0 if warmup else schedule.learning_rate,
@@ -187,5 +192,4 @@ def _optimizer(schedule: Schedule, devices: Devices) -> Any:
         warmup_target=schedule.learning_rate if warmup else None,
         warmup_steps=warmup,
     )
-    adam = keras.optimizers.Adam(rate, beta_2=0.99, global_clipnorm=1.0)
-    return keras.optimizers.LossScaleOptimizer(adam) if devices.hidden_dtype == "float16" else adam
+    return keras.optimizers.Adam(rate, beta_2=0.99, global_clipnorm=1.0)

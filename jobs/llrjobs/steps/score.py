@@ -21,7 +21,7 @@ _networks: dict[str, PixelCNN] = {}
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     method, prepared = plan.method, Folder(task.prepared)
-    xla = claim_devices(method.size).xla
+    devices = claim_devices(method.size)
     rows, records = prepared.read_table("scored"), read_records(prepared, "scored")
     if task.dataset == OBSERVED:
         rows = rows[~rows["id"].isin(plan.calibration().read_table("repeats")["id"])].reset_index(drop=True)
@@ -30,8 +30,10 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
 
     tables, mean_maps = [], np.zeros((len(NETWORKS), *pixels.shape))
     for seed in method.training_seeds:
-        networks = (_load(plan.network(name, seed), xla) for name in NETWORKS)
-        observed, sersic = (log_likelihood_maps(network, pixels) for network in networks)
+        networks = (_load(plan.network(name, seed), devices.xla) for name in NETWORKS)
+        observed, sersic = (
+            log_likelihood_maps(network, pixels, batch_size=devices.scoring_batch) for network in networks
+        )
         tables.append(rows.drop(columns="key").assign(seed=seed, **totals(observed, sersic, footprints)))
         mean_maps += np.stack([observed, sersic]) / len(method.training_seeds)
     _write_scores(writer, stack(tables))

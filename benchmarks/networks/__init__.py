@@ -1,0 +1,1 @@
+"""The rows that train or run a network."""
