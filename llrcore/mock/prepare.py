@@ -31,6 +31,8 @@ from llrcore.survey.units import magnitude
 
 _MOST_DRAWS = 5
 _ELONGATED = 0.7
+_SKY_ERROR_PER_RMS = 0.2
+"""About one count in SDSS r."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ class Preparation:
             "blurred": controls.widen_psf(image, own, 1.5, rng),
             "psf_width": controls.widen_psf(image, own, 1.05, rng),
             "centring": controls.shift(image, 0.5, rng),
-            "sky_level": image + self.recipe.softening_nmgy / 1000,
+            "sky_level": image + _SKY_ERROR_PER_RMS * own.sky_rms_nmgy,
             "zero_point": controls.dim(image, own, 0.1, rng),
         }
         return {name: self._sample(galaxy.id, changed) for name, changed in images.items()}

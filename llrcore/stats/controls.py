@@ -25,7 +25,7 @@ DEGRADED = {
 SYSTEMATICS = {
     "psf_width": "Shift in mean LLR from 5% in the width of the PSF.",
     "centring": "Shift in mean LLR from half a pixel in centring.",
-    "sky_level": "Shift in mean LLR from one count of sky.",
+    "sky_level": "Shift in mean LLR from a sky error of a fifth of the noise.",
     "zero_point": "Shift in mean LLR from 0.1 mag of zero point.",
 }
 """Errors that any mock observation may have, which limit the gaps worth believing."""
