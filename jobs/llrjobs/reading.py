@@ -49,7 +49,8 @@ def open_file(row: Any, entry: ObservedEntry | SkyEntry, study: Study) -> Survey
     """Open a row's cutout or field."""
     named = named_field(row.file) if entry.fields else None
     try:
-        return open_image(row.file, entry, study.survey, named and Companions(row.psfield, row.tsfield))
+        companions = named and Companions(row.psfield, row.tsfield)
+        return open_image(row.file, entry, study.survey, companions, field=bool(entry.fields))
     except UnknownUnitError:
         # Of thousands of fields, one that lacks a companion is a lost field and not a wrong setting.
         if named and isinstance(entry, ObservedEntry):

@@ -10,19 +10,22 @@ from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import border, noise_on_a_level, noise_rms
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.survey import sdss
+from llrcore.survey.conventions import band_plane
 from llrcore.survey.fitsfile import (
     FITS_SUFFIX,
+    Hdu,
     header_band,
     image_hdu,
     image_headers,
-    image_plane,
     open_fits,
     pixel_scale_arcsec,
     read_start,
+    stored_plane,
 )
+from llrcore.survey.limits import MOST_GALAXY_PX
 from llrcore.survey.mock_settings import DeclaredMock
-from llrcore.survey.mocks import describe_mock, read_mock
-from llrcore.survey.observations import open_image
+from llrcore.survey.mocks import describe_mock, find_source, mock_from
+from llrcore.survey.observations import survey_image
 from llrcore.survey.psf import PSF_PX, psf_image
 from llrcore.survey.settings import Declared, DeclaredObservation, Survey
 from llrcore.survey.tablefile import read_stored
@@ -32,15 +35,22 @@ from llrcore.survey.tables.typed import holds_fits_image
 
 Facts = dict[str, Any]
 
+_FIELD_PX = 2048
+"""The noise of a larger image is measured in its middle."""
+
 
 def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
     """Return a file's format and main facts. A fact that needs a setting is None, and ``note`` names it.
 
     ``band`` picks the plane of a cube or a psField, and ``declared.hdu`` one of several images or tables.
     """
-    if not FITS_SUFFIX.search(url) or not _holds_image(url):
+    is_fits = FITS_SUFFIX.search(url)
+    # The start of a file settles it for most images, which saves decompressing them twice.
+    first = [hdu for hdu in image_headers(read_start(url)) if hdu.is_image] if is_fits else []
+    if not (any(hdu.data.ndim > 1 for hdu in first) or (is_fits and holds_fits_image(url))):
         return _describe_table(url, declared.hdu, band)
-    hdus = open_fits(url)
+    is_on_sky = any("--" in str(hdu.header.get("CTYPE1")) for hdu in first)
+    hdus = open_fits(url, field=is_on_sky)
     if simulated := describe_mock(url, hdus, declared, band):
         return simulated
     hdu = image_hdu(hdus, declared, url)
@@ -48,18 +58,19 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
     scale = pixel_scale_arcsec(hdu.header) or declared.pixel_scale_arcsec
     facts: Facts = {
         "format": exposure.format if exposure else "plain-fits",
-        "band": header_band(hdu.header),
+        "band": header_band(hdu.header) or (band if "BANDS" in hdu.header else None),
         "shape": list(hdu.data.shape[-2:]),
         "pixel_scale_arcsec": scale or (sdss.PIXEL_SCALE_ARCSEC if exposure else None),
     }
     if not exposure and "psf" in url.rpartition("/")[2].lower() and max(hdu.data.shape) <= 5 * PSF_PX:
         return facts | {"format": "psf", "psf_fwhm_px": effective_fwhm_px(psf_image(hdu, url))}
 
-    observed = bool(exposure) or _has_sky(image_plane(hdu, declared.plane, url))
+    plane = stored_plane(hdu, band_plane(hdu.header, declared.plane, band), url)
+    observed = bool(exposure) or plane.size > MOST_GALAXY_PX or _has_sky(plane.astype("float64"))
     try:
         if observed:
-            return facts | _describe_observation(url, declared, facts)
-        mock = read_mock(url, declared, facts["band"] or band)
+            return facts | _describe_observation(hdus, url, declared, facts)
+        mock = mock_from(find_source(hdus, url, declared, facts["band"] or band), declared, url)
         return facts | {"pixel_scale_arcsec": mock.pixel_scale_arcsec, "total_mag": mock.total_mag}
     except UnusableImageError:
         raise
@@ -67,13 +78,13 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
         return facts | {"sky_rms_nmgy" if observed else "total_mag": None, "note": str(error)}
 
 
-def _describe_observation(url: str, declared: DeclaredMock, facts: Facts) -> Facts:
+def _describe_observation(hdus: list[Hdu], url: str, declared: DeclaredMock, facts: Facts) -> Facts:
     own = {key: facts[key] for key in ("band", "pixel_scale_arcsec") if facts[key]}
     shared = DeclaredObservation(**declared.model_dump(include=set(Declared.model_fields)))
-    observation = open_image(url, shared, Survey(**own))
-    pixels, (height, width) = observation.pixels(), observation.shape
-    whole = (height, width) == sdss.FIELD_SHAPE or min(height, width) < 16
-    sky = pixels if whole else np.where(border((height, width)), pixels, np.nan)
+    observation = survey_image(hdus, url, shared, Survey(**own))
+    pixels = observation.middle(_FIELD_PX)
+    whole = pixels.shape == sdss.FIELD_SHAPE or min(pixels.shape) < 16
+    sky = pixels if whole else np.where(border(pixels.shape), pixels, np.nan)
     if np.isfinite(sky).sum() < 25:
         raise UnusableImageError("too few pixels are present to measure the sky")
     found: Facts = {"sky_rms_nmgy": noise_rms(sky), "electrons_per_nmgy": observation.electrons_per_nmgy}
@@ -82,12 +93,6 @@ def _describe_observation(url: str, declared: DeclaredMock, facts: Facts) -> Fac
     if observation.psfield:
         found["psf_fwhm_arcsec"] = _central_fwhm_arcsec(observation.psfield)
     return found
-
-
-def _holds_image(url: str) -> bool:
-    # The start of a file settles it for most images, which saves decompressing them twice.
-    first = image_headers(read_start(url))
-    return any(hdu.is_image and hdu.data.ndim > 1 for hdu in first) or holds_fits_image(url)
 
 
 def _describe_table(url: str, choice: int | str | None, band: str) -> Facts:

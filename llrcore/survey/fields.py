@@ -110,7 +110,7 @@ def _image_header(url: str, start: bytes, declared: Declared) -> Hdu:
     if hdus := image_headers(start):
         with suppress(InputError):
             return image_hdu(hdus, declared, url)
-    return image_hdu(open_fits(url), declared, url)
+    return image_hdu(open_fits(url, field=True), declared, url)
 
 
 def _directions(ra_deg: Array, dec_deg: Array) -> Array:

@@ -15,6 +15,7 @@ from llrcore.survey.archive import Companions
 from llrcore.survey.astrometry import Astrometry
 from llrcore.survey.conventions import Asinh, asinh_of, band_plane, zero_point_mag
 from llrcore.survey.fitsfile import (
+    Hdu,
     Header,
     header_band,
     image_hdu,
@@ -71,6 +72,10 @@ class SurveyImage:
         linear = self.asinh.expand(values) if self.asinh else values
         return self.unit.to_nmgy_per_pixel(linear, self.pixel_scale_arcsec)
 
+    def middle(self, size: int) -> Array:
+        """Return the central pixels, at most ``size`` along each axis."""
+        return self.pixels(*(slice(max(side - size, 0) // 2, (side + size) // 2) for side in self.shape))
+
     def around(self, x_px: int, y_px: int, size: int) -> Array:
         """Return the square that has a pixel of the image at index ``size // 2``. Beyond the edge is NaN."""
         top, left = y_px - size // 2, x_px - size // 2
@@ -105,18 +110,33 @@ def read_observation(url: str, declared: DeclaredObservation, survey: Survey) ->
 
 
 def open_image(
-    url: str, declared: DeclaredObservation, survey: Survey, companions: Companions | None = None
+    url: str,
+    declared: DeclaredObservation,
+    survey: Survey,
+    companions: Companions | None = None,
+    *,
+    field: bool = False,
 ) -> SurveyImage:
-    """Open a survey image. Its own calibration comes first, then the declared one, then the survey's.
+    """Open a cutout, or a whole ``field``. It raises what `open_fits` and `survey_image` do."""
+    return survey_image(open_fits(url, field=field), url, declared, survey, companions)
+
+
+def survey_image(
+    hdus: list[Hdu],
+    url: str,
+    declared: DeclaredObservation,
+    survey: Survey,
+    companions: Companions | None = None,
+) -> SurveyImage:
+    """Calibrate a survey image. Its own calibration comes first, then the declared one, then the survey's.
 
     Raises
     ------
     UnusableImageError
-        If the file is damaged, or of another band or pixel scale than the survey.
+        If it is of another band or pixel scale than the survey.
     InputError
         If its units are unknown.
     """
-    hdus = open_fits(url)
     hdu = image_hdu(hdus, declared, url)
     stored = stored_plane(hdu, band_plane(hdu.header, declared.plane, survey.band), url)
     require_band(header_band(hdu.header), survey.band)
@@ -130,11 +150,13 @@ def open_image(
     counts_per_nmgy = exposure.counts_per_nmgy if exposure else None
     own_mag = magnitude(1 / counts_per_nmgy) if counts_per_nmgy else zero_point_mag(hdu.header, survey.preset)
     electrons = exposure.gain * counts_per_nmgy if exposure and counts_per_nmgy else None
+    # A frame's NMGY turns its pixels back into counts. They are in nMgy even where BUNIT has been lost.
+    bunit = hdu.header.get("BUNIT") or ("nanomaggy" if exposure and "NMGY" in hdu.header else None)
     return SurveyImage(
         url=url,
         header=hdu.header,
         stored=stored,
-        unit=_unit(url, hdu.header.get("BUNIT"), own_mag, declared, survey),
+        unit=_unit(url, bunit, own_mag, declared, survey),
         pixel_scale_arcsec=scale,
         asinh=asinh_of(hdu.header, stored),
         electrons_per_nmgy=electrons or declared.electrons_per_nmgy or survey.electrons_per_nmgy,

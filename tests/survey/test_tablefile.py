@@ -13,6 +13,7 @@ from astropy.table import MaskedColumn, Table
 
 from llrcore.errors import InputError, TemporaryError
 from llrcore.store import urls
+from llrcore.survey import streams
 from llrcore.survey.catalogs.load import load_catalog
 from llrcore.survey.catalogs.settings import Catalogued
 from llrcore.survey.tablefile import read_table
@@ -182,7 +183,7 @@ def test_a_large_file_is_read_in_parts_and_a_failure_of_storage_is_not_called_da
         raise TemporaryError("the bucket is away")
 
     TABLE.write(tmp_path / name, **FORMATS[name])
-    monkeypatch.setattr(stored, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 64)
     pd.testing.assert_frame_equal(read_table(str(tmp_path / name)), EXPECTED)
     monkeypatch.setattr(urls, "read", fail)
     with pytest.raises(TemporaryError):

@@ -2,16 +2,18 @@
 
 import bz2
 import gzip
+import io
 import zlib
 from collections.abc import Callable
-from io import BufferedIOBase
 from pathlib import Path
+from typing import IO, Any
 
 import h5py
-from astropy.io import fits
 
-_BLOCK_BYTES, _CARD_BYTES = 2880, 80
-_PACKED: dict[str, tuple[bytes, Callable[[Path], BufferedIOBase]]] = {
+from llrcore.survey.fitslayout import extents
+
+_FITS_MAGIC = b"SIMPLE  ="
+_PACKED: dict[str, tuple[bytes, Callable[[Path], Any]]] = {
     ".gz": (b"\x1f\x8b", gzip.GzipFile),
     ".bz2": (b"BZh", bz2.BZ2File),
 }
@@ -39,33 +41,18 @@ def verify(path: Path, suffix: str) -> None:
                 raise WrongContentError(f"the answer is not a {suffix} file")
         with unpacked(path) as file:
             _walk_fits(file)
-    except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError, fits.VerifyError) as error:
+    except (OSError, EOFError, zlib.error, ValueError, OverflowError) as error:
         raise DamagedError("the archive's copy is cut short or corrupt") from error
 
 
-def _walk_fits(file: BufferedIOBase) -> None:
+def _walk_fits(file: IO[bytes]) -> None:
     """Pass over every HDU, and so over a packed file's checksums."""
-    block = file.read(_BLOCK_BYTES)
-    if not block.startswith(b"SIMPLE  ="):
+    if file.read(len(_FITS_MAGIC)) != _FITS_MAGIC:
         raise WrongContentError("the answer is not FITS")
-    while block.startswith((b"SIMPLE  =", b"XTENSION=")):
-        if size := _read_sizes(block, file).data_size:
-            file.seek(size - 1, 1)
+    file.seek(0)
+    for extent in extents(file):
+        if extent.data_bytes:
+            file.seek(extent.data_bytes - 1, io.SEEK_CUR)
             if not file.read(1):
                 raise EOFError
-            file.read(-size % _BLOCK_BYTES)
-        block = file.read(_BLOCK_BYTES)
-    file.seek(0, 2)
-
-
-def _read_sizes(block: bytes, file: BufferedIOBase) -> fits.Header:
-    """Read the header that starts with ``block``, keeping only the cards that give its data's size."""
-    sizes = b""
-    while len(block) == _BLOCK_BYTES:
-        for card in (block[start : start + _CARD_BYTES] for start in range(0, _BLOCK_BYTES, _CARD_BYTES)):
-            if card.startswith(b"END     "):
-                return fits.Header.fromstring(sizes)
-            if card.startswith((b"BITPIX", b"NAXIS", b"PCOUNT", b"GCOUNT")):
-                sizes += card
-        block = file.read(_BLOCK_BYTES)
-    raise EOFError
+    file.seek(0, io.SEEK_END)

@@ -2,7 +2,7 @@
 
 from llrcore.survey.mocks.already_observed import ObservedMock
 from llrcore.survey.mocks.formats import find_source
-from llrcore.survey.mocks.noise_free import Mock, read_mock
+from llrcore.survey.mocks.noise_free import Mock, mock_from, read_mock
 from llrcore.survey.mocks.reading import describe_mock, read_simulated, simulated_from
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "ObservedMock",
     "describe_mock",
     "find_source",
+    "mock_from",
     "read_mock",
     "read_simulated",
     "simulated_from",

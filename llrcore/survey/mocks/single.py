@@ -19,7 +19,8 @@ def realsim(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Sou
     if not is_output:
         rest_frame = False if source.redshift else None
         return replace(source, format="realsim", rest_frame=rest_frame, observed=False)
-    return replace(source, format="realsim-output", pixel_arcsec=number(header, "SCALE_1"), observed=True)
+    scale = number(header, "SCALE_1")
+    return replace(source, format="realsim-output", unit=Unit(1.0), pixel_arcsec=scale, observed=True)
 
 
 def plain(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source:

@@ -1,5 +1,6 @@
 """HDF5 files. A table is a dataset of records, or a group of datasets of one length."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +28,9 @@ def read_dataset(dataset: h5py.Dataset, url: str) -> Any:
     """Return a dataset's values, if the file itself holds them and they are within the limits."""
     if dataset.is_virtual or dataset.external:
         raise _elsewhere(url, dataset.name)
-    check_size(url, rows=len(dataset), size=dataset.nbytes)
+    # A chunk is unpacked whole, and may be larger than its dataset.
+    chunk_bytes = math.prod(dataset.chunks or ()) * dataset.dtype.itemsize
+    check_size(url, rows=len(dataset), size=max(dataset.nbytes, chunk_bytes))
     return dataset[()]
 
 

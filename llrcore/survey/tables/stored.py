@@ -8,17 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from fsspec.compression import compr
-from fsspec.utils import infer_compression
-
 from llrcore.errors import InputError, LlrError
 from llrcore.store import urls
-
-MOST_ROWS = 50_000_000
-MOST_COLUMNS = 4096
-MOST_BYTES = 2 * 2**30
-
-_BLOCK_BYTES = 2**24
+from llrcore.survey.limits import ANY_PACKING_BYTES, MOST_BYTES, MOST_COLUMNS, MOST_PACKING, MOST_ROWS
+from llrcore.survey.streams import BLOCK_BYTES, stored_stream, unpacked
 
 
 @dataclass(frozen=True)
@@ -79,11 +72,9 @@ def opened(url: str, kind: str) -> Iterator[BinaryIO]:
     if file.size == 0:
         raise InputError(f"{url} is empty, so it is not a table.")
     try:
-        in_parts = file.size and file.size > _BLOCK_BYTES
-        stream: BinaryIO = io.BufferedReader(_Ranges(file), 2**18) if in_parts else io.BytesIO(urls.read(url))
-        with warnings.catch_warnings(action="ignore"), stream:
-            compression = infer_compression(url)
-            yield _inflated(compr[compression](stream, mode="rb"), url) if compression else stream
+        with warnings.catch_warnings(action="ignore"), stored_stream(url) as stored:
+            stream = unpacked(stored, url)
+            yield stream if stream is stored else _inflated(stream, stored, file)
     except (LlrError, MemoryError):
         raise
     except Exception as error:
@@ -98,34 +89,18 @@ def read_all(stream: BinaryIO, url: str) -> bytes:
     return stream.read(size)
 
 
-def _inflated(packed: BinaryIO, url: str) -> BinaryIO:
+def _inflated(stream: BinaryIO, stored: BinaryIO, file: urls.File) -> BinaryIO:
     # A first pass keeps nothing, so that a small file cannot fill the memory before it is refused.
     size = 0
-    while block := packed.read(_BLOCK_BYTES):
-        check_size(url, size=(size := size + len(block)))
-    packed.seek(0)
-    return io.BytesIO(packed.read(size))
-
-
-class _Ranges(io.RawIOBase):
-    """A stored file that is read a range at a time, so that a failure of storage stays a `TemporaryError`."""
-
-    def __init__(self, file: urls.File) -> None:
-        self._file, self._position = file, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, (0, self._position, self._file.size)[whence] + offset)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        end = min(self._position + min(len(buffer), _BLOCK_BYTES), self._file.size)
-        data = urls.read(self._file.url, start=self._position, end=end) if end > self._position else b""
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+    while block := stream.read(BLOCK_BYTES):
+        check_size(file.url, size=(size := size + len(block)))
+        if size > ANY_PACKING_BYTES and size > MOST_PACKING * stored.tell():
+            raise InputError(
+                f"{file.url} unpacks to more than {MOST_PACKING} times its size, as no catalogue does. "
+                "If it is one, decompress it."
+            )
+        if size > ANY_PACKING_BYTES:
+            # Rows pack alike all through a table, so the start shows the size of the whole to within half.
+            check_size(file.url, size=size * file.size // stored.tell() // 2)
+    stream.seek(0)
+    return io.BytesIO(stream.read(size))

@@ -14,7 +14,8 @@ import pyarrow.csv
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError
-from llrcore.survey.tables.stored import MOST_COLUMNS, StoredTable, check_size, column_name, opened, read_all
+from llrcore.survey.limits import MOST_COLUMNS
+from llrcore.survey.tables.stored import StoredTable, check_size, column_name, opened, read_all
 
 _DELIMITERS = ",;\t| "
 _HEADER_SEARCH_LINES = 1000

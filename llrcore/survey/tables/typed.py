@@ -4,23 +4,25 @@ import io
 import math
 import re
 from collections.abc import Collection
-from typing import Any
+from typing import Any, BinaryIO
 from xml.parsers import expat
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from astropy.io import fits, votable
 from astropy.table import Table
 
 from llrcore.errors import InputError
+from llrcore.survey.fitslayout import extents
 from llrcore.survey.tables.stored import StoredTable, check_size, choose_table, column_name, opened, read_all
 
 
 def holds_fits_image(url: str) -> bool:
     """Tell an image from a table by the headers alone. TOPCAT's row of bytes before a table is no image."""
-    with opened(url, "FITS") as stream, fits.open(stream, memmap=False) as hdus:
+    with opened(url, "FITS") as stream, _open_fits(stream) as hdus:
         return any(hdu.is_image and hdu.header.get("NAXIS") and not hdu.header.get("VOTMETA") for hdu in hdus)
 
 
@@ -28,8 +30,7 @@ def read_fits(url: str, choice: int | str | None, only: Collection[str] | None) 
     """Read one table HDU. With ``only``, other columns are dropped at once."""
     with opened(url, "FITS") as stream:
         size = stream.seek(0, io.SEEK_END)
-        stream.seek(0)
-        with fits.open(stream, memmap=False) as hdus:
+        with _open_fits(stream) as hdus:
             tables = {number: hdu for number, hdu in enumerate(hdus) if not hdu.is_image}
             names = [hdu.name or str(number) for number, hdu in tables.items()]
             by_number = [hdu for number, hdu in tables.items() if str(number) == str(choice)]
@@ -42,6 +43,14 @@ def read_fits(url: str, choice: int | str | None, only: Collection[str] | None) 
             columns = [(column.name, _fits_values(hdu, column)) for column in kept]
             units = {column.name: column.unit for column in kept if column.unit}
     return StoredTable("fits", rows, columns, units, names)
+
+
+def _open_fits(stream: BinaryIO) -> Any:
+    """Hand a file to Astropy once all of its headers have been found to be of a possible size."""
+    stream.seek(0)
+    list(extents(stream))
+    stream.seek(0)
+    return fits.open(stream, memmap=False)
 
 
 def _fits_values(hdu: Any, column: Any) -> Any:
@@ -63,11 +72,9 @@ def _fits_values(hdu: Any, column: Any) -> Any:
 def read_parquet(url: str) -> StoredTable:
     """Read a Parquet file in this thread. Arrow's own threads can abort Python as it exits."""
     with opened(url, "Parquet") as stream:
-        file = pq.ParquetFile(pa.BufferReader(read_all(stream, url)), pre_buffer=False)
-        facts = file.metadata
-        size = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
-        check_size(url, rows=facts.num_rows, columns=facts.num_columns, size=size)
-        table = file.read(use_threads=False)
+        data = pa.BufferReader(read_all(stream, url))
+        _vet_parquet(data, url)
+        table = pq.ParquetFile(data, pre_buffer=False).read(use_threads=False)
         # Whole numbers beside a blank would otherwise become floats.
         exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
         frame = table.to_pandas(types_mapper=exact.get, use_threads=False)
@@ -75,6 +82,25 @@ def read_parquet(url: str) -> StoredTable:
     return StoredTable(
         "parquet", len(frame), with_masks([(str(name), values) for name, values in frame.items()])
     )
+
+
+def _vet_parquet(data: pa.BufferReader, url: str) -> None:
+    """Refuse a file past the limits. The sizes that it states count a repeated value only once."""
+    facts = pq.read_metadata(data)
+    check_size(url, rows=facts.num_rows, columns=facts.num_columns)
+    size, repeated_text = 0, set()
+    for group in map(facts.row_group, range(facts.num_row_groups)):
+        for number in range(group.num_columns):
+            chunk, width = group.column(number), max(facts.schema.column(number).length, 8)
+            size += max(chunk.total_uncompressed_size, width * chunk.num_values)
+            if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page:
+                repeated_text.add(chunk.path_in_schema)
+    check_size(url, size=size)
+    file = pq.ParquetFile(data, pre_buffer=False, read_dictionary=list(repeated_text))
+    for column in file.read(list(repeated_text), use_threads=False).columns:
+        for chunk in column.chunks if pa.types.is_dictionary(column.type) else ():
+            size += pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices), min_count=0).as_py()
+    check_size(url, size=size)
 
 
 def read_ecsv(url: str) -> StoredTable:
