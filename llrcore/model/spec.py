@@ -53,7 +53,7 @@ def network_spec(recipe: Recipe, size: Size, *, sky_rms: float) -> NetworkSpec:
 def schedule(recipe: Recipe, size: Size) -> Schedule:
     """Return the training budget of a recipe and size."""
     if size == "small":
-        return Schedule(steps=600, batch_size=16, learning_rate=2e-2, warmup_fraction=0.05, round_steps=100)
+        return Schedule(steps=1200, batch_size=16, learning_rate=5e-3, warmup_fraction=0.05, round_steps=100)
     full = Schedule(steps=20_000, batch_size=128, learning_rate=1e-3, warmup_fraction=0.02, round_steps=500)
     if recipe == "paper":
         return replace(full, steps=1_000_000, batch_size=64, learning_rate=3e-6, warmup_fraction=0.0)
