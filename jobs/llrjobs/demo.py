@@ -5,8 +5,8 @@ from importlib.metadata import version
 import yaml
 
 from llrcore.mock import toy_files
-from llrcore.store import urls
-from llrcore.store.manifest import FolderWriter, digest
+from llrcore.store.manifest import digest
+from llrcore.store.outputs import OutputWriter
 from llrjobs.plan import Task
 from llrjobs.workers import pool
 
@@ -19,7 +19,10 @@ def write_toy_universe(folder: str, *, seed: int, observed: int, simulated: int,
     with pool(workers) as executor:
         for written in [executor.submit(_write_part, folder, seed, *part) for part in parts]:
             written.result()
-    urls.write(f"{folder}/study.yaml", yaml.safe_dump(toy_files.study(seed), sort_keys=False).encode())
+    study = toy_files.study(seed)
+    writer = OutputWriter(folder, digest(study), "manifests/study.json", out=folder)
+    writer.write("study.yaml", yaml.safe_dump(study, sort_keys=False).encode())
+    writer.finish()
     return f"{folder}/study.yaml"
 
 
@@ -30,7 +33,7 @@ def _write_part(folder: str, seed: int, part: str | int, count: int) -> None:
     )
     if task.is_done():
         return
-    writer = FolderWriter(folder, task.key, task.manifest)
+    writer = task.writer()
     files = (
         toy_files.night_files(seed, part, count)
         if isinstance(part, int)

@@ -4,10 +4,11 @@ import os
 import time
 from contextlib import suppress
 from importlib import import_module
+from itertools import chain
 
-from llrcore.errors import InputError, LlrError
+from llrcore.errors import DamagedFileError, InputError, LlrError
 from llrcore.store import urls
-from llrcore.store.manifest import FolderWriter
+from llrcore.store.manifest import MANIFEST
 from llrjobs.graph import STEPS
 from llrjobs.logs import event
 from llrjobs.metrics.report import task_finished
@@ -19,10 +20,11 @@ from llrjobs.workers import load_tensorflow
 def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
     """Run a task unless its results are stored already, and mark them as whole.
 
-    The message of an `InputError` is also left at `failure_url`, for a schedule to find.
+    The message of an `InputError` is also left at `failure_url`, for a schedule to find. If it meets a
+    damaged file, the task that wrote that file is marked as unfinished, for the next run to do again.
     """
     task, where = plan.tasks[step][index], {"output": plan.out, "step": step, "task": index}
-    if task.is_done():
+    if task.is_done(warn=True):
         event("Task already done", **where)
         advance(task.work)
         return
@@ -32,14 +34,17 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
         load_tensorflow(whole_node=plan.takes_whole_node(step))
     if plan.takes_whole_node(step):
         _check_promised_gpus()
-    writer = FolderWriter(task.folder, task.key, task.manifest)
+    writer = task.writer()
     try:
         import_module(f"llrjobs.steps.{step.replace('-', '_')}").run(plan, task, writer, advance)
+        writer.finish()
+    except DamagedFileError as error:
+        _mark_unfinished(plan, error.url)
+        raise
     except InputError as error:
         with suppress(LlrError):
             urls.write(failure_url(plan), str(error).encode(errors="replace"))
         raise
-    writer.finish()
     seconds = time.monotonic() - started
     event("Task finished", **where, seconds=round(seconds, 1))
     task_finished(plan, step, index, seconds)
@@ -47,6 +52,12 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
 
 def failure_url(plan: Plan) -> str:
     return f"{plan.url}/failure.txt"
+
+
+def _mark_unfinished(plan: Plan, damaged_url: str) -> None:
+    for task in chain.from_iterable(plan.tasks.values()):
+        if not task.out and damaged_url.startswith(f"{task.folder}/"):
+            urls.remove(f"{task.folder}/{MANIFEST}")
 
 
 def _check_promised_gpus() -> None:

@@ -1,14 +1,31 @@
 """The local runner: follows the graph with a pool of processes, and shows progress."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
+from llrcore.errors import DamagedFileError
 from llrjobs.graph import SELECT, STEPS
+from llrjobs.logs import log
 from llrjobs.plan import Plan
 from llrjobs.workers import SPAWN, pool, run_task
+
+
+def run_mending(plan: Plan, replan: Callable[[], Plan], *, workers: int, console: Console) -> None:
+    """Run a plan, and start again whenever a task finds a damaged file that the run can rebuild."""
+    found = set()
+    while True:
+        try:
+            return run_plan(plan, workers=workers, console=console)
+        except DamagedFileError as error:
+            if error.url in found or not error.url.startswith(f"{plan.out}/"):
+                raise
+            found.add(error.url)
+            log.warning("%s Rebuilding it.", error.finding)
+            plan = replan()
 
 
 def run_plan(plan: Plan, *, workers: int, console: Console) -> None:

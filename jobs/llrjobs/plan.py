@@ -3,16 +3,18 @@
 from functools import cached_property
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, ValidationError
 
 from llrcore.columns import OBSERVED
-from llrcore.errors import InputError
+from llrcore.errors import DamagedFileError, InputError
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.mock.sky import SkyLibrary
 from llrcore.model.spec import Recipe, Schedule, Size
-from llrcore.store.manifest import MANIFEST, Folder, digest
+from llrcore.store.manifest import MANIFEST, Folder, FolderWriter, digest
+from llrcore.store.outputs import OutputWriter
 from llrcore.survey.settings import Settings, Survey
 from llrjobs.graph import STEPS
+from llrjobs.logs import log
 from llrjobs.study import Study
 
 NETWORKS = ("observed", "sersic")
@@ -30,6 +32,11 @@ def open_reference(url: str) -> Folder:
     return reference
 
 
+def holds_table(out: str, name: str) -> bool:
+    """Say whether a run has written a table under ``out``."""
+    return f"{name}.parquet" in OutputWriter(f"{out}/tables", "", out=out).earlier_names()
+
+
 class Method(Settings):
     """How a reference treats images and trained its networks. Scoring against it follows the same.
 
@@ -41,9 +48,9 @@ class Method(Settings):
     recipe: Recipe
     size: Size
     survey: Survey
-    softening_nmgy: float
+    softening_nmgy: float = Field(gt=0, allow_inf_nan=False)
     seed: int
-    training_seeds: tuple[int, ...]
+    training_seeds: tuple[int, ...] = Field(min_length=1, max_length=100)
     schedule: Schedule
     second_opinion: bool
     pixels_key: str
@@ -70,34 +77,80 @@ class Method(Settings):
 def read_method(reference: Folder) -> Method:
     """Return a reference's method, and refuse one that this release would not follow exactly."""
     saved = reference.read_json("method")
-    if saved["version"] != METHOD_VERSION:
+    if isinstance(saved, dict) and saved.get("version", METHOD_VERSION) != METHOD_VERSION:
         raise InputError(
             f"{reference.url} prepared its images by method version {saved['version']}, and this release "
             f"uses {METHOD_VERSION}, so scores would not be comparable. Use the release that made it."
         )
-    return Method.model_validate(saved)
+    try:
+        return Method.model_validate(saved)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = " ".join([*map(str, first["loc"]), first["msg"].lower()])
+        raise InputError(f"{reference.url}/method.json is not a method: {problem}.") from None
 
 
 class Task(Settings):
-    """One run of one step. ``work`` is its share of a progress bar; the last fields say what it works on."""
+    """One run of one step. ``work`` is its share of a progress bar; the last fields say what it works on.
+
+    ``out`` is set if its folder is one that users see, and is the ``--out`` that holds it.
+    """
 
     key: str
     folder: str
     manifest: str = MANIFEST
+    out: str = ""
     work: int = 1
     dataset: str = ""
     prepared: str = ""
     network: str = ""
     seed: int = 0
+    replace: bool = False
 
-    def is_done(self) -> bool:
-        """Say whether results for exactly these inputs are stored whole."""
-        found = Folder.find(self.folder, self.manifest)
-        return found is not None and found.key == self.key and found.is_whole()
+    def is_done(self, *, warn: bool = False) -> bool:
+        """Say whether results for exactly these inputs are stored whole, and ``warn`` of a damaged file.
+
+        What users see is read in full. Of other files only the sizes are checked, until a step reads them.
+        """
+        try:
+            found = Folder.find(self.folder, self.manifest)
+            if found is None or found.key != self.key:
+                return False
+            (found.check_contents if self.out else found.check_sizes)()
+        except DamagedFileError as error:
+            if warn:
+                log.warning("%s Rebuilding it.", error.finding)
+            return False
+        return True
 
     def results(self) -> Folder:
         """Open its results."""
-        return Folder(self.folder, self.manifest)
+        return open_results(self.folder, self.key, self.manifest)
+
+    def output(self) -> OutputWriter:
+        """Return the writer of a folder that users see."""
+        return OutputWriter(self.folder, self.key, self.manifest, out=self.out)
+
+    def writer(self) -> FolderWriter:
+        return self.output() if self.out else FolderWriter(self.folder, self.key, self.manifest)
+
+
+def open_results(url: str, key: str | None = None, manifest: str = MANIFEST) -> Folder:
+    """Open what an earlier step has stored, and refuse what has been replaced since ``key`` was planned."""
+    if not (found := Folder.find(url, manifest)):
+        raise DamagedFileError(f"{url}/{manifest}", "it is missing, or its step has not run")
+    if key and found.key != key:
+        raise InputError(f"{url} is not the one that this run was planned for. Start the run again.")
+    return found
+
+
+def require_replaceable(reference: Task) -> None:
+    """Refuse to write a reference over a different one, whole or damaged, unless the user has said so."""
+    if not reference.replace and reference.output().earlier_key() not in (None, reference.key):
+        raise InputError(
+            f"{reference.folder} was made from other images or settings. Pass --replace-reference to replace "
+            "it, choose another --out, or run `llr evaluate` to score against it as it is."
+        )
 
 
 class Plan(BaseModel, frozen=True):
@@ -106,6 +159,7 @@ class Plan(BaseModel, frozen=True):
     url: str
     out: str
     reference: str
+    reference_key: str | None = None
     study: Study
     method: Method
     inputs: dict[str, dict[str, int | str]]
@@ -115,11 +169,11 @@ class Plan(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, url: str) -> "Plan":
-        return cls.model_validate(Folder(url).read_json("plan"))
+        return cls.model_validate(open_results(url).read_json("plan"))
 
     @cached_property
     def folder(self) -> Folder:
-        return Folder(self.url)
+        return open_results(self.url)
 
     def files(self, task: Task) -> pd.DataFrame:
         """Return the files that a task reads."""
@@ -134,6 +188,10 @@ class Plan(BaseModel, frozen=True):
         rejects = self.folder.read_table("rejects")
         return rejects[rejects["dataset"].isin(datasets)]
 
+    def saved(self) -> Folder:
+        """Open the reference."""
+        return open_results(self.reference, self.reference_key)
+
     def sky(self) -> list[Folder]:
         """Return the parts of the sky library: this run's, or else the reference's."""
         return [task.results() for task in self.tasks["sky"]] or self._reference_parts("sky")
@@ -145,14 +203,14 @@ class Plan(BaseModel, frozen=True):
     def calibration(self) -> Folder:
         """Return what the observed galaxies taught: in this run, or else in the reference."""
         tasks = self.tasks["calibrate"]
-        return tasks[0].results() if tasks else Folder(self.reference).inside("calibration")
+        return tasks[0].results() if tasks else self.saved().inside("calibration")
 
     def network(self, name: str, seed: int) -> Folder:
         """Return a trained network: this run's, or else the reference's."""
         for task in self.tasks["train"]:
             if (task.network, task.seed) == (name, seed):
                 return task.results()
-        return Folder(self.reference).inside(f"networks/{name}-{seed}")
+        return self.saved().inside(f"networks/{name}-{seed}")
 
     def scored(self) -> list[Folder]:
         """Return the scored shards: the reference's held-out galaxies, then the simulations."""
@@ -165,5 +223,5 @@ class Plan(BaseModel, frozen=True):
 
     def _reference_parts(self, name: str) -> list[Folder]:
         """Return the numbered folders under one name in the reference."""
-        whole = Folder(self.reference).inside(name)
+        whole = self.saved().inside(name)
         return [whole.inside(part) for part in sorted({path.partition("/")[0] for path in whole.files})]

@@ -14,13 +14,14 @@ from typing import Any
 import pandas as pd
 
 from llrcore.columns import OBSERVED
-from llrcore.errors import InputError, UnusableImageError
+from llrcore.errors import DamagedFileError, InputError, UnusableImageError
 from llrcore.model.spec import network_spec, schedule
 from llrcore.seeds import stable_fraction, stable_hash
 from llrcore.store.manifest import Folder, FolderWriter, digest
 from llrcore.store.tables import stack
 from llrcore.survey.mocks import read_simulated
 from llrjobs.graph import STEPS
+from llrjobs.logs import log
 from llrjobs.plan import (
     METHOD_VERSION,
     NETWORKS,
@@ -30,6 +31,7 @@ from llrjobs.plan import (
     Task,
     open_reference,
     read_method,
+    require_replaceable,
 )
 from llrjobs.reading import measure_softening_nmgy, read_galaxy
 from llrjobs.rejects import check_losses
@@ -60,6 +62,15 @@ def for_reference(study: Study, url: str) -> tuple[Study, Method]:
     return study.model_copy(update={"observed": (), SKY: (), "seed": seed, **saved}), method
 
 
+def result_tasks(key: str, out: str) -> dict[str, Task]:
+    """Return the tasks of `compare` and `report`. A user's file in their way is refused before any work."""
+    tables = Task(key=key, folder=f"{out}/tables", out=out)
+    report = Task(key=key, folder=out, manifest=REPORT_MANIFEST, out=out)
+    tables.output().require_room(["ranking.csv"])
+    report.output().require_room(["report.html"])
+    return {"compare": tables, "report": report}
+
+
 class Planner:
     """Builds the plan of one study. Call `train` or `evaluate`, once."""
 
@@ -81,14 +92,13 @@ class Planner:
         observed = self._select(OBSERVED)
         method = self._plan_observed(observed.files, self._plan_sky(observed))
         key = digest(method.model_dump(mode="json"), observed.catalog, observed.rejects)
-        self._tasks["reference"].append(Task(key=key, folder=url))
-        if self._tasks["reference"][0].is_done():
+        reference = Task(key=key, folder=url, out=self._out, replace=replace_reference)
+        if reference.is_done(warn=True):
             self._tasks = {step: [] for step in STEPS}
-        elif (existing := Folder.find(url)) and existing.key != key and not replace_reference:
-            raise InputError(
-                f"{url} was made from other images or settings. Pass --replace-reference to replace it, "
-                "choose another --out, or run `llr evaluate` to score against it as it is."
-            )
+        else:
+            require_replaceable(reference)
+            reference.output().require_room()
+            self._tasks["reference"].append(reference)
         return self._finish(method, url, key)
 
     def evaluate(self, url: str) -> Plan:
@@ -98,7 +108,9 @@ class Planner:
             raise InputError(
                 f"{self._out} holds the results of a run, which this would replace. Choose another --out."
             )
-        return self._finish(method, url, open_reference(url).key)
+        reference = open_reference(url)
+        reference.check_contents()
+        return self._finish(method, url, reference.key)
 
     def _plan_sky(self, observed: Selection) -> str:
         study = self._study
@@ -175,8 +187,10 @@ class Planner:
             [(one.catalog, one.rejects) for one in selections.values()],
         )
         key = digest(version("galaxy-llr"), reference_key, simulated, described)
-        self._tasks["compare"].append(Task(key=key, folder=f"{self._out}/tables"))
-        self._tasks["report"].append(Task(key=key, folder=self._out, manifest=REPORT_MANIFEST))
+        for step, task in result_tasks(key, self._out).items():
+            self._tasks[step].append(task)
+            if self._tasks["reference"]:  # built again, it may not have the networks that gave these results
+                task.output().withdraw()
 
         key = digest(
             reference, {step: [task.model_dump() for task in tasks] for step, tasks in self._tasks.items()}
@@ -185,13 +199,14 @@ class Planner:
             url=f"{self._out}/work/select/{key}",
             out=self._out,
             reference=reference,
+            reference_key=reference_key,
             study=study,
             method=method,
             inputs=self._inputs,
             notes=tuple(note for one in selections.values() for note in one.notes),
             tasks={step: tuple(tasks) for step, tasks in self._tasks.items()},
         )
-        if not Task(key=key, folder=plan.url).is_done():
+        if not _is_stored(plan):
             writer = FolderWriter(plan.url, key)
             for name, table in self._tables.items():
                 writer.write_table(name, table)
@@ -222,6 +237,16 @@ class Planner:
         key = digest(step, depends_on)
         self._tasks[step].append(Task(key=key, folder=f"{self._out}/work/{step}/{key}", **details))
         return self._tasks[step][-1]
+
+
+def _is_stored(plan: Plan) -> bool:
+    try:
+        if found := Folder.find(plan.url):
+            found.check_contents()
+    except DamagedFileError as error:
+        log.warning("%s Rebuilding it.", error.finding)
+        return False
+    return found is not None
 
 
 def _power_of_two(at_least: float) -> int:

@@ -1,14 +1,14 @@
 """Images that could not be used, and the limit on how many may be lost."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pandas as pd
 
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.store import urls
-from llrcore.store.manifest import Folder
-from llrcore.store.tables import to_csv, to_parquet
+from llrcore.store.manifest import FolderWriter, digest
+from llrcore.store.outputs import ForeignFileError, OutputWriter
+from llrjobs.plan import holds_table
 
 
 class Rejects:
@@ -46,11 +46,18 @@ def check_losses(rejects: pd.DataFrame, selected: Mapping[str, int], *, limit: f
 
 def stopped(problem: str, rejects: pd.DataFrame, dataset: str, out: str) -> InputError:
     """Store the rejects, never among an earlier run's tables, and return the error that points to them."""
-    stem = f"{out}/work/rejects" if Folder.find(f"{out}/tables") else f"{out}/tables/rejects"
-    urls.write(f"{stem}.parquet", to_parquet(rejects))
-    urls.write(f"{stem}.csv", to_csv(rejects))
+    key = digest(rejects)
+    writer = FolderWriter(f"{out}/work/rejects/{key}", key)
+    if not holds_table(out, "ranking"):
+        with suppress(ForeignFileError):
+            tables = OutputWriter(f"{out}/tables", key, out=out)
+            tables.require_room(["rejects.csv", "rejects.parquet"])
+            writer = tables
+    writer.write_table("rejects", rejects, csv=True)
+    writer.finish()
     reasons = rejects["reason"][rejects["dataset"] == dataset]
     if reasons.empty:
         return InputError(problem)
     kinds = reasons.str.replace(r"[\d.]+", "", regex=True)
-    return InputError(f"{problem} Most often: {reasons[kinds == kinds.mode()[0]].iloc[0]}. See {stem}.csv.")
+    commonest = reasons[kinds == kinds.mode()[0]].iloc[0]
+    return InputError(f"{problem} Most often: {commonest}. See {writer.url}/rejects.csv.")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
+from llrcore.errors import DamagedFileError
 from llrcore.mock.prepare import Sample
 from llrcore.store.manifest import Folder, FolderWriter
 from llrcore.store.records import decode_records, encode_records
@@ -47,3 +48,15 @@ class ShardWriter:
 def read_records(folder: Folder, name: str) -> dict[str, dict[str, Array]]:
     """Return a shard's arrays by key and name."""
     return decode_records(folder.read(f"{name}.tfrecord"))
+
+
+def network_checksum(trained: Folder) -> str:
+    """Identify a network by its content: training again on a GPU gives another under the same key."""
+    return str(trained.files["network.npz"]["sha256"])
+
+
+def require_networks(scored: Folder, checksums: dict[str, str]) -> Folder:
+    """Return a scored shard, unless its networks have been trained again since."""
+    if scored.read_json("networks") != checksums:
+        raise DamagedFileError(f"{scored.url}/networks.json", "its shard was scored by earlier networks")
+    return scored

@@ -4,9 +4,10 @@ from llrcore.errors import InputError
 from llrcore.report.inputs import Results
 from llrcore.stats.comparison import compare
 from llrcore.store import urls
-from llrcore.store.manifest import Folder, FolderWriter, digest
+from llrcore.store.manifest import digest
 from llrcore.survey.scorefile import read_scores
-from llrjobs.plan import REPORT_MANIFEST
+from llrjobs.plan import holds_table
+from llrjobs.planning import result_tasks
 from llrjobs.provenance import package_versions
 from llrjobs.steps.report import write_report
 from llrjobs.study import Study
@@ -14,7 +15,7 @@ from llrjobs.study import Study
 
 def compare_table(url: str, *, out: str, study: Study, control_scores: str | None) -> None:
     """Write the tables, figures and page of a scores table, with the study's ``analysis`` and ``seed``."""
-    if (earlier := Folder.find(f"{out}/tables")) and "scores.parquet" in earlier.files:
+    if holds_table(out, "scores"):
         raise InputError(f"{out} holds the results of a run, which this would replace. Choose another --out.")
     scores = read_scores(url, measured=True)
     controls = read_scores(control_scores, measured=False) if control_scores else None
@@ -23,12 +24,13 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
     sources = [vars(urls.stat(source)) for source in (url, control_scores) if source]
     settings = study.model_dump(mode="json", include={"seed", "analysis"})
     key = digest(sources, settings)
-    writer = FolderWriter(f"{out}/tables", key)
+    tasks = result_tasks(key, out)
+    writer = tasks["compare"].writer()
     for name, table in comparison.tables().items():
         writer.write_table(name, table, csv=True)
     writer.finish()
 
-    writer = FolderWriter(out, key, REPORT_MANIFEST)
+    writer = tasks["report"].writer()
     results = Results(
         name=study.name if "name" in study.model_fields_set else urls.name(url),
         scores=scores,

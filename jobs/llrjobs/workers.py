@@ -4,20 +4,28 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
-from typing import Any
+from multiprocessing import connection
+from multiprocessing.process import BaseProcess
+from typing import TYPE_CHECKING, Any
 
-from llrcore.errors import TemporaryError
+from llrcore.errors import StoppedError, TemporaryError
+from llrjobs import logs
+
+if TYPE_CHECKING:
+    from llrjobs.plan import Plan
 
 SPAWN = multiprocessing.get_context("spawn")
 """Neither TensorFlow nor s3fs survives a fork."""
 
 _MOST_WORKERS = 8  # each can take about 1 GB
+_GRACE_SECONDS = 120
 _progress: Any = None
 
 
@@ -54,33 +62,55 @@ def load_tensorflow(*, whole_node: bool) -> None:
 
 @contextmanager
 def pool(workers: int, *, progress: Any = None) -> Iterator[ProcessPoolExecutor]:
-    """Give a pool that an error or Ctrl-C ends at once. Its tasks report to the queue ``progress``."""
+    """Give a pool that an error or Ctrl-C ends. Its tasks report to the queue ``progress``."""
     before = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, SPAWN, _start, (progress,)) as executor:
         try:
             yield executor
-        except BrokenProcessPool as error:
-            raise TemporaryError(
-                "A worker was killed, most likely for lack of memory. Run again, with fewer --workers."
-            ) from error
-        except BaseException:
-            for child in set(multiprocessing.active_children()) - before:
-                child.kill()
+        except BaseException as error:
+            _end(set(multiprocessing.active_children()) - before)
+            if isinstance(error, BrokenProcessPool):
+                raise TemporaryError(
+                    "A worker was killed, most likely for lack of memory. Run again, with fewer --workers."
+                ) from error
             raise
 
 
 def run_task(plan_url: str, step: str, index: int) -> None:
     """Run one task in a worker."""
     from llrjobs.execute import execute
+
+    try:
+        execute(_load_plan(plan_url), step, index, lambda amount: _progress.put((step, amount)))
+    except StoppedError as error:
+        os._exit(error.exit_code)  # or it would take the next task
+
+
+@cache
+def _load_plan(url: str) -> "Plan":
     from llrjobs.plan import Plan
 
-    execute(Plan.load(plan_url), step, index, lambda amount: _progress.put((step, amount)))
+    return Plan.load(url)
+
+
+def _end(children: set[BaseProcess]) -> None:
+    """End workers. Those that train first save a checkpoint, unless time runs out or Ctrl-C comes again."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    try:
+        for child in children:
+            child.terminate()
+        for child in children:
+            connection.wait([child.sentinel], max(deadline - time.monotonic(), 0))
+    finally:
+        for child in children:
+            child.kill()
 
 
 def _start(progress: Any) -> None:
     global _progress
     _progress = progress
     limit_numpy_threads()
+    logs.configure()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -1,6 +1,7 @@
 """The sky library: patches of real fields, cut once, that twins and simulated galaxies are placed in."""
 
 import io
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -10,13 +11,12 @@ import pandas as pd
 import sep
 
 from llrcore.arrays import Array
-from llrcore.errors import UnusableImageError
+from llrcore.errors import DamagedFileError, UnusableImageError
 from llrcore.imaging.background import noise_rms
 from llrcore.imaging.detection import source_pixels
 from llrcore.imaging.geometry import Shape, turned
 from llrcore.imaging.pixels import DEFAULT_VIEW_PX, needed_px, stamp_px
-from llrcore.store import urls
-from llrcore.store.manifest import Folder, FolderWriter
+from llrcore.store.manifest import Folder, FolderWriter, read_stored
 from llrcore.store.tables import stack
 from llrcore.survey.observations import Observation
 from llrcore.survey.psf import PSF_PX
@@ -200,6 +200,7 @@ def write_patches(writer: FolderWriter, fields: Sequence[tuple[pd.DataFrame, Arr
     """Store the results of `cut_patches` as one part of a library."""
     index = stack([pd.DataFrame(columns=_INDEX), *(rows for rows, _ in fields)]).assign(offset=0)
     records = [record for _, of_field in fields for record in of_field[:, None]]
+    index["crc32"] = np.array([zlib.crc32(record.view("u1").data) for record in records], "uint32")
     kind = records[0].dtype if records else np.dtype("u1")
     for split in _SPLITS:
         chosen, header = np.flatnonzero(index["split"] == split), io.BytesIO()
@@ -263,11 +264,15 @@ class SkyLibrary:
         ------
         UnusableImageError
             If no patch is within `MAX_NOISE_RATIO` of the noise level.
+        DamagedFileError
+            If the patch differs from its checksum.
         """
         split = "test" if test else "train"
         row = self._splits[split].choose(rng, like_rms_nmgy, field)
         start, kind = int(row["offset"]), _record(int(row["size_px"]))
-        data = urls.read(f"{row['part']}/{split}.npy", start=start, end=start + kind.itemsize)
+        data = read_stored(url := f"{row['part']}/{split}.npy", start=start, end=start + kind.itemsize)
+        if len(data) != kind.itemsize or zlib.crc32(data) != row["crc32"]:
+            raise DamagedFileError(url)
         record, code = np.frombuffer(data, kind)[0], int(rng.integers(8))
         rms = like_rms_nmgy or float(row["sky_rms_nmgy"])
         scale = _stored_unit(row["sky_rms_nmgy"]) * rms / row["sky_rms_nmgy"]

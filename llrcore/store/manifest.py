@@ -3,25 +3,56 @@
 import copy
 import hashlib
 import json
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 
-from llrcore.errors import InputError
+from llrcore.errors import DamagedFileError, InputError
 from llrcore.store import urls
 from llrcore.store.tables import from_parquet, to_csv, to_parquet
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
+_CHECKSUM_LENGTH = 64
+_Value = TypeVar("_Value")
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
 
 def digest(*parts: Any) -> str:
     """Hash JSON-like values and tables into a key."""
 
     def table(value: pd.DataFrame) -> str:
-        return hashlib.sha256(value.to_csv(index=False).encode()).hexdigest()
+        return checksum(value.to_csv(index=False).encode())
 
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=table).encode()).hexdigest()[:20]
+    return checksum(json.dumps(parts, sort_keys=True, default=table).encode())[:20]
+
+
+def read_stored(url: str, *, start: int | None = None, end: int | None = None) -> bytes:
+    """Return a file that a manifest lists, or a range of it. The caller must check the content."""
+    try:
+        return urls.read(url, start=start, end=end)
+    except urls.MissingFileError:
+        raise DamagedFileError(url, "it is missing") from None
+
+
+def write_sealed(url: str, data: bytes) -> None:
+    """Store a file that no manifest lists, with its checksum at its end."""
+    urls.write(url, data + checksum(data).encode())
+
+
+def read_sealed(url: str) -> bytes:
+    """Return what `write_sealed` stored."""
+    sealed = urls.read(url)
+    if checksum(data := sealed[:-_CHECKSUM_LENGTH]).encode() != sealed[-_CHECKSUM_LENGTH:]:
+        raise DamagedFileError(url)
+    return data
 
 
 class Folder:
@@ -32,16 +63,22 @@ class Folder:
         location = f"{url}/{manifest}"
         try:
             content = json.loads(urls.read(location))
-            version, self.key, self.files = content["format_version"], content["key"], content["files"]
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{location} is damaged, or was not written by galaxy-llr.") from error
-        if version != FORMAT_VERSION:
-            raise InputError(
-                f"{url} has format version {version}; this release reads {FORMAT_VERSION}. "
-                "Upgrade galaxy-llr."
-            )
+            if (version := int(content["format_version"])) > FORMAT_VERSION:
+                raise InputError(
+                    f"{url} has format version {version}; this release reads {FORMAT_VERSION}. "
+                    "Upgrade galaxy-llr."
+                )
+            self.key: str = content["key"]
+            self.files: dict[str, dict[str, Any]] = {
+                name: {"size": int(entry["size"]), "sha256": str(entry["sha256"])}
+                for name, entry in content["files"].items()
+            }
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            raise DamagedFileError(location, "it is not a manifest of galaxy-llr") from error
         if any(part in ("", "..") for name in self.files for part in name.split("/")):
-            raise InputError(f"{location} lists a file outside its folder.")
+            raise DamagedFileError(location, "it lists a file outside its folder")
+        if content.get("checksum") != digest(version, self.key, self.files):
+            raise DamagedFileError(location)
 
     @classmethod
     def find(cls, url: str, manifest: str = MANIFEST) -> "Folder | None":
@@ -62,29 +99,43 @@ class Folder:
         }
         return part
 
-    def is_whole(self) -> bool:
-        """Say whether every file is still there at its size."""
-        found = ((urls.stat(f"{self.url}/{name}"), entry["size"]) for name, entry in self.files.items())
-        return all(file is not None and file.size == size for file, size in found)
+    def check_sizes(self) -> None:
+        """Raise `DamagedFileError` unless every file is still there at its size."""
+        for name, entry in self.files.items():
+            file = urls.stat(url := f"{self.url}/{name}")
+            if file is None or file.size != entry["size"]:
+                raise DamagedFileError(url, "its size differs" if file else "it is missing")
+
+    def check_contents(self) -> None:
+        """Raise `DamagedFileError` unless every file still has its checksum."""
+        for name in self.files:
+            self.read(name)
 
     def read(self, name: str) -> bytes:
         """Return a file's content."""
-        data = urls.read(f"{self.url}/{name}")
-        if hashlib.sha256(data).hexdigest() != self.files[name]["sha256"]:
-            raise InputError(f"{self.url}/{name} is damaged: its checksum differs. Delete it and run again.")
+        if name not in self.files:
+            raise InputError(f"The manifest of {self.url} lists no {name}.")
+        if checksum(data := read_stored(f"{self.url}/{name}")) != self.files[name]["sha256"]:
+            raise DamagedFileError(f"{self.url}/{name}")
         return data
 
     def read_json(self, name: str) -> Any:
         """Return the value in ``name.json``."""
-        return json.loads(self.read(f"{name}.json"))
+        return self._decoded(f"{name}.json", json.loads)
 
     def read_table(self, name: str) -> pd.DataFrame:
         """Return the table in ``name.parquet``."""
-        return from_parquet(self.read(f"{name}.parquet")).to_pandas()
+        return self._decoded(f"{name}.parquet", lambda data: from_parquet(data).to_pandas())
+
+    def _decoded(self, name: str, decode: Callable[[bytes], _Value]) -> _Value:
+        try:
+            return decode(self.read(name))
+        except (ValueError, OSError, RecursionError, pa.ArrowException) as error:
+            raise InputError(f"{self.url}/{name} cannot be decoded: {error}") from error
 
 
 class FolderWriter:
-    """Writes a folder. The first write removes what an earlier manifest there lists, and nothing else."""
+    """Writes a folder that is the product's alone. It removes nothing, so two may write the same at once."""
 
     def __init__(self, url: str, key: str, manifest: str = MANIFEST) -> None:
         self.url, self._key, self._manifest = url, key, manifest
@@ -92,12 +143,7 @@ class FolderWriter:
 
     def write(self, name: str, data: bytes) -> None:
         """Store a file."""
-        if not self._files and (earlier := Folder.find(self.url, self._manifest)):
-            for stale in earlier.files:
-                urls.remove(f"{self.url}/{stale}")
-            urls.remove(f"{self.url}/{self._manifest}")
-        urls.write(f"{self.url}/{name}", data)
-        self._files[name] = {"size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+        self._add(name, {"size": len(data), "sha256": checksum(data)}, lambda: data)
 
     def write_json(self, name: str, value: Any) -> None:
         """Store ``name.json``."""
@@ -109,7 +155,19 @@ class FolderWriter:
         if csv:
             self.write(f"{name}.csv", to_csv(table))
 
+    def copy(self, source: Folder, prefix: str = "", names: Iterable[str] = ()) -> None:
+        """Store another folder's files, or some of them, with a prefix to their names."""
+        for name in names or source.files:
+            self._add(prefix + name, source.files[name], partial(source.read, name))
+
     def finish(self) -> None:
         """Write the manifest, which marks the folder as whole."""
+        urls.write(f"{self.url}/{self._manifest}", self._encode_manifest())
+
+    def _add(self, name: str, entry: dict[str, Any], content: Callable[[], bytes]) -> None:
+        urls.write(f"{self.url}/{name}", content())
+        self._files[name] = entry
+
+    def _encode_manifest(self) -> bytes:
         manifest = {"format_version": FORMAT_VERSION, "key": self._key, "files": self._files}
-        urls.write(f"{self.url}/{self._manifest}", json.dumps(manifest, indent=1).encode())
+        return json.dumps(manifest | {"checksum": digest(*manifest.values())}, indent=1).encode()

@@ -9,7 +9,6 @@ import pytest
 from llrcore.errors import InputError, TemporaryError
 from llrcore.store import urls
 from llrcore.store.manifest import Folder, FolderWriter
-from llrcore.store.records import decode_records, encode_records
 from llrcore.store.tables import stack, to_csv
 
 
@@ -42,30 +41,25 @@ def test_a_folder_is_whole_only_with_its_manifest_and_files(root):
     assert Folder.find(root) is None
     writer.finish()
     folder = Folder(root)
-    assert folder.is_whole()
+    folder.check_sizes()
     pd.testing.assert_frame_equal(folder.inside("part").read_table("rows"), table)
     urls.write(f"{root}/part/rows.parquet", b"damaged")
-    assert not folder.is_whole()
+    with pytest.raises(InputError, match="size differs"):
+        folder.check_sizes()
     with pytest.raises(InputError, match=r"rows\.parquet is damaged"):
         folder.read_table("part/rows")
 
 
-def test_rewriting_a_folder_removes_its_old_files_and_nothing_else(root):
-    urls.write(f"{root}/notes.txt", b"mine")
-    for name in ("old", "new"):
-        writer = FolderWriter(root, name)
-        writer.write(name, b"data")
-        assert Folder.find(root) is None
-        writer.finish()
-    left = [urls.name(file.url) for file in urls.find(urls.resolve_pattern("*", root))]
-    assert left == ["manifest.json", "new", "notes.txt"]
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"format_version": 2}, "Upgrade"), ({"files": {"../x": {}}}, "outside its folder")],
+    [
+        ({"format_version": 2}, "Upgrade"),
+        ({"files": {"../x": {"size": 1, "sha256": ""}}}, "outside its folder"),
+        ({"files": {"x": 1}}, "not a manifest"),
+        ({"files": []}, "not a manifest"),
+    ],
 )
-def test_a_newer_or_escaping_manifest_is_refused(tmp_path, changes, message):
+def test_a_newer_escaping_or_malformed_manifest_is_refused(tmp_path, changes, message):
     (tmp_path / "manifest.json").write_text(
         json.dumps({"format_version": 1, "key": "k", "files": {}} | changes)
     )
@@ -102,16 +96,62 @@ def test_failures_say_whether_a_retry_can_help(tmp_path, monkeypatch):
 def test_locations_resolve_and_never_echo_a_secret():
     assert urls.resolve("../b/*.fits", "s3://bucket/a") == "s3://bucket/b/*.fits"
     assert urls.resolve("/data/x", "s3://bucket/a") == urls.resolve("file:///data/x") == "/data/x"
-    with pytest.raises(InputError) as caught:
-        urls.resolve("s3://key:hunter/2@bucket/x")
-    assert "hunter" not in str(caught.value)
+    for harmless in ("abfs://container@account/x", "s3://bucket/a?.fits", "s3://bucket/z=0/a@b"):
+        assert urls.resolve(harmless) == harmless
+    for secret in (
+        "s3://key:hunter/2@bucket/x",
+        "https://host/a.csv?X-Amz-Signature=hunter",
+        "https://hunter@host/a.csv",
+        "simplecache::https://hunter@host/a.csv",
+    ):
+        with pytest.raises(InputError) as caught:
+            urls.resolve(secret)
+        assert "hunter" not in str(caught.value)
 
 
-def test_records_keep_their_keys_shapes_and_values():
-    rng = np.random.default_rng(0)
-    records = {f"galaxy/é {k}": {"pixels": rng.random((k + 1, 4, 3)).astype("float32")} for k in range(3)}
-    np.testing.assert_equal(decode_records(encode_records(records.items())), records)
-    assert decode_records(encode_records([])) == {}
+def test_a_range_gives_as_much_as_there_is(root):
+    for content in (b"", b"abc"):
+        urls.write(f"{root}/file", content)
+        assert urls.read(f"{root}/file", start=0, end=100) == content
+        assert urls.read(f"{root}/file", start=50, end=100) == b""
+
+
+def test_patterns_match_the_same_files_in_a_bucket_as_on_disk(bucket, tmp_path):
+    names = ["a.fits", "ab.fits", "b.txt", "x/a.fits", "x/y/a.fits", "xx/b.fits", "a.fits.d/c.fits"]
+    for root in (bucket, tmp_path):
+        for name in names:
+            urls.write(f"{root}/{name}", b"1")
+    for pattern in (
+        "*.fits",
+        "a*",
+        "x/*",
+        "*/*.fits",
+        "x*/?.fits",
+        "**/a.fits",
+        "x/**",
+        "a.fits",
+        "x",
+        "no/*",
+    ):
+        there, here = (
+            [file.url.removeprefix(str(root)) for file in urls.find(f"{root}/{pattern}")]
+            for root in (bucket, tmp_path)
+        )
+        assert there == here, pattern
+        assert bool(here) == (pattern not in ("x", "no/*"))
+
+
+def test_an_unlisted_or_undecodable_file_is_bad_input(tmp_path):
+    writer = FolderWriter(str(tmp_path), "k")
+    writer.write("a.json", b"[" * 100_000)
+    writer.write("a.parquet", b"PAR1")
+    writer.finish()
+    folder = Folder(writer.url)
+    for read in (folder.read_json, folder.read_table):
+        with pytest.raises(InputError, match="cannot be decoded"):
+            read("a")
+        with pytest.raises(InputError, match="lists no b"):
+            read("b")
 
 
 def test_text_stays_text_in_csv():

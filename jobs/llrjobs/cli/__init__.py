@@ -1,10 +1,11 @@
 """The ``llr`` command. Heavy modules are imported inside the commands, so that ``--help`` answers at once."""
 
+import errno
 import sys
 
 import typer
 
-from llrcore.errors import LlrError
+from llrcore.errors import LlrError, TemporaryError
 from llrjobs import logs
 from llrjobs.cli import cluster, fetch, local, step
 from llrjobs.workers import limit_numpy_threads
@@ -27,7 +28,7 @@ def main() -> None:
     limit_numpy_threads()
     logs.configure()
     try:
-        app()
+        _run_app()
     except LlrError as error:
         logs.log.error("%s", error, extra={"fields": {"exit_code": error.exit_code}})
         sys.exit(error.exit_code)
@@ -36,3 +37,14 @@ def main() -> None:
             raise
         logs.log.exception("Unexpected %r", error)
         sys.exit(LlrError.exit_code)
+
+
+def _run_app() -> None:
+    try:
+        app()
+    except MemoryError as error:
+        raise TemporaryError("Out of memory. Run again with more, or with fewer --workers.") from error
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # as in a library's cache
+            raise TemporaryError(f"A disk is full: {error}") from error
+        raise

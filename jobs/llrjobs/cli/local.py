@@ -1,11 +1,14 @@
 """The commands that work on this machine."""
 
 import json
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from llrcore.errors import InputError, UnusableImageError
+from llrcore.errors import InputError, StoppedError, UnusableImageError
 from llrjobs.cli.options import (
     TOY_OBSERVED,
     TOY_SIMULATED,
@@ -29,6 +32,18 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
+@contextmanager
+def _resumable() -> Iterator[None]:
+    """Take SIGTERM for Ctrl-C, and end with the exit code that asks for a retry."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise StoppedError("Stopped. Run the same command again to continue.") from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
 @app.command("check")
 def check_study(
     study: StudyFile,
@@ -50,6 +65,7 @@ def check_study(
 
 
 @app.command()
+@_resumable()
 def run(
     study: StudyFile,
     out: Out,
@@ -63,10 +79,11 @@ def run(
 
     if check:
         _preflight(study, data_root, None)
-    _run(select(study, out=out, data_root=data_root, replace_reference=replace_reference), workers)
+    _run(lambda: select(study, out=out, data_root=data_root, replace_reference=replace_reference), workers)
 
 
 @app.command()
+@_resumable()
 def evaluate(
     study: StudyFile,
     reference: Reference,
@@ -80,10 +97,11 @@ def evaluate(
 
     if check:
         _preflight(study, data_root, reference)
-    _run(select(study, out=out, reference=reference, data_root=data_root), workers)
+    _run(lambda: select(study, out=out, reference=reference, data_root=data_root), workers)
 
 
 @app.command()
+@_resumable()
 def demo(
     out: Out,
     workers: Workers = None,
@@ -184,16 +202,16 @@ def _preflight(study: str, data_root: str | None, reference: str | None) -> None
     preflight(load_study(study, data_root=data_root), reference=reference, say=log.warning)
 
 
-def _run(plan: "Plan", workers: int | None) -> None:
-    from llrjobs.local import run_plan
+def _run(planned: Callable[[], "Plan"], workers: int | None) -> None:
+    from llrjobs.local import run_mending
     from llrjobs.metrics.report import run_finished
     from llrjobs.summary import print_summary
 
-    log = console(stderr=True)
+    plan, log = planned(), console(stderr=True)
     for note in plan.notes:
         log.print(note)
     try:
-        run_plan(plan, workers=workers or default_workers(), console=log)
+        run_mending(plan, planned, workers=workers or default_workers(), console=log)
     except Exception:
         run_finished(plan.out, succeeded=False)
         raise

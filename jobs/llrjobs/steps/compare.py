@@ -4,17 +4,18 @@ import pandas as pd
 
 from llrcore import columns
 from llrcore.stats.comparison import compare
-from llrcore.store.manifest import Folder, FolderWriter
+from llrcore.store.manifest import FolderWriter
 from llrcore.store.tables import stack
 from llrjobs.plan import Plan, Task
 from llrjobs.rejects import check_losses
+from llrjobs.shards import require_networks
 from llrjobs.steps import Advance
 
 _FIRST = ["dataset", "id", "galaxy_id", "seed", "llr", "logp_observed", "logp_sersic", *columns.MEASURED]
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
-    study, reference = plan.study, Folder(plan.reference)
+    study, reference = plan.study, plan.saved()
     rejects = stack(
         [
             reference.read_table("calibration/rejects"),
@@ -29,6 +30,9 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     catalogs |= {name: plan.catalog(name) for name in study.simulations}
     catalog = stack(table.assign(dataset=name) for name, table in catalogs.items())
     parts = plan.scored()
+    checksums = parts[0].read_json("networks")
+    for part in parts[1:]:
+        require_networks(part, checksums)
 
     def gathered(name: str) -> pd.DataFrame:
         return stack(part.read_table(name) for part in parts).sort_values(

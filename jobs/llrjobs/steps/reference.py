@@ -1,31 +1,34 @@
 """Copy all that scoring against this study needs into ``reference/``."""
 
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
-from datetime import UTC, datetime
 
 from llrcore.columns import OBSERVED
+from llrcore.errors import DamagedFileError
 from llrcore.model.spec import network_spec
-from llrcore.store.manifest import FORMAT_VERSION, Folder, FolderWriter
-from llrjobs.plan import Plan, Task
+from llrcore.store import urls
+from llrcore.store.manifest import FORMAT_VERSION, Folder, FolderWriter, digest
+from llrjobs.logs import log
+from llrjobs.plan import Plan, Task, require_replaceable
 from llrjobs.provenance import package_versions
+from llrjobs.shards import network_checksum, require_networks
 from llrjobs.steps import Advance
 from llrjobs.study import SKY
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
-    def copy(source: Folder, place: str, names: Iterable[str] = ()) -> None:
-        for name in names or source.files:
-            writer.write(f"{place}/{name}", source.read(name))
-
-    method, calibration = plan.method, plan.calibration()
-    copy(calibration, "calibration")
+    require_replaceable(task)
+    _keep_earlier(task)
+    method, calibration, checksums = plan.method, plan.calibration(), {}
+    writer.copy(calibration, "calibration/")
     for number, part in enumerate(plan.sky()):
-        copy(part, f"sky/{number}", ["index.parquet", "test.npy"])
+        writer.copy(part, f"sky/{number}/", ["index.parquet", "test.npy"])
     for trained in plan.tasks["train"]:
-        copy(trained.results(), f"networks/{trained.network}-{trained.seed}")
+        name, network = f"{trained.network}-{trained.seed}", trained.results()
+        checksums[name] = network_checksum(network)
+        writer.copy(network, f"networks/{name}/")
     for number, scored in enumerate(one for one in plan.tasks["score"] if one.dataset == OBSERVED):
-        copy(scored.results(), f"scores/{number}")
+        writer.copy(require_networks(scored.results(), checksums), f"scores/{number}/")
     writer.write_table(
         "catalog",
         plan.catalog(OBSERVED).merge(calibration.read_table("members").query("split == 'test'")[["id"]]),
@@ -35,12 +38,14 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     sky_rms_nmgy = calibration.read_json("noise")["sky_rms_nmgy"]
     members = calibration.read_table("members")
     counts = members["split"].value_counts().to_dict() | {"twins_in_own_field": int(members["own_sky"].sum())}
+    # Not the present time: two copies of this step must write the same bytes.
+    created = max(urls.modified(f"{trained.folder}/network.npz") for trained in plan.tasks["train"])
     provenance = {
         "id": task.key,
         "format_version": FORMAT_VERSION,
         "method_version": method.version,
         "name": plan.study.name,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "created": created.isoformat(timespec="seconds"),
         **method.model_dump(mode="json", exclude={"version", "pixels_key", "networks_key"}),
         "network": asdict(
             network_spec(method.recipe, method.size, sky_rms=method.pixel_recipe.sky_rms(sky_rms_nmgy))
@@ -55,3 +60,13 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     }
     writer.write_json("provenance", provenance)
     advance(1)
+
+
+def _keep_earlier(task: Task) -> None:
+    """Copy a different reference that is whole, so that a replacement that fails half-way loses nothing."""
+    with suppress(DamagedFileError):
+        if (earlier := Folder.find(task.folder)) and earlier.key != task.key:
+            kept = FolderWriter(f"{task.out}/work/replaced/{digest(earlier.files)}", earlier.key)
+            kept.copy(earlier)
+            kept.finish()
+            log.warning("Replacing %s. The earlier one is kept in %s.", task.folder, kept.url)

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from llrcore.errors import DamagedFileError, InputError
 from llrcore.report.build import build_report
 from llrcore.report.inputs import Results, Stamps
 from llrcore.stats.comparison import Comparison
-from llrcore.store import urls
-from llrcore.store.manifest import Folder, FolderWriter
+from llrcore.store.manifest import FolderWriter, read_stored
 from llrcore.store.records import decode_records
 from llrcore.store.tables import stack
 from llrjobs.plan import NETWORKS, Plan, Task
@@ -24,7 +24,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     tables, parts, seeds = plan.tasks["compare"][0].results(), plan.scored(), plan.method.training_seeds
     profiles = stack(part.read_table("profiles") for part in parts)
     places = stack(part.read_table("maps").assign(url=f"{part.url}/maps.tfrecord") for part in parts)
-    reference = Folder(plan.reference).read_json("provenance")
+    reference = plan.saved().read_json("provenance")
     results = Results(
         name=plan.study.name,
         scores=tables.read_table("scores"),
@@ -59,8 +59,13 @@ def write_report(results: Results, writer: FolderWriter) -> None:
 def _load_stamps(places: pd.DataFrame, dataset: str, ids: Sequence[str]) -> Stamps:
     """Download the records of some galaxies, and no more of their shards."""
     keys = [record_key(dataset, name) for name in ids]
-    wanted = places.loc[keys].itertuples()
-    found = decode_records(b"".join(urls.read(row.url, start=row.start, end=row.end) for row in wanted))
+    found = {}
+    for row in places.loc[keys].itertuples():
+        data = read_stored(row.url, start=row.start, end=row.end)
+        try:
+            found[row.Index] = decode_records(data)[row.Index]
+        except (InputError, KeyError) as error:
+            raise DamagedFileError(row.url) from error
     return Stamps(
         **{field.name: np.stack([found[key][field.name] for key in keys]) for field in fields(Stamps)}
     )

@@ -12,15 +12,15 @@ from llrcore.model.summary import RING_RADII_PX, ring_means, totals
 from llrcore.store.manifest import Folder, FolderWriter
 from llrcore.store.records import encode_records, record_spans
 from llrcore.store.tables import stack
-from llrjobs.plan import NETWORKS, Plan, Task
-from llrjobs.shards import REPEAT, read_records
+from llrjobs.plan import NETWORKS, Plan, Task, open_results
+from llrjobs.shards import REPEAT, network_checksum, read_records
 from llrjobs.steps import Advance
 
 _networks: dict[str, PixelCNN] = {}
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
-    method, prepared = plan.method, Folder(task.prepared)
+    method, prepared = plan.method, open_results(task.prepared)
     devices = claim_devices(method.size)
     rows, records = prepared.read_table("scored"), read_records(prepared, "scored")
     if task.dataset == OBSERVED:
@@ -28,15 +28,18 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     pixels = np.reshape([records[key]["pixels"][0] for key in rows["key"]], (-1, IMAGE_PX, IMAGE_PX))
     footprints = np.reshape([records[key]["footprint"] for key in rows["key"]], pixels.shape)
 
-    tables, mean_maps = [], np.zeros((len(NETWORKS), *pixels.shape))
+    tables, mean_maps, checksums = [], np.zeros((len(NETWORKS), *pixels.shape)), {}
     for seed in method.training_seeds:
-        networks = (_load(plan.network(name, seed), devices.xla) for name in NETWORKS)
+        pair = {f"{name}-{seed}": plan.network(name, seed) for name in NETWORKS}
+        checksums |= {name: network_checksum(trained) for name, trained in pair.items()}
+        networks = (_load(trained, devices.xla) for trained in pair.values())
         observed, sersic = (
             log_likelihood_maps(network, pixels, batch_size=devices.scoring_batch) for network in networks
         )
         tables.append(rows.drop(columns="key").assign(seed=seed, **totals(observed, sersic, footprints)))
         mean_maps += np.stack([observed, sersic]) / len(method.training_seeds)
     _write_scores(writer, stack(tables))
+    writer.write_json("networks", checksums)
 
     own = (rows["role"] == "").to_numpy()
     rows, pixels, (observed, sersic) = rows[own], pixels[own], mean_maps[:, own]
@@ -65,7 +68,7 @@ def _write_scores(writer: FolderWriter, table: pd.DataFrame) -> None:
 
 def _load(trained: Folder, xla: bool) -> PixelCNN:
     """Download and trace a network once in a process, however many shards it scores."""
-    checksum = trained.files["network.npz"]["sha256"]
+    checksum = network_checksum(trained)
     if checksum not in _networks:
         _networks[checksum] = PixelCNN.from_bytes(trained.read("network.npz"))
         _networks[checksum].compile(jit_compile=xla)

@@ -4,20 +4,20 @@ import signal
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
 from llrcore.columns import OBSERVED, TWINS
-from llrcore.errors import TemporaryError
+from llrcore.errors import DamagedFileError, StoppedError
 from llrcore.model.devices import claim_devices
 from llrcore.model.spec import network_spec
 from llrcore.model.training import Training
 from llrcore.store import urls
-from llrcore.store.manifest import FolderWriter
-from llrjobs.logs import event
+from llrcore.store.manifest import FolderWriter, read_sealed, write_sealed
+from llrjobs.logs import event, log
 from llrjobs.metrics.report import round_finished
 from llrjobs.plan import Plan, Task
 from llrjobs.shards import read_records, record_key
@@ -31,29 +31,36 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     spec = network_spec(method.recipe, method.size, sky_rms=sky_rms)
     training = Training(spec, method.schedule, *_images(plan, task.network), seed=task.seed, devices=devices)
 
-    checkpoint = f"{task.folder}/checkpoint.npz"
+    # It stays when training has ended, so that a damaged network is rebuilt without training again.
+    checkpoint = f"{task.folder}/checkpoint"
 
     def save() -> None:
-        urls.write(checkpoint, training.checkpoint())
+        write_sealed(checkpoint, training.checkpoint())
         event("Checkpoint saved", **where, training_step=training.step)
 
-    with suppress(urls.MissingFileError):
-        training.restore(urls.read(checkpoint))
+    try:
+        training.restore(read_sealed(checkpoint))
         event("Training resumed", **where, training_step=training.step)
+    except urls.MissingFileError:
+        pass
+    except DamagedFileError as error:
+        log.warning("%s Training starts again.", error.finding)
     advance(reported := training.step)
     started = time.monotonic()
     with _interrupted_by_sigterm(training):
         for row in training.rounds():
+            if task.is_done():  # by a second copy of this task, whose network may be in use already
+                writer.copy(task.results())
+                return
             save()
             round_finished(plan, task, row, (training.step - reported) / (time.monotonic() - started))
             advance(training.step - reported)
             reported, started = training.step, time.monotonic()
         if training.interrupted:
             save()
-            raise TemporaryError(f"Training was stopped at step {training.step}. Run again to continue.")
+            raise StoppedError(f"Training was stopped at step {training.step}. Run again to continue.")
     writer.write("network.npz", training.network().to_bytes())
     writer.write_table("history", pd.DataFrame(training.history).assign(**where))
-    urls.remove(checkpoint)
 
 
 def _images(plan: Plan, network: str) -> tuple[Array, Array]:
@@ -64,7 +71,7 @@ def _images(plan: Plan, network: str) -> tuple[Array, Array]:
     members, dataset = plan.calibration().read_table("members"), OBSERVED if network == "observed" else TWINS
     train, validation = (members["id"][members["split"] == split] for split in ("train", "validation"))
     keys = pd.Index(record_key(dataset, "") + pd.concat([train, validation]))
-    with tempfile.TemporaryFile() as file:
+    with urls.sorting_failures(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
         for prepared in plan.tasks["prepare-observed"]:
             records = read_records(prepared.results(), f"train-{network}")
             for place, arrays in zip(keys.get_indexer(list(records)), records.values(), strict=True):
@@ -72,6 +79,7 @@ def _images(plan: Plan, network: str) -> tuple[Array, Array]:
                 if place >= 0:
                     file.seek(place * pixels.nbytes)
                     file.write(pixels.tobytes())
+        file.flush()
         images = np.memmap(file, pixels.dtype, "r", shape=(len(keys), *pixels.shape))
     return images[: len(train)], images[len(train) :]
 
