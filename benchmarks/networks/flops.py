@@ -9,7 +9,7 @@ from llrcore.model.spec import NetworkSpec
 
 
 def forward_flops(spec: NetworkSpec) -> int:
-    """Count multiplications and additions for one image, for a network with concatenated ELUs."""
+    """Count multiplications and additions for one image."""
     total = 0
     for layer in PlainPixelCNN(spec).body.layers:
         if isinstance(layer, layers.Conv2D | layers.Conv2DTranspose):

@@ -18,8 +18,8 @@ class PlainPixelCNN(keras.Model):
         super().__init__()
         self.likelihood = Mixture(spec.sky_rms) if spec.likelihood == "mixture" else Gaussian()
         features = keras.Input((IMAGE_PX, IMAGE_PX, self.likelihood.channels))
-        head = layers.Conv2D(self.likelihood.outputs, 1, kernel_initializer=_initializer(0.05))
-        self.body = keras.Model(features, head(layers.ELU()(_streams(features, spec))))
+        hidden = layers.ELU()(_streams(features, spec))
+        self.body = keras.Model(features, _conv(hidden, self.likelihood.outputs, (1, 1), gain=0.05))
         self.built = True
 
     def call(self, images: Tensor, training: bool = False) -> Tensor:
@@ -69,8 +69,9 @@ def _streams(features: Tensor, spec: NetworkSpec) -> Tensor:
 
 def _conv(x: Tensor, filters: int, kernel: Kernel, *, strides: int = 1, gain: float = 1.0) -> Tensor:
     height, width = kernel
-    padded = layers.ZeroPadding2D(((height - 1, 0), (width // 2, (width - 1) // 2)))(x)
-    return layers.Conv2D(filters, kernel, strides, kernel_initializer=_initializer(gain))(padded)
+    if kernel != (1, 1):
+        x = layers.ZeroPadding2D(((height - 1, 0), (width // 2, (width - 1) // 2)))(x)
+    return layers.Conv2D(filters, kernel, strides, kernel_initializer=_initializer(gain))(x)
 
 
 def _initializer(gain: float) -> Any:

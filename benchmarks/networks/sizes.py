@@ -1,49 +1,67 @@
 """On one GPU: recipes and sizes at equal short budgets, compared by separation and seed scatter."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
-from benchmarks.networks.pairs import Pair, backend, in_turns, train_on_gpu
-from benchmarks.networks.toy import SKY_RMS, make_universe
+from benchmarks.networks.pairs import Pair, Trained, Turn, backend, in_turns, train_on_gpu
+from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
 from llrcore.model.spec import Recipe, network_spec, schedule
 
-# Recipe, filters, blocks, learning rate, and the steps that an H100 takes in a second.
-_CANDIDATES: tuple[tuple[Recipe, int, int, float, int], ...] = (
-    ("paper", 64, 3, 1e-3, 40),
-    ("default", 64, 3, 3e-3, 40),
-    ("default", 32, 1, 3e-3, 100),
+_PACING_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A network and its peak learning rate."""
+
+    recipe: Recipe
+    filters: int
+    blocks: int
+    dropout: float
+    rate: float
+
+    def train(self, universe: Universe, steps: int, *, twins: bool, seed: int, turn: Turn) -> Trained:
+        spec = network_spec(self.recipe, "full", sky_rms=SKY_RMS)
+        spec = replace(spec, filters=self.filters, blocks=self.blocks, dropout=self.dropout)
+        budget = replace(schedule("default", "full"), steps=steps, learning_rate=self.rate)
+        return train_on_gpu(spec, budget, universe, twins=twins, seed=seed, turn=turn)
+
+
+CANDIDATES = (
+    Candidate("paper", 64, 3, 0.5, 1e-3),
+    Candidate("default", 64, 3, 0.5, 1e-3),
+    Candidate("default", 32, 1, 0.0, 4e-3),
 )
 
 
-def run(seconds: int = 8, seeds: int = 3, galaxies: int = 32_000, held_out: int = 2000) -> list[Result]:
+def run(seconds: int = 10, seeds: int = 3, galaxies: int = 32_000, held_out: int = 2000) -> list[Result]:
     universe = make_universe(train=galaxies, test=held_out)
-    calls = []
-    for recipe, filters, blocks, rate, pace in _CANDIDATES:
-        spec = replace(network_spec(recipe, "full", sky_rms=SKY_RMS), filters=filters, blocks=blocks)
-        budget = replace(schedule("default", "full"), steps=seconds * pace, learning_rate=rate)
-        calls += [
-            partial(train_on_gpu, spec, budget, universe, twins=twins, seed=seed)
-            for seed, twins in product(range(seeds), (False, True))
+    paces = in_turns([partial(one.train, universe, _PACING_STEPS, twins=False, seed=0) for one in CANDIDATES])
+    steps = [round(_PACING_STEPS * seconds / pace.seconds) for pace in paces]
+    trained = in_turns(
+        [
+            partial(one.train, universe, count, twins=twins, seed=seed)
+            for one, count in zip(CANDIDATES, steps, strict=True)
+            for seed in range(seeds)
+            for twins in (False, True)
         ]
-    trained = in_turns(calls)
+    )
     pairs = list(map(Pair, trained[::2], trained[1::2]))
-    results = []
-    for number, (recipe, filters, blocks, rate, pace) in enumerate(_CANDIDATES):
-        own = pairs[number * seeds : (number + 1) * seeds]
-        deltas = [pair.delta_llr()[0] for pair in own]
-        results.append(
-            Result(
-                work=f"`{recipe}`, {filters} filters, {blocks} blocks (Keras on {backend()})",
-                ours=float(np.mean([pair.sigmas for pair in own])),
-                unit="σ",
-                note=f"{seconds * pace} steps at {rate:g} in {own[0].observed.seconds:.1f} s. "
-                f"Validation {np.mean([p.observed.validation_nats_per_pixel for p in own]):.4f} nats/pixel. "
-                f"Δ⟨LLR⟩ at 60% is {np.mean(deltas):.2f} ± {np.mean([p.delta_llr()[1] for p in own]):.2f}, "
-                f"with a scatter of {np.std(deltas, ddof=1):.2f} between seeds.",
-            )
-        )
-    return results
+    return [_result(one, steps[k], pairs[k * seeds : (k + 1) * seeds]) for k, one in enumerate(CANDIDATES)]
+
+
+def _result(one: Candidate, steps: int, pairs: Sequence[Pair]) -> Result:
+    deltas, errors = np.transpose([pair.delta_llr() for pair in pairs])
+    validation = np.mean([pair.observed.validation_nats_per_pixel for pair in pairs])
+    return Result(
+        work=f"`{one.recipe}`, {one.filters} filters, {one.blocks} blocks (Keras on {backend()})",
+        ours=float(np.mean(-deltas / errors)),
+        unit="σ",
+        note=f"{steps} steps at {one.rate:g} in {pairs[0].observed.seconds:.1f} s. Validation "
+        f"{validation:.4f} nats/pixel. Δ⟨LLR⟩ at 60% is {deltas.mean():.2f} ± {errors.mean():.2f}, with a "
+        f"scatter of {deltas.std(ddof=1):.2f} between seeds.",
+    )

@@ -49,7 +49,7 @@ def _train_plain(budget: Schedule, universe: Universe, *, twins: bool) -> Traine
 
     keras.utils.set_random_seed(0)
     started = time.perf_counter()
-    network = PlainPixelCNN(replace(network_spec("default", "small", sky_rms=SKY_RMS), concat_elu=True))
+    network = PlainPixelCNN(network_spec("default", "small", sky_rms=SKY_RMS))
     network.compile(adam(budget))
     images, rng = universe.images("train", twins=twins)[:, 0], generator(0, "plain")
     order = np.resize(rng.permutation(len(images)), budget.steps * budget.batch_size)

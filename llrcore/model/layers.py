@@ -26,11 +26,10 @@ class Stream:
     """A stream's value at one depth. Up to three blocks read its activation, which is computed once."""
 
     value: Tensor
-    activation: Callable[[Tensor], Tensor]
 
     @cached_property
     def activated(self) -> Tensor:
-        return self.activation(self.value)
+        return _concat_elu(self.value)
 
 
 class CausalConv:
@@ -64,12 +63,12 @@ class CausalConv:
 
 
 class GatedBlock:
-    """A gated residual block of one stream. ``active`` counts the channels of a stream's activation."""
+    """A gated residual block of one stream. It also reads ``sides`` other streams."""
 
-    def __init__(self, bank: WeightBank, filters: int, active: int, kernel: Kernel, *, sides: int) -> None:
-        self._first = CausalConv(bank, active, filters, kernel)
-        self._sides = [CausalConv(bank, active, filters, gain=sides**-0.5) for _ in range(sides)]
-        self._second = CausalConv(bank, active, 2 * filters, kernel, gain=0.3)
+    def __init__(self, bank: WeightBank, filters: int, kernel: Kernel, *, sides: int) -> None:
+        self._first = CausalConv(bank, 2 * filters, filters, kernel)
+        self._sides = [CausalConv(bank, 2 * filters, filters, gain=sides**-0.5) for _ in range(sides)]
+        self._second = CausalConv(bank, 2 * filters, 2 * filters, kernel, gain=0.3)
 
     def __call__(
         self, weights: Sequence[Filters], x: Stream, *sides: Stream, dropout: Callable[[Tensor], Tensor]
@@ -77,8 +76,8 @@ class GatedBlock:
         hidden = self._first(weights, x.activated)
         for conv, side in zip(self._sides, sides, strict=True):
             hidden += conv(weights, side.activated)
-        value, gate = ops.split(self._second(weights, dropout(x.activation(hidden))), 2, axis=-1)
-        return Stream(x.value + value * ops.sigmoid(gate), x.activation)
+        value, gate = ops.split(self._second(weights, dropout(_concat_elu(hidden))), 2, axis=-1)
+        return Stream(x.value + value * ops.sigmoid(gate))
 
 
 def shift(x: Tensor, *, rows: int = 0, columns: int = 0) -> Tensor:
@@ -90,6 +89,6 @@ def shift(x: Tensor, *, rows: int = 0, columns: int = 0) -> Tensor:
     return x
 
 
-def concat_elu(x: Tensor) -> Tensor:
+def _concat_elu(x: Tensor) -> Tensor:
     """Return the ELU of both signs of each channel."""
     return ops.elu(ops.concatenate([x, -x], axis=-1))

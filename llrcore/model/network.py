@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Literal
@@ -10,13 +11,15 @@ import keras
 import numpy as np
 from keras import ops
 
-from llrcore.model.layers import ABOVE, LEFT, CausalConv, GatedBlock, Stream, concat_elu, shift
+from llrcore.errors import InputError
+from llrcore.model.layers import ABOVE, LEFT, CausalConv, GatedBlock, Stream, shift
 from llrcore.model.likelihood import Gaussian, Mixture
 from llrcore.model.spec import NetworkSpec
 from llrcore.model.weights import Filters, Tensor, WeightBank
 from llrcore.seeds import generator
 
 _RESOLUTIONS = 3
+_MOST_SAVED_BYTES = 256 << 20
 
 
 class PixelCNN(keras.Model):
@@ -60,10 +63,22 @@ class PixelCNN(keras.Model):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "PixelCNN":
-        """Rebuild a saved network. No code is read from the file."""
-        saved = np.load(io.BytesIO(data), allow_pickle=False)
-        network = cls(NetworkSpec(**json.loads(saved["spec"].item())))
-        network.vector.assign(saved["weights"])
+        """Rebuild a saved network. No code is read from the file.
+
+        Raises
+        ------
+        InputError
+            If the file is not a network, or is larger than any that can be built.
+        """
+        try:
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > _MOST_SAVED_BYTES:
+                    raise ValueError(f"it unpacks to over {_MOST_SAVED_BYTES >> 20} MiB")
+            with np.load(io.BytesIO(data), allow_pickle=False) as saved:
+                network = cls(NetworkSpec(**json.loads(saved["spec"].item())))
+                network.vector.assign(np.asarray_chkfinite(saved["weights"], "float32"))
+        except (zipfile.BadZipFile, KeyError, TypeError, ValueError, MemoryError) as error:
+            raise InputError(f"A saved network cannot be read: {error}") from error
         return network
 
 
@@ -72,14 +87,12 @@ class _Body:
 
     def __init__(self, bank: WeightBank, spec: NetworkSpec, channels: int, outputs: int) -> None:
         filters = spec.filters
-        self._activation = concat_elu if spec.concat_elu else ops.elu
-        active = 2 * filters if spec.concat_elu else filters
 
         def blocks(count: int, *, skips: int) -> list[tuple[GatedBlock, GatedBlock]]:
             return [
                 (
-                    GatedBlock(bank, filters, active, ABOVE, sides=skips),
-                    GatedBlock(bank, filters, active, LEFT, sides=1 + skips),
+                    GatedBlock(bank, filters, ABOVE, sides=skips),
+                    GatedBlock(bank, filters, LEFT, sides=1 + skips),
                 )
                 for _ in range(count)
             ]
@@ -101,12 +114,12 @@ class _Body:
     ) -> Tensor:
         def resample(convs: list[CausalConv], *streams: Stream) -> list[Stream]:
             pairs = zip(convs, streams, strict=True)
-            return [Stream(conv(weights, stream.value), self._activation) for conv, stream in pairs]
+            return [Stream(conv(weights, stream.value)) for conv, stream in pairs]
 
         features = ops.flip(features, (1, 2))
         rows, row, column = (conv(weights, features) for conv in self._starts)
-        above = Stream(shift(rows, rows=1), self._activation)
-        left = Stream(shift(row, rows=1) + shift(column, columns=1), self._activation)
+        above = Stream(shift(rows, rows=1))
+        left = Stream(shift(row, rows=1) + shift(column, columns=1))
 
         skips = []
         for level, blocks in enumerate(self._descent):

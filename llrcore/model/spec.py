@@ -21,10 +21,14 @@ class NetworkSpec:
 
     filters: int
     blocks: int
-    concat_elu: bool = True
     dropout: float
     likelihood: Literal["mixture", "gaussian"]
     sky_rms: float
+
+    def __post_init__(self) -> None:
+        sized = 1 <= self.filters <= 128 and 0 <= self.blocks <= 6 and 0 <= self.dropout < 1
+        if not (sized and 0 <= self.sky_rms <= CAP and self.likelihood in ("mixture", "gaussian")):
+            raise ValueError(f"{self} is beyond 128 filters and 6 blocks, or is no network")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,15 @@
+import io
+import json
+from dataclasses import asdict
+
 import keras
 import numpy as np
 import pytest
 from keras import ops
 
+from benchmarks.networks.plain import PlainPixelCNN
+from llrcore.errors import InputError
+from llrcore.model.layers import CausalConv
 from llrcore.model.likelihood import Gaussian, Mixture
 from llrcore.model.network import PixelCNN
 from llrcore.model.scoring import log_likelihood_maps
@@ -83,6 +90,49 @@ def test_a_reloaded_network_and_any_batch_size_score_the_same(network):
     np.testing.assert_allclose(
         log_likelihood_maps(network, images[::-1], batch_size=5)[::-1], maps, rtol=1e-4, atol=1e-4
     )
+
+
+def test_the_network_equals_one_of_stock_layers_that_pad_and_crop(network, monkeypatch):
+    used, call = [], CausalConv.__call__
+    monkeypatch.setattr(
+        CausalConv,
+        "__call__",
+        lambda conv, weights, x: (used.append(weights[conv._number]), call(conv, weights, x))[1],
+    )
+    ours = network(galaxies(2))
+    created, create = [], keras.Layer.__init__
+    monkeypatch.setattr(
+        keras.Layer, "__init__", lambda one, **keys: (created.append(one), create(one, **keys))[1]
+    )
+    plain = PlainPixelCNN(network.spec)
+    for layer in (layer for layer in created if hasattr(layer, "kernel_size")):
+        kernel, bias = map(np.asarray, used.pop(0))
+        if isinstance(layer, keras.layers.Conv2DTranspose):
+            kernel = kernel.swapaxes(2, 3)
+        elif kernel.shape[2] < layer.kernel.shape[2]:  # two side inputs, as one
+            other, other_bias = map(np.asarray, used.pop(0))
+            (a, minus_a), (b, minus_b) = np.split(kernel, 2, axis=2), np.split(other, 2, axis=2)
+            kernel, bias = np.concatenate([a, b, minus_a, minus_b], axis=2), bias + other_bias
+        layer.set_weights([kernel[::-1, ::-1], bias])
+    assert used == []
+    np.testing.assert_allclose(plain(galaxies(2)), ours, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("spec", "weights", "cause"),
+    [
+        ({}, np.array([print], object), "allow_pickle"),
+        ({"filters": 10**6}, None, "beyond 128 filters"),
+        ({"code": "print(1)"}, None, "code"),
+        ({}, np.zeros(3), "shape"),
+        ({}, np.zeros(2**28 + 1, "uint8"), "256 MiB"),
+    ],
+)
+def test_a_saved_network_that_is_code_or_absurd_is_refused(spec, weights, cause):
+    buffer, fine = io.BytesIO(), asdict(network_spec("default", "small", sky_rms=SKY))
+    np.savez(buffer, spec=json.dumps(fine | spec), weights=weights)
+    with pytest.raises(InputError, match=cause):
+        PixelCNN.from_bytes(buffer.getvalue())
 
 
 def test_the_full_network_has_the_papers_size():
