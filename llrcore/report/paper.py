@@ -34,6 +34,8 @@ def ranking_table(comparison: Comparison, origin: Origin) -> str:
         caption += f" Not separable: {'; '.join(f'{tie.a} and {tie.b}' for tie in ties.itertuples())}."
     if comparison.pairwise["below_systematics"].any():
         caption += " Some gaps are smaller than the shifts that errors in the mock observation can cause."
+    if origin.uncontrolled:
+        caption += f" {origin.uncontrolled}"
     header = (
         "Rank",
         "Simulation",
@@ -113,8 +115,9 @@ def _training(origin: Origin) -> list[str]:
         "One pair of networks was trained."
         if seeds == 1
         else f"LLRs are means over {seeds} pairs of networks.",
-        f"Twins and simulated galaxies were given the survey's seeing and shot noise, and sky from "
-        f"{_count(counts['sky_fields'], 'field')}.",
+        f"Twins and {'noise-free ' if origin.already_observed else ''}simulated galaxies were given the "
+        f"survey's seeing and shot noise, and sky from {_count(counts['sky_fields'], 'field')}.",
+        *([origin.uncontrolled] if origin.uncontrolled else []),
     ]
 
 

@@ -29,13 +29,18 @@ class Origin:
     reference: Mapping[str, Any]
     """The provenance's ``reference``; empty where only a table of scores was given."""
     failed_gates: list[str]
+    already_observed: list[str]
+    """The simulations that came with their own seeing and noise."""
 
     @classmethod
     def of(cls, results: Results) -> Self:
         """Return the origin of these results."""
         controls = results.comparison.controls
         failed = controls.loc[controls["gate"] & ~controls["passed"].fillna(False), "control"]
-        return cls((results.provenance or {}).get("reference") or {}, list(failed))
+        provenance = results.provenance or {}
+        simulations = provenance.get("study", {}).get("simulations", {})
+        observed = [name for name, entry in simulations.items() if entry.get("already_observed")]
+        return cls(provenance.get("reference") or {}, list(failed), observed)
 
     @property
     def survey(self) -> Mapping[str, Any]:
@@ -56,6 +61,16 @@ class Origin:
             return "the observed galaxies of a table of scores"
         band = f" {self.survey['band']}-band" if self.survey.get("band") else ""
         return f"{self.survey['name']}{band} galaxies"
+
+    @property
+    def uncontrolled(self) -> str:
+        """The warning for simulations that were already observed, or nothing."""
+        if not self.already_observed:
+            return ""
+        return (
+            f"The images of {listed(self.already_observed)} came with their own seeing, sky and noise. Any "
+            "difference from the survey's counts as structure, and no matching or control covers it."
+        )
 
     @property
     def footnote(self) -> str:

@@ -4,6 +4,7 @@ import copy
 
 from llrcore.report import paper, wording
 from llrcore.report.datasets import Datasets
+from llrcore.report.page import render_page
 from llrcore.report.text import latex, with_error
 from report.universe import PROVENANCE, controls_of, galaxies, results_of, whole_run
 
@@ -87,6 +88,17 @@ def test_the_methods_follow_the_settings():
     for fact in ("HSC i-band galaxies", "0.168″", "3 pairs of networks"):
         assert fact in real
     assert "toy" not in real
+
+
+def test_a_simulation_that_was_already_observed_is_called_uncontrolled():
+    study = {"simulations": {"a": {"already_observed": False}, "b": {"already_observed": True}}}
+    results = whole_run(
+        OBSERVED, galaxies("a", 200), galaxies("b", 200), provenance=PROVENANCE | {"study": study}
+    )
+    origin = wording.Origin.of(results)
+    page = render_page(Datasets(results), origin, [], "", "")
+    for text in (page, methods(results), paper.ranking_table(results.comparison, origin)):
+        assert "The images of b came with their own seeing" in text
 
 
 def test_the_latex_table_holds_the_ranking():
