@@ -3,9 +3,16 @@
 import json
 import logging
 import os
+import re
 from datetime import UTC, datetime
 
 log = logging.getLogger("llr")
+
+_SECRET_VARIABLE = re.compile(r"(SECRET|PASSWORD|TOKEN|_KEY|_KEY_ID|CONNECTION_STRING)$")
+_SHORTEST_SECRET = 8
+"""Anything shorter would match ordinary words."""
+_IN_URL = re.compile(r"(?<=://)[^\s/:]*:[^\s/]*(?=@)|(?<=\?)[\w%.-]+=[^\s\"']*")
+"""A user and password, or a query, which is where a signature goes."""
 
 
 def event(message: str, **fields: object) -> None:
@@ -22,13 +29,26 @@ def configure() -> None:
         logging.captureWarnings(True)
         log.setLevel(logging.INFO)
     else:
-        handler.setFormatter(logging.Formatter("llr: %(message)s"))
+        handler.setFormatter(_TextFormatter("llr: %(message)s"))
         log.addHandler(handler)
         log.propagate = False
 
 
 def structured() -> bool:
     return os.environ.get("LLR_LOG_FORMAT") == "json"
+
+
+def without_secrets(text: str) -> str:
+    """Hide the credentials that a library's error may quote: those in the environment, and those in URLs."""
+    for name, value in os.environ.items():
+        if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET:
+            text = text.replace(value, "***")
+    return _IN_URL.sub("***", text)
+
+
+class _TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return without_secrets(super().format(record))
 
 
 class _JsonFormatter(logging.Formatter):
@@ -41,4 +61,6 @@ class _JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
-        return json.dumps(line)
+        return json.dumps(
+            {key: without_secrets(value) if isinstance(value, str) else value for key, value in line.items()}
+        )
