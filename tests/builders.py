@@ -8,7 +8,9 @@ from llrcore.imaging.geometry import central
 from llrcore.mock.conditions import Conditions
 from llrcore.mock.sky import SkyLibrary, cut_patches, write_patches
 from llrcore.store.manifest import Folder, FolderWriter
-from llrcore.survey.observations import Observation
+from llrcore.survey.fitsfile import open_fits
+from llrcore.survey.mocks import find_source, mock_from
+from llrcore.survey.observations import Observation, open_image
 
 PSF = central(moffat_psf(3.6), (51, 51))
 SKY_RMS_NMGY = 0.03
@@ -19,6 +21,15 @@ def write_fits(path, image, **cards):
     path.parent.mkdir(parents=True, exist_ok=True)
     fits.PrimaryHDU(image, fits.Header(cards)).writeto(path, overwrite=True)
     return str(path)
+
+
+def read_observation(url, declared, survey):
+    image = open_image(url, declared, survey)
+    return image.observation(image.pixels())
+
+
+def read_mock(url, declared, band):
+    return mock_from(find_source(open_fits(url), url, declared, band), declared, url)
 
 
 def blob(size=65, sigma=4.0):

@@ -30,7 +30,10 @@ def place(
 ) -> tuple[pd.Series, list[str]]:
     """Return the field of each galaxy that has one, and notes that count the rest."""
     if absent := [name for name in SKY_POSITION if name not in galaxies]:
-        raise InputError(f"`fields` needs the columns {' and '.join(absent)} in {entry.catalog_name}.")
+        raise InputError(
+            f"`fields` needs the columns {' and '.join(absent)} in {entry.catalog_name}. "
+            "Name them under `columns`, as in `ra_deg: RA`."
+        )
     located = galaxies.dropna(subset=list(SKY_POSITION))
     names = {file.url: named_field(file.url) for file in field_images(files)}
     band = band_name(study.survey.band)

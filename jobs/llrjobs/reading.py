@@ -104,11 +104,6 @@ def sky_entry(row: Any, study: Study) -> ObservedEntry | SkyEntry:
     return (study.sky or study.observed)[int(row.entry)]
 
 
-def read_sky(row: Any, study: Study) -> Observation:
-    """Read one row of the sky's fields."""
-    return sky_with_layout(row, study)[0]
-
-
 def sky_with_layout(row: Any, study: Study) -> tuple[Observation, Layout]:
     """Read one row of the sky's fields, and say where its patches may be centred."""
     image = open_file(row, sky_entry(row, study), study)

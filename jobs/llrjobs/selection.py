@@ -37,13 +37,15 @@ class Selection:
     """One dataset. ``files`` has a row for each image, whose ``version`` hashes all it depends on.
 
     ``file`` is what is read, and ``source`` names the image: the same, or ``<field>#<id>``. Rows with the
-    same ``shard`` go to one task. Observed rows also have their ``split``.
+    same ``shard`` go to one task. Observed rows also have their ``split``. ``notes`` say what was left out
+    or is missing, and ``summaries`` describe the catalogues of which nothing was.
     """
 
     files: pd.DataFrame
     catalog: pd.DataFrame
     rejects: pd.DataFrame
     notes: list[str]
+    summaries: list[str]
 
     @property
     def count(self) -> int:
@@ -56,12 +58,21 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
     entries: Sequence[ObservedEntry | SimulationEntry] = (
         study.observed if observed else [study.simulations[dataset]]
     )
-    rejects, notes, files, catalogs = Rejects(dataset), [], [], []
+    rejects, files, catalogs = Rejects(dataset), [], []
+    notes: list[str] = []
+    summaries: list[str] = []
+    listed: Catalog | None
     for number, entry in enumerate(entries):
         if isinstance(entry, ObservedEntry) and entry.fields:
-            table, catalog, found = _in_fields(entry, _find(entry.fields, dataset), study)
+            fields = _find(entry.fields, dataset)
+            listed = load_catalog(entry)
+            table, catalog, found = _in_fields(entry, fields, listed, study)
         else:
-            table, catalog, found = _in_cutouts(entry, dataset, rejects)
+            table = _cutouts(entry, dataset, rejects)
+            listed = load_catalog(entry) if entry.catalog and len(table) else None
+            table, catalog, found = _joined(table, listed, entry) if listed else (table, table[["id"]], [])
+        if listed:
+            (summaries if listed.is_complete else notes).extend(f"{dataset}: {text}" for text in listed.notes)
         if "galaxy_id" in catalog:
             table["galaxy_id"] = catalog.pop("galaxy_id").fillna(table["galaxy_id"])
         if isinstance(entry, ObservedEntry) and entry.twins == "catalog":
@@ -81,7 +92,11 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
             free = f"catalog_{free}"
         catalog = catalog.rename(columns={name: free})
     return Selection(
-        table.sort_values("id", ignore_index=True), catalog.sort_values("id"), rejects.table(), notes
+        table.sort_values("id", ignore_index=True),
+        catalog.sort_values("id"),
+        rejects.table(),
+        notes,
+        summaries,
     )
 
 
@@ -117,27 +132,21 @@ def _sky_fields(entry: SkyEntry) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["id", "file", "shard", "version", "psfield", "tsfield"], dtype="str")
 
 
-def _in_cutouts(
-    entry: ObservedEntry | SimulationEntry, dataset: str, rejects: Rejects
-) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """Return the images of an entry that has one file for each, their catalogue rows, and notes."""
+def _cutouts(entry: ObservedEntry | SimulationEntry, dataset: str, rejects: Rejects) -> pd.DataFrame:
+    """Return the images of an entry that has one file for each."""
     pattern = str(entry.images)
     depth, version_of, rows = glob_root(pattern).count("/") + 1, _versions(entry), []
     for file in _find(pattern, dataset):
         with rejects.catching(file.url):
             image_id, galaxy_id = image_ids("/".join(file.url.split("/")[depth:]), entry.id_pattern)
             rows.append((image_id, galaxy_id, file.url, file.url, galaxy_id, version_of(file, image_id)))
-    table = pd.DataFrame(rows, columns=_FILE_COLUMNS, dtype="str")
-    if entry.catalog is None or table.empty:
-        return table, table[["id"]], []
-    return _joined(table, load_catalog(entry), entry)
+    return pd.DataFrame(rows, columns=_FILE_COLUMNS, dtype="str")
 
 
 def _in_fields(
-    entry: ObservedEntry, files: list[urls.File], study: Study
+    entry: ObservedEntry, files: list[urls.File], catalog: Catalog, study: Study
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """Return the galaxies of an entry's catalogue that have a field, their rows, and notes."""
-    catalog = load_catalog(entry)
     chosen, notes = place(catalog.rows, files, entry, study)
     rows, companions = catalog.rows.loc[chosen.index].copy(), companions_of(list(chosen.unique()))
     by_url, version_of = {file.url: file for file in files}, _versions(entry)
@@ -147,7 +156,7 @@ def _in_fields(
         version = digest(version_of(by_url[url], name), version)
         records.append((name, name, f"{url}#{name}", url, file_stem(url), version, psfield, tsfield))
     table = pd.DataFrame(records, rows.index, [*_FILE_COLUMNS, "psfield", "tsfield"], "str")
-    notes = [*catalog.notes, *notes, *check_companions(companions, entry)]
+    notes = [*notes, *check_companions(companions, entry)]
     return table.join(rows[list(columns.SKY_POSITION)]), rows, notes
 
 
@@ -173,7 +182,7 @@ def _joined(
             "Match one snapshot, or give the catalogue IDs such as " + files["id"].iloc[0] + "."
         )
 
-    notes, lone = list(catalog.notes), ~joined & ~removed
+    notes, lone = [], ~joined & ~removed
     if removed.any():
         notes.append(f"{removed.sum()} images are left out by the flags or `cuts` of {name}")
     if lone.any() or len(catalog.rows) > rows["id"].nunique():
@@ -218,7 +227,7 @@ def _find(pattern: str, dataset: str) -> list[urls.File]:
     if not (files := find_in_tree(pattern)):
         raise InputError(
             f"{dataset}: no file matches {pattern}. "
-            "Relative paths start from the study's folder, or from --data-root."
+            "Give files, as in `folder/*.fits`, from the study's folder or from --data-root."
         )
     return files
 

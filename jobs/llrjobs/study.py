@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-import yaml
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
 from llrcore.columns import OBSERVED, TWINS
@@ -17,11 +16,12 @@ from llrcore.survey.catalogs.settings import Catalogued
 from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.settings import DeclaredObservation, Positive, Settings, Survey
 from llrjobs.fetch.settings import Fetch
+from llrjobs.yamlfile import read_yaml
 
 SKY = "sky"
 """The dataset under which unusable fields are listed."""
 
-Count = Annotated[int, Field(gt=0)]
+Count = Annotated[int, Field(gt=0, lt=2**31)]
 
 
 class Galaxies(Catalogued):
@@ -34,7 +34,7 @@ class Galaxies(Catalogued):
     def _compiles(cls, pattern: str | None) -> str | None:
         try:
             re.compile(pattern or "")
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"not a regular expression: {error}") from error
         return pattern
 
@@ -76,9 +76,9 @@ class SimulationEntry(Galaxies, DeclaredMock):
 class TrainingSettings(Settings):
     """Changes to the budget that the recipe and size give. ``pairs`` counts pairs of networks."""
 
-    pairs: Count | None = None
+    pairs: Annotated[Count, Field(le=100)] | None = None
     steps: Count | None = None
-    batch_size: Count | None = None
+    batch_size: Annotated[Count, Field(le=2**16)] | None = None
     learning_rate: Positive | None = None
 
 
@@ -88,7 +88,7 @@ class Study(Settings):
     name: str = "study"
     recipe: Recipe = "default"
     size: Size = "small"
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     survey: Survey = Survey()
     observed: tuple[ObservedEntry, ...] = ()
     sky: tuple[SkyEntry, ...] = ()
@@ -132,31 +132,10 @@ class Study(Settings):
         return self
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, which YAML would let replace the first without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
 def load_study(location: str, *, data_root: str | None = None) -> Study:
     """Read and check a study, and make its paths absolute: from ``data_root``, or else its own folder."""
     url = urls.resolve(location)
-    try:
-        content = yaml.load(urls.read(url), _Loader)
-    except yaml.MarkedYAMLError as error:
-        # The library's own message quotes the line, which may hold a secret.
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise InputError(f"{url}, line {line}: not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{url} is not YAML text in UTF-8: {error}") from None
+    content = read_yaml(url)
     if not isinstance(content, dict):
         raise InputError(f"{url} is not a study: expected keys such as `observed` and `simulations`.")
     try:
@@ -195,6 +174,8 @@ def explain(error: ValidationError, model: type[BaseModel] = Study) -> str:
             nearest = difflib.get_close_matches(str(key).lower(), here, n=1)
             message = "does not belong here" if key in _all_keys(model) else "unknown key"
             message += "".join(f"; did you mean `{name}`?" for name in nearest)
+        elif problem["type"] in ("dict_type", "model_type"):
+            message = "expected `key: value` pairs here, indented and without a leading `-`"
         elif isinstance(problem["input"], int | float):
             message += f", not {problem['input']}"
         lines.append(f"  {'.'.join(map(str, problem['loc'])) or 'study'}: {message}")

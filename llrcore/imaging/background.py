@@ -109,7 +109,8 @@ def _clipped(values: Array) -> tuple[float, float]:
         mean = values.sum() / count
         np.subtract(values, mean, out=offsets)[clipped] = 0
         deviation = math.sqrt(offsets @ offsets / count)
-        if not len(beyond := (np.abs(offsets, out=offsets) > 4 * deviation).nonzero()[0]):
+        # The squares of a noise-free image's faint tails may round to zero.
+        if not deviation or not len(beyond := (np.abs(offsets, out=offsets) > 4 * deviation).nonzero()[0]):
             break
         values[beyond] = 0
         clipped = np.concatenate([clipped, beyond])

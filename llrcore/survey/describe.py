@@ -14,6 +14,7 @@ from llrcore.survey.conventions import band_plane
 from llrcore.survey.fitsfile import (
     FITS_SUFFIX,
     Hdu,
+    as_float64,
     header_band,
     image_hdu,
     image_headers,
@@ -66,7 +67,7 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
         return facts | {"format": "psf", "psf_fwhm_px": effective_fwhm_px(psf_image(hdu, url))}
 
     plane = stored_plane(hdu, band_plane(hdu.header, declared.plane, band), url)
-    observed = bool(exposure) or plane.size > MOST_GALAXY_PX or _has_sky(plane.astype("float64"))
+    observed = bool(exposure) or plane.size > MOST_GALAXY_PX or _has_sky(as_float64(plane))
     try:
         if observed:
             return facts | _describe_observation(hdus, url, declared, facts)
@@ -80,6 +81,8 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
 
 def _describe_observation(hdus: list[Hdu], url: str, declared: DeclaredMock, facts: Facts) -> Facts:
     own = {key: facts[key] for key in ("band", "pixel_scale_arcsec") if facts[key]}
+    if facts["band"] not in (None, *sdss.BANDS):
+        own["preset"] = None
     shared = DeclaredObservation(**declared.model_dump(include=set(Declared.model_fields)))
     observation = survey_image(hdus, url, shared, Survey(**own))
     pixels = observation.middle(_FIELD_PX)
@@ -138,4 +141,4 @@ def _central_fwhm_arcsec(psfield: sdss.PsField) -> float:
 
 def _has_sky(image: Array) -> bool:
     """Tell an observation from a mock: many of its pixels are negative, or it holds a noisy sky."""
-    return bool((image < 0).mean() > 0.05 or (np.isfinite(image).all() and noise_on_a_level(image) > 0))
+    return bool((image < 0).mean() > 0.05 or ((np.abs(image) < 1e30).all() and noise_on_a_level(image) > 0))

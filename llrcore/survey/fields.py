@@ -20,6 +20,7 @@ from llrcore.survey.fitsfile import (
     open_fits,
     read_start,
     require_band,
+    stored_shape,
 )
 from llrcore.survey.objid import sdss_fields
 from llrcore.survey.observations import SurveyImage
@@ -27,6 +28,7 @@ from llrcore.survey.settings import Declared
 
 _READERS, _BATCH = 16, 256
 _SEARCH_MARGIN = 1.1
+_OVERLAP_STEPS = 7
 
 
 def fields_by_number(galaxies: pd.DataFrame, files: Sequence[str]) -> pd.Series:
@@ -58,22 +60,28 @@ def fields_by_position(
     ra_deg, dec_deg = galaxies["ra_deg"].to_numpy(), galaxies["dec_deg"].to_numpy()
     directions = _directions(ra_deg, dec_deg)
     chosen, best = np.full(len(galaxies), None), np.full(len(galaxies), margin_px - 1.0)
-    unusable = {}
-    for url, start in _starts(files):
-        try:
-            hdu = _image_header(url, start, declared)
-            require_band(header_band(hdu.header), band)
-            astrometry, (height, width) = Astrometry(hdu.header), hdu.data.shape[-2:]
-        except UnusableImageError as error:
-            unusable[url] = str(error)
-            continue
-        centre, corner = _directions(*astrometry.sky(np.array([width / 2, 0]), np.array([height / 2, 0])))
-        reach = _SEARCH_MARGIN * np.linalg.norm(corner - centre)
-        if len(near := np.flatnonzero(directions @ centre > 1 - reach**2 / 2)):
+    unusable: dict[str, str] = {}
+    for url, astrometry, (height, width) in _footprints(files, declared, band, unusable):
+        if len(near := _near(directions, astrometry, (height, width))):
             room = room_px(*astrometry.pixel(ra_deg[near], dec_deg[near]), (height, width))
             better = room > best[near]
             chosen[near[better]], best[near[better]] = url, room[better]
     return pd.Series(chosen, galaxies.index, "str"), unusable
+
+
+def overlapping(files: Sequence[str], declared: Declared, *, band: str) -> tuple[str, str] | None:
+    """Return two fields whose central 80%, which gives sky patches, covers the same sky, if any do."""
+    steps = np.linspace(0.12, 0.88, _OVERLAP_STEPS)
+    owners, places = list[str](), np.empty((0, 2))
+    for url, astrometry, (height, width) in _footprints(files, declared, band, {}):
+        if len(near := _near(_directions(*places.T), astrometry, (height, width))):
+            x, y = astrometry.pixel(*places[near].T)
+            if len(inside := near[(np.abs(x / width - 0.5) < 0.4) & (np.abs(y / height - 0.5) < 0.4)]):
+                return owners[inside[0]], url
+        x, y = np.meshgrid(steps * width, steps * height)
+        places = np.vstack([places, np.column_stack(astrometry.sky(x.ravel(), y.ravel()))])
+        owners += [url] * x.size
+    return None
 
 
 def room_px(x_px: Array, y_px: Array, shape: Shape) -> Array:
@@ -97,6 +105,26 @@ def locate(image: SurveyImage, ra_deg: float, dec_deg: float, *, margin_px: int)
     if room < margin_px:
         raise UnusableImageError(f"it lies {room:.0f} pixels from its field's edge, and needs {margin_px}")
     return float(x), float(y)
+
+
+def _footprints(
+    files: Sequence[str], declared: Declared, band: str, unusable: dict[str, str]
+) -> Iterator[tuple[str, Astrometry, Shape]]:
+    """Yield where each field lies, from its first headers. Those of no use go into ``unusable``."""
+    for url, start in _starts(files):
+        try:
+            hdu = _image_header(url, start, declared)
+            require_band(header_band(hdu.header), band)
+            yield url, Astrometry(hdu.header), stored_shape(hdu)
+        except UnusableImageError as error:
+            unusable[url] = str(error)
+
+
+def _near(directions: Array, astrometry: Astrometry, shape: Shape) -> Array:
+    """Return the numbers of the directions that lie within a circle around a field."""
+    centre, corner = _directions(*astrometry.sky(np.array([shape[1] / 2, 0]), np.array([shape[0] / 2, 0])))
+    reach = _SEARCH_MARGIN * np.linalg.norm(corner - centre)
+    return np.flatnonzero(directions @ centre > 1 - reach**2 / 2)
 
 
 def _starts(files: Sequence[str]) -> Iterator[tuple[str, bytes]]:

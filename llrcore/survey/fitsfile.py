@@ -16,6 +16,7 @@ from astropy.io import fits
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError, LlrError, UnusableImageError
+from llrcore.imaging.geometry import Shape
 from llrcore.store import urls
 from llrcore.survey.fitslayout import RECORD_BYTES, extents
 from llrcore.survey.limits import MOST_BYTES, MOST_GALAXY_PX
@@ -129,9 +130,9 @@ def _cards(header: Any) -> Header:
 
 
 def number(header: Header, key: str) -> float | None:
-    """Return a card's value as a finite number, even when it is quoted, or None."""
+    """Return a card's value as a number, even when it is quoted. A stand-in such as 1e30 gives None."""
     with suppress(KeyError, TypeError, ValueError):
-        return value if math.isfinite(value := float(header[key])) else None
+        return value if abs(value := float(header[key])) < 1e30 else None
     return None
 
 
@@ -155,20 +156,33 @@ def image_hdu(hdus: list[Hdu], declared: Declared, url: str) -> Hdu:
 
 def image_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
     """Return a 2-D image as float64: the data themselves, or one plane of a cube."""
-    return np.array(stored_plane(hdu, plane, url), "float64")
+    return as_float64(stored_plane(hdu, plane, url))
+
+
+def as_float64(stored: Array) -> Array:
+    """Return a copy of stored values. Some writers mark a missing one with a signalling NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.array(stored, "float64")
 
 
 def stored_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
     """Return the same without a copy, in the type that it is stored in."""
-    if hdu.data.ndim < 2:
-        raise UnusableImageError("the file holds a list of values, not an image")
-    planes = hdu.data.reshape(-1, *hdu.data.shape[-2:])
+    planes = hdu.data.reshape(-1, *stored_shape(hdu))
     if len(planes) > 1 and (plane is None or plane >= len(planes)):
         raise InputError(
             f"{url} is a cube of {len(planes)} images. Set `plane`, from 0 to {len(planes) - 1}."
         )
     chosen: Array = planes[plane if len(planes) > 1 else 0]
     return chosen
+
+
+def stored_shape(hdu: Hdu) -> Shape:
+    """Return the height and width of an image, or of each plane of a cube."""
+    if hdu.data.ndim < 2:
+        raise UnusableImageError("the file holds a list of values, not an image")
+    if hdu.data.size == 0:
+        raise UnusableImageError("the file holds no image")
+    return tuple(hdu.data.shape[-2:])
 
 
 def band_name(label: Any) -> str | None:

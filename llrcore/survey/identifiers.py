@@ -37,7 +37,7 @@ def image_ids(path: str, pattern: str | None) -> tuple[str, str]:
         if not (pattern := next((known for known in _KNOWN_NAMES if re.search(known, stem)), None)):
             return stem, stem
         path = stem
-    if not (found := re.search(pattern, path)):
+    if not (found := re.search(pattern, path)) or not (found[0] or any(found.groups())):
         raise UnusableImageError(f"its name does not match `id_pattern` {pattern}")
     image_id = "-".join(group for group in found.groups() if group) or found[0]
     return image_id, found.groupdict().get("galaxy") or image_id

@@ -17,6 +17,7 @@ from llrcore.survey.conventions import Asinh, asinh_of, band_plane, zero_point_m
 from llrcore.survey.fitsfile import (
     Hdu,
     Header,
+    as_float64,
     header_band,
     image_hdu,
     open_fits,
@@ -68,7 +69,7 @@ class SurveyImage:
 
     def pixels(self, rows: slice = _ALL, columns: slice = _ALL) -> Array:
         """Return a part of the image in nMgy per pixel. Missing pixels are NaN."""
-        values = without_fill(np.array(self.stored[rows, columns], "float64"))
+        values = without_fill(as_float64(self.stored[rows, columns]))
         linear = self.asinh.expand(values) if self.asinh else values
         return self.unit.to_nmgy_per_pixel(linear, self.pixel_scale_arcsec)
 
@@ -101,12 +102,6 @@ class SurveyImage:
         return Observation(
             image=pixels, electrons_per_nmgy=self.electrons_per_nmgy, field=self.field, psfield=self.psfield
         )
-
-
-def read_observation(url: str, declared: DeclaredObservation, survey: Survey) -> Observation:
-    """Read all of a survey image. It raises what `open_image` and `SurveyImage.observation` do."""
-    image = open_image(url, declared, survey)
-    return image.observation(image.pixels())
 
 
 def open_image(

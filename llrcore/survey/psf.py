@@ -25,6 +25,9 @@ def psf_url(template: str, image_id: str, field: str = "") -> str:
 def read_psf(declared: DeclaredObservation, survey: Survey, image_id: str, field: str = "") -> Array:
     """Return an image's PSF, ``PSF_PX`` wide: from its file where there is one, else from the width."""
     if declared.psf is not None:
+        # IDs come from catalogues, which others may have written.
+        if "{id}" in declared.psf and (".." in image_id.split("/") or "::" in image_id):
+            raise UnusableImageError("its ID would lead out of the folder of `psf`")
         url = psf_url(declared.psf, image_id, field)
         if file := urls.stat(url):
             return _read_file(file, survey.pixel_scale_arcsec)

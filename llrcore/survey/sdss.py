@@ -1,6 +1,7 @@
 """SDSS's own files: calibration of fpC images and frames, and the PSF model in psField."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ BANDS = tuple("ugriz")
 PIXEL_SCALE_ARCSEC = 0.396
 FIELD_SHAPE = (1489, 2048)
 _EXPOSURE_S = 53.907456
+_PSF_SHAPE = (51, 51)
+_MALFORMED = (KeyError, IndexError, TypeError, ValueError)
 
 # Electrons per count, by camera column and band.
 _GAINS = {
@@ -32,14 +35,23 @@ class PsField:
     def __init__(self, hdus: list[Hdu], band: str) -> None:
         if not is_psfield(hdus):
             raise UnusableImageError("its psField file is incomplete")
-        self._terms = [
-            (
-                np.array(term["c"], "float64").reshape(5, 5)[: term["nrow_b"], : term["ncol_b"]],
-                np.array(term["RROWS"], "float64").reshape(term["RNROW"], term["RNCOL"]),
-            )
-            for term in hdus[1 + BANDS.index(band)].data
-        ]
-        self.gain = float(hdus[6].data["gain"][0, BANDS.index(band)])
+        number = BANDS.index(band)
+        try:
+            self._terms = [
+                (
+                    _real(term["c"]).reshape(5, 5)[: term["nrow_b"], : term["ncol_b"]],
+                    _real(term["RROWS"]).reshape(term["RNROW"], term["RNCOL"]),
+                )
+                for term in hdus[1 + number].data
+            ]
+            self.gain = float(_real(hdus[6].data["gain"])[0, number])
+        except _MALFORMED as error:
+            raise UnusableImageError(f"its psField file is damaged ({error})") from error
+        shapes = {image.shape for _, image in self._terms}
+        if shapes != {_PSF_SHAPE} or not all(
+            part.size and np.isfinite(part).all() for term in self._terms for part in term
+        ):
+            raise UnusableImageError("its psField file holds no whole PSF")
 
     def at(self, *, row: float, column: float) -> Array:
         """Return the PSF, summing to 1, at a position in SDSS's coordinates (the first pixel is at 0.5)."""
@@ -51,6 +63,13 @@ class PsField:
             raise UnusableImageError("its psField holds no PSF at this position")
         psf: Array = (np.sum(terms, axis=0) / np.sum(terms)).astype("float32")
         return psf
+
+
+def _real(column: Any) -> Array:
+    # SDSS leaves garbage, which may be a signalling NaN, in the coefficients that it does not use.
+    with np.errstate(invalid="ignore"):
+        values: Array = np.asarray(column).astype("float64", casting="safe")
+    return values
 
 
 def is_psfield(hdus: list[Hdu]) -> bool:
@@ -66,8 +85,14 @@ def tsfield_counts_per_nmgy(hdus: list[Hdu], band: str) -> float | None:
         or not {"aa", "kk", "airmass"} <= set(hdus[1].data.dtype.names or ())
     ):
         return None
-    aa, kk, airmass = (float(hdus[1].data[name][0, BANDS.index(band)]) for name in ("aa", "kk", "airmass"))
-    return float(_EXPOSURE_S * 10 ** (-0.4 * (22.5 + aa + kk * airmass))) if -40 < aa < 0 else None
+    try:
+        aa, kk, airmass = (
+            float(_real(hdus[1].data[name])[0, BANDS.index(band)]) for name in ("aa", "kk", "airmass")
+        )
+    except _MALFORMED as error:
+        raise UnusableImageError(f"its tsField file is damaged ({error})") from error
+    is_known = -40 < aa < 0 and abs(kk) < 10 and abs(airmass) < 10
+    return float(_EXPOSURE_S * 10 ** (-0.4 * (22.5 + aa + kk * airmass))) if is_known else None
 
 
 @dataclass(frozen=True, kw_only=True)

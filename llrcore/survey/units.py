@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -54,10 +55,10 @@ def parse_unit(text: str, wavelength_um: float | None = None) -> Unit | None:
         return Unit(None, per_arcsec2=True)
     if found := re.fullmatch(f"(?:ab)?(?:nanomagg(?:y|ie|ies)|nmgy)({_PER_ARCSEC2})?", compact):
         return Unit(1.0, per_arcsec2=bool(found[1]))
-    with warnings.catch_warnings(action="ignore"):
-        unit = u.Unit(text, parse_strict="silent")
-    known = isinstance(unit, u.UnitBase) and not isinstance(unit, u.UnrecognizedUnit)
-    return unit_of(1 * unit, wavelength_um) if known else None
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError, ArithmeticError):
+        if isinstance(unit := u.Unit(text), u.UnitBase):
+            return unit_of(1 * unit, wavelength_um)
+    return None
 
 
 def unit_of(value: u.Quantity, wavelength_um: float | None = None) -> Unit | None:
@@ -65,7 +66,8 @@ def unit_of(value: u.Quantity, wavelength_um: float | None = None) -> Unit | Non
     spectral = u.spectral_density(wavelength_um * u.um) if wavelength_um else []
     for per_arcsec2, flux in ((False, value), (True, value * u.arcsec**2)):
         if flux.unit.is_equivalent(u.Jy, spectral):
-            return Unit(float(flux.to_value(u.Jy, spectral) / _NMGY.value), per_arcsec2)
+            nmgy = float(flux.to_value(u.Jy, spectral)) / float(_NMGY.value)
+            return Unit(nmgy, per_arcsec2) if 0 < nmgy < math.inf else None
     return None
 
 

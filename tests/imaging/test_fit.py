@@ -2,14 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from builders import ELECTRONS_PER_NMGY, PSF, SKY_RMS_NMGY, noisy
+from builders import ELECTRONS_PER_NMGY, PSF, SKY_RMS_NMGY, noisy, read_observation
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import noise_rms, subtract_sky
 from llrcore.imaging.fit import fit_sersic
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.imaging.sersic import Renderer, Sersic
 from llrcore.mock.twins import draw_with_galsim
-from llrcore.survey.observations import read_observation
 from llrcore.survey.psf import read_psf
 from llrcore.survey.settings import DeclaredObservation, Survey
 from llrcore.survey.units import magnitude

@@ -1,18 +1,22 @@
 """``llr check``, on small studies of known content."""
 
+import re
 import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
 import archive_images as archive
+from archive_fields import wcs_cards
 from builders import blob, write_fits
 from llrcore.errors import InputError
 from llrjobs.check import check, preflight
 from llrjobs.check.costs import COSTS, estimate
 from llrjobs.check.printing import lines
+from llrjobs.selection import select_galaxies
 from llrjobs.study import load_study
 from support import REPOSITORY
 
@@ -129,6 +133,65 @@ def test_what_may_be_meant_is_only_a_warning(files):
     assert "coarser" in coarse.cautions[0]
     assert "passes for structure" in observed.cautions[0]
     assert "its noise is 0.00" in judged(files, mine=keys | {"zero_point_mag": 24}).errors[0]
+
+
+def with_catalogs(files, **simulated):
+    """Give both sets the masses that go with their magnitudes, and the simulation more columns."""
+    table = pd.DataFrame({"id": range(3), "log_mstar_msun": [10.9, 10.4, 9.9]})
+    table.to_csv(files[0] / "observed.csv", index=False)
+    table.assign(**simulated).to_csv(files[0] / "mine.csv", index=False)
+    return {"observed": {"catalog": "observed.csv"}, "mine": {"catalog": "mine.csv"}}
+
+
+def test_masses_tell_a_wrong_unit_from_a_fainter_population(files):
+    per_arcsec2 = {"zero_point_mag": None, "unit": "nanomaggy/arcsec2"}  # 2.0 mag on these pixels
+    assert "2.0 mag fainter than the observed" in judged(files, mine=per_arcsec2).cautions[0]
+    entries = with_catalogs(files)
+    right = judged(files, **entries)
+    assert right.errors == right.cautions == []
+    entries["mine"] |= per_arcsec2
+    assert "at equal stellar mass, it is 2.0 mag fainter" in judged(files, **entries).errors[0]
+    with_catalogs(files, log_mstar_msun=[10.0, 9.5, 9.0])
+    dwarfs = judged(files, **entries)
+    assert dwarfs.errors == dwarfs.cautions == []
+
+
+def test_a_simulation_must_have_its_catalogues_apparent_magnitudes(files):
+    assert judged(files, **with_catalogs(files, mag=[-22, -21, -20])).errors == []
+    (error,) = judged(files, **with_catalogs(files, mag=np.add(MAGS, 1.2))).errors
+    assert "1.2 mag brighter than the catalogue's" in error
+
+
+@pytest.mark.parametrize("scale", [0.396 / 3600, 396])
+def test_a_pixel_size_in_another_unit_is_an_error(files, scale):
+    assert "check the unit of its pixel size" in judged(files, mine={"pixel_scale_arcsec": scale}).errors[0]
+
+
+def test_cores_above_the_cap_get_the_softening_that_keeps_them(files):
+    def cautions(softening_nmgy):
+        return judged((files[0], files[1] | {"survey": {"softening_nmgy": softening_nmgy}})).cautions
+
+    advised = float(re.search(r"softening_nmgy: ([\d.]+)", cautions(0.5)[0])[1])
+    assert advised == pytest.approx(
+        13, rel=0.2
+    )  # the brightest peaks at 18 nMgy, and the cap is 1.18 times it
+    assert cautions(advised) == []
+
+
+@pytest.mark.parametrize(("apart_px", "warnings"), [(150, 1), (235, 0)])
+def test_fields_that_share_their_sky_get_a_warning(files, apart_px, warnings):
+    noise = np.random.default_rng(0).normal(0, NOISE_NMGY, (256, 256))
+    for name, ra_deg in (("a", 10), ("b", 10 + apart_px * 0.396 / 3600)):
+        write_fits(files[0] / f"tiles/{name}.fits", noise, **wcs_cards(ra_deg, 0, noise.shape))
+    cautions = judged(files, sky={"fields": "tiles/*.fits"}).cautions
+    assert sum("b.fits overlap" in caution for caution in cautions) == warnings
+
+
+def test_a_run_mentions_a_catalogue_only_if_it_has_gaps(files):
+    for masses, noted in (([10, 10, 10], False), ([10, -99, 10], True)):
+        study = load(*files, **with_catalogs(files, log_mstar_msun=masses))
+        assert bool(select_galaxies(study, "mine").notes) == noted
+        assert any(note.startswith("mine: 3 rows kept") for note in check(study, reference=None)[0].notes)
 
 
 def test_a_few_bad_files_are_counted_and_stop_nothing(tmp_path):

@@ -61,6 +61,13 @@ def test_the_examples_are_valid(example):
         ("recipe: best\n", "'default' or 'paper'"),
         ("- a\n- b\n", "not a study"),
         ("a: [\n", "not valid YAML"),
+        (MINIMAL.replace("mine/*.fits", "*.fits"), "Put quotes around"),
+        (MINIMAL.replace("mine/*.fits", "{id}.fits"), "Put quotes around"),
+        (MINIMAL + "    cuts: {log_mstar_msun: '> 9.5'}\n", "a lowest and a highest value"),
+        ("simulations:\n  - images: a/*.fits\n", "without a leading `-`"),
+        ("a: &a [*a]\n", "nested more than"),
+        ("name: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
+        ("training: {pairs: 1000000000}\n", "less than or equal to 100"),
         (MINIMAL.replace("mine/*.fits", "s3://key:hunter2@bucket/*.fits"), "environment"),
     ],
 )
@@ -68,3 +75,25 @@ def test_a_bad_study_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message) as caught:
         load(tmp_path, text)
     assert "hunter2" not in str(caught.value)
+
+
+def test_padded_numbers_dates_and_merged_keys_mean_what_they_seem_to(tmp_path):
+    study = load(
+        tmp_path,
+        """
+        name: 2026-01-31
+        simulations:
+          010: &shared {images: a/*.fits, redshift: 5e-2}
+          b: {<<: *shared, images: b/*.fits}
+        fetch: {simulations: {b: {into: b, simulation: TNG50-1, snapshot: 072}}}
+        """,
+    )
+    assert (study.name, list(study.simulations)) == ("2026-01-31", ["010", "b"])
+    assert study.fetch.simulations["b"].snapshot == 72
+    assert study.simulations["b"].redshift == 0.05
+
+
+@pytest.mark.parametrize("files", ["groups_095/*.hdf5", "fof_subhalo_tab_095.*.hdf5", "a/groups_131.*.hdf5"])
+def test_a_group_catalogue_is_known_by_its_name(tmp_path, files):
+    study = load(tmp_path, MINIMAL.replace("/data/mine.csv", files))
+    assert study.simulations["mine"].catalog.format == "groupcat"

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from builders import PSF, blob, conditions, noisy, write_fits
+from builders import PSF, blob, conditions, noisy, read_mock, write_fits
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.mock.prepare import Preparation
 from llrcore.mock.simulated import simulated_samples
 from llrcore.survey.mock_settings import DeclaredMock
-from llrcore.survey.mocks import ObservedMock, read_mock
+from llrcore.survey.mocks import ObservedMock
 from llrcore.survey.settings import Survey
 
 WITHOUT_SKY = Preparation(survey=Survey(), recipe=PixelRecipe("default", 5.0), sky=None, seed=0)

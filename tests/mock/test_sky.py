@@ -4,13 +4,13 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from builders import PSF, sky_library, write_fits
+from builders import PSF, read_observation, sky_library, write_fits
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.mock.own_sky import OwnSky
 from llrcore.mock.sky import Layout, cut_patches
-from llrcore.survey.observations import Observation, SurveyImage, open_image, read_observation
+from llrcore.survey.observations import Observation, SurveyImage, open_image
 from llrcore.survey.settings import DeclaredObservation, Survey
 
 

@@ -61,3 +61,12 @@ def test_the_command_prints_json_and_names_a_missing_setting(tmp_path):
     assert "zero_point_mag" in unknown["note"]
     assert "17.5" in llr("inspect", url, "--zero-point-mag", 22.5).stdout
     assert "does not exist" in llr("inspect", tmp_path / "absent.fits", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("cards", "planes", "band"), [({"FILTER": "F814W"}, 1, "f814w"), ({"BANDS": "grz"}, 3, "r")]
+)
+def test_another_surveys_image_is_described_in_its_own_band(tmp_path, cards, planes, band):
+    noise = np.random.default_rng(0).normal(0, 1, (planes, 96, 96))
+    facts = describe(write_fits(tmp_path / "a.fits", noise, BUNIT="nanomaggy", **cards), DeclaredMock(), "r")
+    assert (facts["band"], facts["sky_rms_nmgy"]) == (band, pytest.approx(1, rel=0.05))

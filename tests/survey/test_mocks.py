@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from builders import blob, conditions, write_fits
+from builders import blob, conditions, read_mock, write_fits
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.mock.observe import through_telescope
 from llrcore.survey.mock_settings import DeclaredMock
-from llrcore.survey.mocks import read_mock
 from llrcore.survey.units import magnitude
 
 REALSIM = "mocks/realsim/photo_r_CNN_G2G3_e-orbit_1_{}_i0_total.fits"
@@ -97,3 +96,9 @@ def test_what_is_not_a_noise_free_galaxy_is_unusable(tmp_path, image, reason):
 def test_a_smooth_galaxy_that_fills_its_frame_is_not_taken_for_sky(tmp_path):
     url = write_fits(tmp_path / "a.fits", blob(sigma=40) * 1e5)
     assert read(url, zero_point_mag=22.5, pixel_scale_arcsec=0.4).total_mag == pytest.approx(10)
+
+
+def test_magnitudes_are_not_read_as_fluxes(tmp_path):
+    url = write_fits(tmp_path / "a.fits", 22.5 - 2.5 * np.log10(blob(sigma=8)))
+    with pytest.raises(UnusableImageError, match="AB mag/arcsec2"):
+        read(url, zero_point_mag=28, pixel_scale_arcsec=0.2)

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
-from builders import PSF, write_fits
+from builders import PSF, read_observation, write_fits
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.survey.identifiers import image_ids, split_of
-from llrcore.survey.observations import read_observation
 from llrcore.survey.psf import read_psf
 from llrcore.survey.settings import DeclaredObservation, Survey
 
@@ -27,6 +26,8 @@ def read(url, **declared):
         (1 / 0.396**2 / 6.47327, {}, {"unit": "MJy/sr"}),
         (100, {"BUNIT": "ADU"}, {"zero_point_mag": 27.5}),
         (1, SDSS | {"FLUX20": 1900.0}, {"unit": "nanomaggy"}),
+        (1, SDSS | {"NMGY": 0.005}, {}),
+        (200, SDSS | {"NMGY": 0.005, "BUNIT": "counts"}, {}),
         (190, SDSS | {"FLUX20": 1900.0}, {}),
         (100, SDSS | {"FLUX20": -9999.0}, {"zero_point_mag": 27.5}),
         (10, SDSS | {"FLUX20": 1900.0, "EXPTIME": 1.0}, {"zero_point_mag": 25}),

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
+from builders import read_observation
 from llrcore.imaging.background import noise_rms
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.survey.fitsfile import image_hdu, open_fits
-from llrcore.survey.observations import read_observation
 from llrcore.survey.psf import psf_image
 from llrcore.survey.sdss import PsField
 from llrcore.survey.settings import Declared, DeclaredObservation, Survey

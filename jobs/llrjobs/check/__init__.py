@@ -27,7 +27,7 @@ def preflight(study: Study, *, reference: str | None, say: Callable[[str], None]
     """
     findings = sample_study(study, reference, _GLANCE)
     judgement = judge(findings)
-    if judgement.errors and any(part.read < part.count for part in findings.parts):
+    if (judgement.errors or judgement.cautions) and any(part.read < part.count for part in findings.parts):
         # A few files may be unusual ones.
         judgement = check(study, reference=reference)[1]
     if judgement.errors:

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from llrcore.columns import OBSERVED
+from llrcore.columns import MASS, OBSERVED
+from llrcore.imaging.pixels import SOFTENING_PER_RMS
 from llrcore.mock.sky import MAX_NOISE_RATIO
+from llrcore.model.spec import CAP
+from llrcore.store.tables import stack
 from llrcore.survey.units import magnitude
-from llrjobs.check.sampling import NOISE, PIXEL, PSF, Findings, Part
+from llrjobs.check.sampling import CORE, NOISE, PEAK, PIXEL, PSF, Findings, Part
 from llrjobs.study import SKY
 
 _GALAXY_MAG = (8, 35)
@@ -18,6 +21,12 @@ _DEPTH_MAG, _SDSS_DEPTH_MAG = (21, 35), (22, 28.5)
 _APART_MAG, _GAP_MAG = 3.5, 1
 """Two sets are not of one kind of galaxy if their medians, and their nearest deciles, are this far apart."""
 _CATALOG_MAG = 1
+_SUSPECT_MAG, _AT_MASS_MAG = 1, 1.5
+"""How far a simulation whose unit the study states may lie from the observed galaxies: overall, and at equal
+mass, where stellar populations account for half a magnitude and the rest would be a doubled distance."""
+_MAG_PER_DEX = 2.1
+"""Brightness rises more slowly than stellar mass, because heavier galaxies are older."""
+_FEWEST_MASSES = 3
 _COARSER = 1.05
 _LEAST_OVERLAP = 0.5
 _CALIBRATION = "Check `zero_point_mag` or `unit`"
@@ -46,6 +55,13 @@ def judge(findings: Findings) -> Judgement:
             _observed(part, findings, judgement)
         elif part.dataset != SKY:
             _simulated(part, findings, judgement)
+    if findings.overlapping_fields:
+        judgement.cautions.append(
+            f"{' and '.join(findings.overlapping_fields)} overlap by more than a tenth, so the networks may "
+            "train on sky that is then used to test them. Give fields that do not, or trim them."
+        )
+    if not judgement.errors:
+        _capped(findings, judgement)
     return judgement
 
 
@@ -98,11 +114,24 @@ def _observed(part: Part, findings: Findings, judgement: Judgement) -> None:
             f"{part.name}: the noise around its galaxies is {noise:.3g} nMgy, but that of the `sky` fields "
             f"is {sky.median():.3g}. {_CALIBRATION} of both."
         )
-    offset = (part.sample["mag"] - part.sample["catalog_mag"].astype("float64")).median()
+    offset = _from_catalog_mag(part)
     if abs(offset) > _CATALOG_MAG:
         judgement.errors.append(
             f"{part.name}: its galaxies are {abs(offset):.1f} mag {_sense(offset)} than the catalogue's "
             f"`mag`, from which their twins are drawn. {_CALIBRATION}, and that `mag` is apparent."
+        )
+
+
+def _capped(findings: Findings, judgement: Judgement) -> None:
+    """Warn where the pixel transform's cap would flatten the observed galaxies' centres."""
+    cores, noise = findings.values(OBSERVED, CORE), findings.values(OBSERVED, NOISE).median()
+    softening = findings.study.survey.softening_nmgy or SOFTENING_PER_RMS * noise
+    if cores.median() > math.sinh(CAP) * softening:
+        enough = findings.values(OBSERVED, PEAK).quantile(0.9) / math.sinh(CAP)
+        judgement.cautions.append(
+            "Most observed galaxies have over a quarter of their light in pixels above the cap, where no "
+            f"structure is scored. `softening_nmgy: {float(f'{enough:.2g}'):g}` under `survey` would keep "
+            "nine in ten below it."
         )
 
 
@@ -113,6 +142,12 @@ def _simulated(part: Part, findings: Findings, judgement: Judgement) -> None:
             f"{part.name}: its pixels are {pixel:.3g}″, coarser than the survey's "
             f"{survey.pixel_scale_arcsec:g}″, so it will look smoother than it is."
         )
+    if abs(offset := _from_catalog_mag(part)) > _CATALOG_MAG:
+        judgement.errors.append(
+            f"{part.name}: its images are {abs(offset):.1f} mag {_sense(offset)} than the catalogue's `mag`. "
+            f"{_remedy(part)}, or rename that column if it is not the apparent magnitude in this band."
+        )
+        return
     if observed.empty:
         return
     offset = mags.median() - observed.median()
@@ -123,14 +158,33 @@ def _simulated(part: Part, findings: Findings, judgement: Judgement) -> None:
             f"than the observed galaxies', and the two hardly overlap. {_remedy(part)}."
         )
         return
+    entry = findings.study.simulations[part.dataset]
+    if entry.unit or entry.zero_point_mag is not None:
+        _stated_unit(part, offset, findings, judgement)
     shares = overlap(findings, part.dataset)
     if poor := [label for label, share in shares.items() if share < _LEAST_OVERLAP]:
         judgement.doubts.append(
             f"{part.name}: most observed galaxies lie outside its range of {' and '.join(poor)}, so its "
             f"verdict may be inconclusive. If that is unexpected, c{_remedy(part)[1:]}."
         )
-    if findings.study.simulations[part.dataset].already_observed:
+    if entry.already_observed:
         _already_observed(part, findings, judgement)
+
+
+def _stated_unit(part: Part, offset_mag: float, findings: Findings, judgement: Judgement) -> None:
+    """Tell a wrong unit from another population by stellar masses, or else say that it may be either."""
+    at_mass = _mag_at_one_mass([part]) - _mag_at_one_mass(findings.of(OBSERVED))
+    remedy = f"{_remedy(part)}, and whether its pixels hold a flux or a surface brightness."
+    if abs(at_mass) > _AT_MASS_MAG and abs(offset_mag) > _SUSPECT_MAG:
+        judgement.errors.append(
+            f"{part.name}: at equal stellar mass, it is {abs(at_mass):.1f} mag {_sense(at_mass)} than the "
+            f"observed galaxies. {remedy} If all is as you mean it, run with --no-check."
+        )
+    elif abs(offset_mag) > _SUSPECT_MAG and not abs(at_mass) < _SUSPECT_MAG:
+        judgement.cautions.append(
+            f"{part.name}: it is {abs(offset_mag):.1f} mag {_sense(offset_mag)} than the observed galaxies. "
+            f"If that is an error and not another population, its verdict will be wrong. {remedy}"
+        )
 
 
 def _already_observed(part: Part, findings: Findings, judgement: Judgement) -> None:
@@ -150,6 +204,18 @@ def _already_observed(part: Part, findings: Findings, judgement: Judgement) -> N
 def _median(part: Part, name: str) -> float:
     values = part.sample[name].dropna()
     return float(values.median()) if len(values) else math.nan
+
+
+def _from_catalog_mag(part: Part) -> float:
+    """Return how much fainter the images are than their catalogue says. Absolute magnitudes say nothing."""
+    listed = pd.to_numeric(part.sample["catalog_mag"], errors="coerce")
+    return float((part.sample["mag"] - listed.where(listed > 0)).median())
+
+
+def _mag_at_one_mass(parts: list[Part]) -> float:
+    rows = stack(part.sample[["mag", MASS]].astype("float64") for part in parts).dropna()
+    scaled = rows["mag"] + _MAG_PER_DEX * rows[MASS]
+    return float(scaled.median()) if len(rows) >= _FEWEST_MASSES else math.nan
 
 
 def _outside(value: float, others: pd.Series) -> float:

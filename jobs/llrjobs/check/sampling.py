@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -16,12 +16,15 @@ from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import noise_rms, subtract_sky
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.imaging.fit import fit_sersic
+from llrcore.imaging.geometry import central
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.mock.conditions import donors_from
 from llrcore.seeds import stable_hash
 from llrcore.store import urls
 from llrcore.store.manifest import Folder
 from llrcore.store.tables import stack
+from llrcore.survey.archive import named_field
+from llrcore.survey.fields import overlapping
 from llrcore.survey.fitsfile import open_fits
 from llrcore.survey.mocks import Mock, find_source, simulated_from
 from llrcore.survey.observations import SurveyImage
@@ -35,7 +38,13 @@ from llrjobs.study import SKY, Study
 Facts = dict[str, Any]
 
 NOISE, PSF, PIXEL = "sky_rms_nmgy", "psf_fwhm_arcsec", "pixel_scale_arcsec"
-_FACTS = ["mag", "re_arcsec", NOISE, PSF, PIXEL, "catalog_mag", "zero_point_mag", "per_arcsec2", "format"]
+PEAK, CORE = "peak_nmgy", "core_nmgy"
+"""An observed galaxy's brightest pixel, and the level above which a quarter of its light lies."""
+_FACTS = [
+    *("mag", "re_arcsec", columns.MASS, NOISE, PSF, PIXEL, PEAK, CORE),
+    *("catalog_mag", "zero_point_mag", "per_arcsec2", "format"),
+]
+_MOST_COMPARED_FIELDS = 500
 _GALAXIES_PER_FIELD = 4
 """A field takes far longer to read than a cutout, so it counts as this many."""
 _SKY_PX = 512
@@ -72,6 +81,7 @@ class Findings:
     masses: dict[str, pd.Series] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    overlapping_fields: tuple[str, str] | None = None
 
     def of(self, dataset: str) -> list[Part]:
         """Return the entries of a dataset."""
@@ -119,7 +129,7 @@ def _recording(findings: Findings) -> Iterator[None]:
 
 def _select(findings: Findings, dataset: str) -> Selection:
     selection = select_galaxies(findings.study, dataset)
-    findings.notes += selection.notes
+    findings.notes += selection.summaries + selection.notes
     if len(rejects := selection.rejects):
         first = f"{rejects['source'].iloc[0]}: {rejects['reason'].iloc[0]}"
         if selection.files.empty:
@@ -127,7 +137,8 @@ def _select(findings: Findings, dataset: str) -> Selection:
         findings.notes.append(f"{dataset}: {len(rejects)} files are rejected unread, such as {first}")
     if columns.MASS in selection.catalog:
         findings.masses[dataset] = selection.catalog[columns.MASS].dropna()
-    return selection
+    known = selection.catalog.reindex(columns=["id", columns.MASS, "catalog_mag"]).drop_duplicates("id")
+    return replace(selection, files=selection.files.merge(known, how="left", on="id"))
 
 
 def _some(files: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -142,7 +153,7 @@ def _part(
     measured, unusable = [], []
     for row in chosen.itertuples():
         try:
-            measured.append(measure(row))
+            measured.append({columns.MASS: getattr(row, columns.MASS, None), **measure(row)})
         except UnusableImageError as error:
             unusable.append(f"{row.source}: {error}")
     return Part(
@@ -193,16 +204,22 @@ def _add_sky(findings: Findings, observed: Selection, count: int) -> None:
 
     def measure(row: Any) -> Facts:
         image = open_file(row, sky_entry(row, study), study)
-        middle = (slice(max(size - _SKY_PX, 0) // 2, (size + _SKY_PX) // 2) for size in image.shape)
-        pixels = image.observation(image.pixels(*middle)).image
+        pixels = image.observation(image.middle(_SKY_PX)).image
         if min(pixels.shape) < 8 or np.isfinite(pixels).mean() < 0.1:
             # Its edges may still give patches.
             return _unit(image.unit)
         return _unit(image.unit) | {NOISE: noise_rms(pixels) or None}
 
-    for name, rows, share in _by_entry(SKY, select_sky(study, observed), count):
+    library = select_sky(study, observed)
+    for name, rows, share in _by_entry(SKY, library, count):
         chosen = _some(rows, math.ceil(share / (2 * _GALAXIES_PER_FIELD)))
         findings.parts.append(_part(SKY, name, rows, chosen, measure))
+
+    # SDSS's fields overlap by less than a tenth within a run, and other runs are other exposures.
+    cut_from = observed.files["file"][observed.files["file"] != observed.files["source"]]
+    fields = [url for url in sorted({*library["file"], *cut_from}) if not named_field(url)]
+    entry = sky_entry(next(library.itertuples()), study)
+    findings.overlapping_fields = overlapping(fields[:_MOST_COMPARED_FIELDS], entry, band=study.survey.band)
 
 
 def _add_reference(findings: Findings, reference: Folder, count: int) -> None:
@@ -210,7 +227,8 @@ def _add_reference(findings: Findings, reference: Folder, count: int) -> None:
     catalog, scale = reference.read_table("catalog"), findings.study.survey.pixel_scale_arcsec
     names = [name.removesuffix(".parquet") for name in reference.files if name.endswith("/scores.parquet")]
     scores = stack(reference.read_table(name) for name in names[:_REFERENCE_PARTS])
-    galaxies = scores[scores["dataset"] == columns.OBSERVED].drop_duplicates("id")[["mag", "re_arcsec"]]
+    galaxies = scores[scores["dataset"] == columns.OBSERVED].drop_duplicates("id")[["id", "mag", "re_arcsec"]]
+    galaxies = galaxies.merge(catalog.reindex(columns=["id", columns.MASS]), how="left", on="id")
     conditions = reference.read_table("calibration/conditions")
     widths = [{PSF: effective_fwhm_px(donor.psf) * scale} for donor in donors_from(conditions[:count])]
     sample = stack([galaxies, conditions[[NOISE]], pd.DataFrame(widths)]).reindex(columns=_FACTS)
@@ -223,7 +241,7 @@ def _measure_simulated(row: Any, *, study: Study, dataset: str) -> Facts:
     entry = study.simulations[dataset]
     source = find_source(open_fits(row.file), row.file, entry, study.survey.band)
     one = simulated_from(source, entry, study.survey, url=row.file, image_id=row.id)
-    facts = _unit(source.calibration(entry, row.file))
+    facts = _unit(source.calibration(entry, row.file)) | {"catalog_mag": row.catalog_mag}
     facts["format"] = ", ".join(filter(None, (source.format, source.label)))
     if not isinstance(one, Mock):
         return facts | _measure_stamp(one.image, one.psf, study, one.electrons_per_nmgy)
@@ -237,7 +255,11 @@ def _measure_stamp(image: Array, psf: Array, study: Study, electrons_per_nmgy: f
     stamp = subtract_sky(PixelRecipe(study.recipe, math.nan, survey.stamp_px).crop(image))
     gain = electrons_per_nmgy or survey.electrons_per_nmgy or math.inf
     profile = fit_sersic(stamp, psf, electrons_per_nmgy=gain).profile
+    levels = np.sort(central(stamp.image, (survey.stamp_px,) * 2), axis=None)[::-1]
+    light = np.cumsum(levels)
     return {
+        PEAK: levels[0],
+        CORE: levels[np.argmax(light > light[-1] / 4)],
         "mag": magnitude(profile.flux_nmgy),
         "re_arcsec": profile.re_px * survey.pixel_scale_arcsec,
         NOISE: stamp.sky_rms_nmgy,

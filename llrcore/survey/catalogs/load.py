@@ -61,11 +61,14 @@ def load_catalog(entry: Catalogued) -> Catalog:
 
     rows = catalog.rows.reset_index(drop=True)
     _check_sdss_fields(rows, url)
-    known = [
-        f"{rows[name].notna().sum() if name in rows else 0:,} have {name}"
-        for name in (columns.MASS, columns.SFR, columns.CENTRAL)
-    ]
-    return replace(catalog, rows=rows, notes=[*catalog.notes, f"{len(rows):,} rows kept: {', '.join(known)}"])
+    counts = rows.reindex(columns=[columns.MASS, columns.SFR, columns.CENTRAL]).count()
+    known = ", ".join(f"{count:,} have {name}" for name, count in counts.items())
+    return replace(
+        catalog,
+        rows=rows,
+        notes=[*catalog.notes, f"{len(rows):,} rows kept: {known}"],
+        is_complete=len(rows) == len(source.rows) and all(counts[counts.index.isin(rows)] == len(rows)),
+    )
 
 
 def _in_our_terms(table: pd.DataFrame, mapping: Mapping[str, Column], url: str) -> pd.DataFrame:

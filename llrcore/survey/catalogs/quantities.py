@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,9 +98,11 @@ def _parse_unit(text: str) -> units.UnitBase | None:
     text = re.sub(r"\bc(?=[kM]pc)", "", re.sub(r"\bh\b", _LITTLE_H.name, text))
     with units.add_enabled_units([_LITTLE_H]), warnings.catch_warnings(action="ignore"):
         try:
-            return units.Unit(text)
-        except (ValueError, TypeError):
+            unit = units.Unit(text)
+        except (ValueError, TypeError, ArithmeticError):
             return None
+    is_plain = isinstance(unit, units.UnitBase) and 0 < unit.scale < np.inf
+    return unit if is_plain or isinstance(unit, units.FunctionUnitBase) else None
 
 
 def _factor(name: str, column: Column, url: str) -> float:
@@ -107,14 +110,17 @@ def _factor(name: str, column: Column, url: str) -> float:
     if column.unit is None:
         return 1.0
     where, ours = f"{url}: the `unit` {column.unit!r} of {column.name}", QUANTITIES[name].unit
-    if (unit := _parse_unit(column.unit)) is None:
+    if not isinstance(unit := _parse_unit(column.unit), units.UnitBase):
         raise InputError(f"{where} is not one that Astropy reads, such as `1e10 Msun/h` or `arcmin`.")
     power = dict(zip(unit.bases, unit.powers, strict=True)).get(_LITTLE_H, 0)
     if bool(power) != (column.hubble is not None):
         raise InputError(f"{where} needs `hubble` if it holds h, and only then.")
     if not (unit := unit / _LITTLE_H**power).is_equivalent(ours):
         raise InputError(f"{where} cannot be turned into {ours or 'a plain number'}.")
-    return float(unit.to(ours) * (column.hubble or 1) ** power)
+    with suppress(ArithmeticError):
+        if 0 < (factor := float(unit.to(ours) * (column.hubble or 1) ** power)) < np.inf:
+            return factor
+    raise InputError(f"{where} is too large or too small to be meant.")
 
 
 def _check_statements(name: str, column: Column, stated_unit: str, url: str) -> None:

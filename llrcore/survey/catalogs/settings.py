@@ -4,6 +4,7 @@ import difflib
 import re
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from llrcore.columns import (
@@ -125,7 +126,7 @@ class Catalogued(Settings):
     @classmethod
     def _a_path_shows_its_format(cls, catalog: Any) -> Any:
         if isinstance(catalog, str):
-            if re.fullmatch(r"(fof_subhalo_tab|groups)_\d+\..*hdf5", urls.name(catalog)):
+            if re.search(r"(^|/)((fof_subhalo_tab|groups)_\d+\.|groups_\d+/\*)[^/]*hdf5$", catalog):
                 return {"format": "groupcat", "files": catalog}
             if re.fullmatch(r"morphs_\w+\.hdf5", urls.name(catalog)):
                 return {"format": "morphs", "file": catalog}
@@ -146,6 +147,19 @@ class Catalogued(Settings):
             ours: {"name": theirs} if isinstance(theirs, str | int) else theirs
             for ours, theirs in columns.items()
         }
+
+    @field_validator("cuts", mode="before")
+    @classmethod
+    def _are_ranges(cls, cuts: Any) -> Any:
+        for name, limits in cuts.items() if isinstance(cuts, dict) else ():
+            if (
+                not isinstance(limits, list | tuple)
+                or len(limits) != 2
+                or np.inf in limits
+                or -np.inf in limits
+            ):
+                raise ValueError(f"give {name} a lowest and a highest value, or null for none: [9.5, null]")
+        return cuts
 
     @model_validator(mode="after")
     def _cuts_can_apply(self) -> Self:

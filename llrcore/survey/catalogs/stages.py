@@ -18,11 +18,15 @@ class Flagged:
 
 @dataclass(frozen=True)
 class Catalog:
-    """The rows that were kept, the IDs that flags or cuts removed, and a count of each stage."""
+    """The rows that were kept, the IDs that flags or cuts removed, and a count of each stage.
+
+    ``is_complete`` says that no row was removed, and that no column that subsets need has gaps.
+    """
 
     rows: pd.DataFrame
     notes: list[str]
     removed: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
+    is_complete: bool = False
 
     def keeping(self, kept: pd.Series, reason: str) -> "Catalog":
         """Return what is left without the other rows. ``reason`` follows their count in the notes."""

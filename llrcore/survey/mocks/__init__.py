@@ -2,7 +2,7 @@
 
 from llrcore.survey.mocks.already_observed import ObservedMock
 from llrcore.survey.mocks.formats import find_source
-from llrcore.survey.mocks.noise_free import Mock, mock_from, read_mock
+from llrcore.survey.mocks.noise_free import Mock, mock_from
 from llrcore.survey.mocks.reading import describe_mock, read_simulated, simulated_from
 
 __all__ = [
@@ -11,7 +11,6 @@ __all__ = [
     "describe_mock",
     "find_source",
     "mock_from",
-    "read_mock",
     "read_simulated",
     "simulated_from",
 ]

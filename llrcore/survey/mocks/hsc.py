@@ -36,7 +36,7 @@ def hsc(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source 
         psf = named.get(f"{hdu.name.upper()} PSF")
         if declared.already_observed and not (psf or declared.psf or declared.psf_fwhm_arcsec):
             raise UnusableImageError(
-                f"it lacks the extension {hdu.name} PSF, so it may be cut short; if not, set `psf_fwhm_arcsec`"
+                f"it lacks the extension {hdu.name} PSF, so it is cut short or needs `psf_fwhm_arcsec`"
             )
         return Source(
             format="hsc-realistic",

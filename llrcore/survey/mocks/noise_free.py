@@ -7,9 +7,9 @@ import numpy as np
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import noise_on_a_level
-from llrcore.survey.fitsfile import image_plane, open_fits
+from llrcore.imaging.geometry import central
+from llrcore.survey.fitsfile import image_plane
 from llrcore.survey.mock_settings import DeclaredMock
-from llrcore.survey.mocks.formats import find_source
 from llrcore.survey.mocks.placement import place
 from llrcore.survey.mocks.source import Source
 from llrcore.survey.units import magnitude
@@ -17,6 +17,8 @@ from llrcore.survey.units import magnitude
 _SDSS_NOISE_NMGY_PER_ARCSEC = 0.07
 _OWN_NOISE_SHARE = 1 / 7
 """Below this share of a survey's noise, noise on a level may be a radiative transfer code's own."""
+_GALAXY_MAG = (5, 60)
+_CENTRE_PX = 16
 _REMEDY = "if it is a mock observation, set `already_observed: true`"
 
 
@@ -40,11 +42,6 @@ class Mock:
     @property
     def total_mag(self) -> float:
         return magnitude(self.image.sum())
-
-
-def read_mock(url: str, declared: DeclaredMock, band: str) -> Mock:
-    """Read one band of a noise-free image and place it at its redshift. `mock_from` lists the errors."""
-    return mock_from(find_source(open_fits(url), url, declared, band), declared, url)
 
 
 def mock_from(source: Source, declared: DeclaredMock, url: str) -> Mock:
@@ -72,11 +69,13 @@ def mock_from(source: Source, declared: DeclaredMock, url: str) -> Mock:
         raise UnusableImageError("the image holds no light")
     if -image[image < 0].sum() > 0.01 * image.sum():
         raise UnusableImageError(f"the image has negative pixels, so it already holds noise; {_REMEDY}")
+    if central(image, (_CENTRE_PX,) * 2).max() < np.median(image[::4, ::4]):
+        raise UnusableImageError(
+            "its centre is darker than most of it; if its pixels are magnitudes, set `unit: AB mag/arcsec2`"
+        )
+    if not _GALAXY_MAG[0] < (mag := magnitude(image.sum())) < _GALAXY_MAG[1]:
+        raise UnusableImageError(f"its magnitude is {mag:.1f}, which no galaxy has; check its unit")
     scale = placed.pixel_arcsec * placed.shrink
     mock = Mock(image=image, pixel_scale_arcsec=scale, level_noise_nmgy=noise_on_a_level(image))
-    if mock.total_mag < 5:
-        raise UnusableImageError(
-            f"its magnitude is {mock.total_mag:.1f}, which no galaxy has; check its unit"
-        )
     mock.refuse_sky(_SDSS_NOISE_NMGY_PER_ARCSEC)
     return mock

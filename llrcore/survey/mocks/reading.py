@@ -12,7 +12,11 @@ from llrcore.survey.mocks.already_observed import ObservedMock, observed_mock_fr
 from llrcore.survey.mocks.formats import find_source, known_source
 from llrcore.survey.mocks.noise_free import Mock, mock_from
 from llrcore.survey.mocks.source import Source
+from llrcore.survey.observations import without_fill
 from llrcore.survey.settings import Survey
+
+_COARSEST_RATIO, _NARROWEST_PX = 8, 4
+"""In the survey's pixels: the largest pixel, and the smallest image."""
 
 
 def read_simulated(
@@ -37,7 +41,14 @@ def simulated_from(
     """Calibrate an image as the kind that the study says it is."""
     if declared.already_observed:
         return observed_mock_from(source, declared, survey, url=url, image_id=image_id)
-    return mock_from(source, declared, url)
+    mock = mock_from(source, declared, url)
+    ratio = mock.pixel_scale_arcsec / survey.pixel_scale_arcsec
+    if ratio > _COARSEST_RATIO or ratio * min(mock.image.shape) < _NARROWEST_PX:
+        raise UnusableImageError(
+            f"its {min(mock.image.shape)} pixels of {mock.pixel_scale_arcsec:.3g}″ cannot show a galaxy on "
+            f"the survey's of {survey.pixel_scale_arcsec:g}″; check the unit of its pixel size"
+        )
+    return mock
 
 
 def describe_mock(url: str, hdus: list[Hdu], declared: DeclaredMock, band: str) -> dict[str, Any] | None:
@@ -55,7 +66,7 @@ def describe_mock(url: str, hdus: list[Hdu], declared: DeclaredMock, band: str) 
         "pixel_scale_arcsec": source.pixel_arcsec,
     }
     if source.observed:
-        values = image_plane(source.hdu, source.plane, url)
+        values = without_fill(image_plane(source.hdu, source.plane, url))
         if not np.isfinite(values).mean() > 0.5:
             raise UnusableImageError("most of its pixels are missing")
         image = source.calibration(declared, url).to_nmgy_per_pixel(values, source.pixel_arcsec or 0)

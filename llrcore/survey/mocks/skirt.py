@@ -7,7 +7,7 @@ from astropy import units as u
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.survey.fitsfile import Hdu, band_name, pixel_scale_arcsec
+from llrcore.survey.fitsfile import Hdu, band_name, number, pixel_scale_arcsec
 from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks.source import Source, header_redshift, header_unit, pixel_kpc, plane_of
 from llrcore.survey.units import Unit
@@ -57,8 +57,8 @@ def native(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Sour
     stretch = (1 + (declared.redshift or redshift)) / (1 + redshift)
     plane = _plane(wavelengths_um * stretch, band, declared.plane, url)
     try:
-        angle = abs(header["CDELT1"]) * u.Unit(header["CUNIT1"])
-        distance = header["DISTANGD"] * u.Unit(header["DISTUNIT"])
+        angle = abs(u.Quantity(number(header, "CDELT1"), str(header["CUNIT1"])))
+        distance = u.Quantity(number(header, "DISTANGD"), str(header["DISTUNIT"]))
         arcsec, kpc = angle.to_value(u.arcsec), angle.to_value(u.rad) * distance.to_value(u.kpc)
     except (KeyError, TypeError, ValueError) as error:
         raise UnusableImageError(f"its pixel size or distance cannot be read ({error})") from error
@@ -87,10 +87,13 @@ def _wavelengths_um(hdus: list[Hdu]) -> Array:
     header = tables[0].header
     unit = header.get("CUNIT3") or header.get("TUNIT1")
     try:
-        grid = np.array(tables[0].data["GRID_POINTS"], "float64") * u.Unit(unit)
-        wavelengths: Array = grid.to_value(u.um, u.spectral())
+        grid = np.array(tables[0].data["GRID_POINTS"]).astype("float64", casting="safe") * u.Unit(str(unit))
+        with np.errstate(all="ignore"):
+            wavelengths: Array = grid.to_value(u.um, u.spectral())
     except (TypeError, ValueError) as error:
         raise UnusableImageError(f"its third axis is in {unit!r}, so it is not spectral") from error
+    if wavelengths.ndim > 1 or not ((wavelengths > 0) & np.isfinite(wavelengths)).all():
+        raise UnusableImageError("its planes' wavelengths are not all above zero")
     return wavelengths
 
 

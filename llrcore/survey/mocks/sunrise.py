@@ -5,7 +5,7 @@ import re
 from astropy import units as u
 
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.survey.fitsfile import Hdu, image_hdu, number
+from llrcore.survey.fitsfile import Hdu, image_hdu, number, stored_shape
 from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks.source import Source, header_redshift, plane_of
 from llrcore.survey.units import unit_of
@@ -22,7 +22,7 @@ def sunrise(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Sou
     if not any(re.match(r"CAMERA\d+-", name) for name in named):
         return None
     views = [hdu for name, hdu in named.items() if _VIEW.fullmatch(name) and hdu.is_image]
-    if not views or "FILTERS" not in named:
+    if not views or "FILTERS" not in named or named["FILTERS"].data is None or named["FILTERS"].is_image:
         raise UnusableImageError("it lacks Sunrise's broadband images or filters, so it may be cut short")
     dust_free = [hdu for hdu in views if hdu.name.upper().endswith("NONSCATTER")]
     hdu = (dust_free or views)[0] if declared.hdu is None else image_hdu(hdus, declared, url)
@@ -35,7 +35,7 @@ def sunrise(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Sou
     try:
         parameters = {key.upper(): value for key, value in named[f"{view[1]}-PARAMETERS"].header.items()}
         per_frequency = float(table["ewidth_lambda"][plane]) / float(table["ewidth_nu"][plane])
-    except (KeyError, ZeroDivisionError) as error:
+    except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
         raise UnusableImageError(f"it lacks Sunrise's camera or filter widths ({error})") from error
     field_kpc = number(parameters, "LINEAR_FOV")
     return Source(
@@ -44,6 +44,6 @@ def sunrise(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Sou
         plane=plane,
         label=filters[plane],
         unit=unit_of(per_frequency * u.W / u.m**2 / u.Hz / u.sr),
-        pixel_kpc=field_kpc and field_kpc / hdu.data.shape[-1],
+        pixel_kpc=field_kpc and field_kpc / stored_shape(hdu)[1],
         redshift=header_redshift(named.get("BROADBAND", hdu).header),
     )

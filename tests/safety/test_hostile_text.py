@@ -1,0 +1,51 @@
+"""Secrets stay out of logs, and IDs out of other folders. The report's and tables' own tests cover pages."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from builders import PSF, write_fits
+from llrcore.errors import UnusableImageError
+from llrcore.survey.psf import read_psf
+from llrcore.survey.settings import DeclaredObservation, Survey
+
+SECRETS = {
+    "AWS_SECRET_ACCESS_KEY": "wJal/rXUt+nFEMI",
+    "AWS_SESSION_TOKEN": "FwoGZXIv",
+    "TNG_API_KEY": "0123abcd",
+}
+LOG = """
+import sys
+from llrjobs import logs
+logs.configure()
+logs.log.error("%s", sys.argv[1], exc_info=OSError(sys.argv[1]), extra={"fields": {"url": sys.argv[1]}})
+"""
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_a_log_hides_the_credentials_that_an_error_quotes(form):
+    quoted = (
+        'at "http://me:hunter@2@store:9000/a.fits?X-Amz-Signature=beef&b=cafe" and s3://b/broadband_?.fits'
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", LOG, " ".join([quoted, *SECRETS.values()])],
+        env=os.environ | SECRETS | {"LLR_LOG_FORMAT": form},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert [word for word in ("hunter", "beef", "cafe", *SECRETS.values()) if word in done.stderr] == []
+    assert "store:9000/a.fits" in done.stderr
+    assert "s3://b/broadband_?.fits" in done.stderr
+
+
+def test_an_id_cannot_name_a_psf_outside_its_folder(tmp_path):
+    for name in ("psfs/a/b", "secret"):
+        write_fits(tmp_path / f"{name}.fits", PSF)
+    declared = DeclaredObservation(psf=f"{tmp_path}/psfs/{{id}}.fits")
+    assert read_psf(declared, Survey(), "a/b") == pytest.approx(PSF, abs=1e-6)
+    for image_id in ("../secret", f"a::file://{tmp_path}/secret"):
+        with pytest.raises(UnusableImageError, match="out of the folder"):
+            read_psf(declared, Survey(), image_id)
