@@ -8,7 +8,7 @@ DOCKER ?= docker
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help install demo test acceptance bench lint lock image push submit smoke manifests test-pods
+.PHONY: help install demo test test-faults acceptance bench lint lock image push submit smoke manifests test-pods
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -21,6 +21,9 @@ demo: export OUT := $(OUT)
 
 test: .venv/installed-dev .tools/installed ## Run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
+
+test-faults: .venv/installed-dev .tools/installed ## Kill steps, break storage and damage files; print the counts
+	LLR_FAULTS=all CI=true $(BIN)/pytest tests/faults
 
 acceptance: .venv/installed-dev ## Check the answers of the whole demo and the real sample
 	$(BIN)/pytest tests/acceptance

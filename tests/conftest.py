@@ -1,7 +1,6 @@
 """Fixtures that several groups of tests share."""
 
 import os
-import subprocess
 import uuid
 
 import fsspec
@@ -10,7 +9,7 @@ import yaml
 
 from llrjobs.demo import write_toy_universe
 from llrjobs.workers import limit_numpy_threads
-from support import eventually, fetch, free_port, llr, program, real_data
+from support import Minio, llr, real_data
 
 limit_numpy_threads()
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -24,38 +23,22 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def minio(tmp_path_factory):
+def minio_server(tmp_path_factory):
+    server = Minio(tmp_path_factory.mktemp("minio"))
+    try:
+        server.start()
+        yield server
+    finally:
+        server.kill()
+
+
+@pytest.fixture(scope="session")
+def minio(minio_server):
     """A real S3 server on loopback. Yields the variables that reach it, which are also set."""
-    folder, address = tmp_path_factory.mktemp("minio"), f"127.0.0.1:{free_port()}"
-    command = [
-        program("minio"),
-        "server",
-        folder / "data",
-        "--address",
-        address,
-        "--certs-dir",
-        folder / "certs",
-    ]
-    settings = {"MINIO_ROOT_USER": "testkey", "MINIO_ROOT_PASSWORD": "testsecret"}
-    settings |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
-    variables = {
-        "AWS_ACCESS_KEY_ID": "testkey",
-        "AWS_SECRET_ACCESS_KEY": "testsecret",
-        "AWS_ENDPOINT_URL": f"http://{address}",
-    }
-    with (
-        subprocess.Popen(
-            [*command, "--quiet"], env=os.environ | settings, stdout=subprocess.DEVNULL
-        ) as server,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        try:
-            eventually(lambda: fetch(f"http://{address}/minio/health/cluster") is not None, "MinIO")
-            for name, value in variables.items():
-                patch.setenv(name, value)
-            yield variables
-        finally:
-            server.kill()
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in minio_server.variables.items():
+            patch.setenv(name, value)
+        yield minio_server.variables
 
 
 @pytest.fixture

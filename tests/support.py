@@ -70,3 +70,31 @@ def fetch(url):
     except urllib.error.HTTPError as error:
         error.close()  # it holds the socket of a server that is not ready yet
         raise
+
+
+class Minio:
+    """An S3 server on loopback, which keeps its port and its data when it is killed and started again."""
+
+    def __init__(self, folder):
+        self.port, self._process = free_port(), None
+        self._command = [program("minio"), "server", folder / "data", "--certs-dir", folder / "certs"]
+        self.variables = {
+            "AWS_ACCESS_KEY_ID": "testkey",
+            "AWS_SECRET_ACCESS_KEY": "testsecret",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
+        }
+
+    def start(self):
+        settings = {"MINIO_ROOT_USER": "testkey", "MINIO_ROOT_PASSWORD": "testsecret"}
+        settings |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+        self._process = subprocess.Popen(
+            [*self._command, "--address", f"127.0.0.1:{self.port}", "--quiet"],
+            env=os.environ | settings,
+            stdout=subprocess.DEVNULL,
+        )
+        eventually(lambda: fetch(f"http://127.0.0.1:{self.port}/minio/health/cluster") is not None, "MinIO")
+
+    def kill(self):
+        if self._process:
+            self._process.kill()
+            self._process.wait()

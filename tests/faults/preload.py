@@ -1,0 +1,14 @@
+"""What the fork server imports once, so that a fault meets a step at work and not among its imports."""
+
+from importlib import import_module
+
+from faults.scope import STEPS_TRIED, THOROUGH
+from llrjobs.workers import limit_numpy_threads, load_tensorflow
+
+limit_numpy_threads()
+if THOROUGH:
+    load_tensorflow(whole_node=False)
+for module in ("s3fs", "llrjobs.cli", "llrjobs.execute", "faults.process"):
+    import_module(module)
+for step in STEPS_TRIED:
+    import_module(f"llrjobs.steps.{step.replace('-', '_')}")
