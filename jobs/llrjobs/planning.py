@@ -6,6 +6,7 @@ the dataset and not by its shards, so resharding trains nothing again.
 """
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
@@ -62,13 +63,13 @@ def for_reference(study: Study, url: str) -> tuple[Study, Method]:
     return study.model_copy(update={"observed": (), SKY: (), "seed": seed, **saved}), method
 
 
-def result_tasks(key: str, out: str) -> dict[str, Task]:
-    """Return the tasks of `compare` and `report`. A user's file in their way is refused before any work."""
-    tables = Task(key=key, folder=f"{out}/tables", out=out)
+def result_tasks(key: str, out: str, *, tables: Sequence[str]) -> dict[str, Task]:
+    """Return the tasks of `compare` and `report`. Refuse now a user's file named as the page or a table."""
+    compare = Task(key=key, folder=f"{out}/tables", out=out)
     report = Task(key=key, folder=out, manifest=REPORT_MANIFEST, out=out)
-    tables.output().require_room(["ranking.csv"])
+    compare.output().require_room(f"{name}.csv" for name in tables)
     report.output().require_room(["report.html"])
-    return {"compare": tables, "report": report}
+    return {"compare": compare, "report": report}
 
 
 class Planner:
@@ -187,7 +188,7 @@ class Planner:
             [(one.catalog, one.rejects) for one in selections.values()],
         )
         key = digest(version("galaxy-llr"), reference_key, simulated, described)
-        for step, task in result_tasks(key, self._out).items():
+        for step, task in result_tasks(key, self._out, tables=("scores", "ranking")).items():
             self._tasks[step].append(task)
             if self._tasks["reference"]:  # built again, it may not have the networks that gave these results
                 task.output().withdraw()

@@ -1,12 +1,15 @@
 """A shard of prepared images: Parquet rows and TFRecord pixels under one name, joined by ``key``."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
 from llrcore.errors import DamagedFileError
 from llrcore.mock.prepare import Sample
-from llrcore.store.manifest import Folder, FolderWriter
+from llrcore.store import urls
+from llrcore.store.manifest import MANIFEST, Folder, FolderWriter
 from llrcore.store.records import decode_records, encode_records
 
 REPEAT = "repeat"
@@ -55,8 +58,10 @@ def network_checksum(trained: Folder) -> str:
     return str(trained.files["network.npz"]["sha256"])
 
 
-def require_networks(scored: Folder, checksums: dict[str, str]) -> Folder:
-    """Return a scored shard, unless its networks have been trained again since."""
-    if scored.read_json("networks") != checksums:
-        raise DamagedFileError(f"{scored.url}/networks.json", "its shard was scored by earlier networks")
-    return scored
+def require_networks(scored: Iterable[Folder], checksums: dict[str, str]) -> None:
+    """Refuse scored shards whose networks have been trained again since, and mark them all as unfinished."""
+    stale = [part.url for part in scored if part.read_json("networks") != checksums]
+    for url in stale:
+        urls.remove(f"{url}/{MANIFEST}")
+    if stale:
+        raise DamagedFileError(f"{stale[0]}/networks.json", "its shard was scored by earlier networks")

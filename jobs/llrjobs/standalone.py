@@ -24,7 +24,7 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
     sources = [vars(urls.stat(source)) for source in (url, control_scores) if source]
     settings = study.model_dump(mode="json", include={"seed", "analysis"})
     key = digest(sources, settings)
-    tasks = result_tasks(key, out)
+    tasks = result_tasks(key, out, tables=["ranking"])
     writer = tasks["compare"].writer()
     for name, table in comparison.tables().items():
         writer.write_table(name, table, csv=True)

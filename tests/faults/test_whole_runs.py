@@ -120,18 +120,18 @@ def test_evaluating_names_the_damaged_file_of_a_reference(run, new_run, rng, nam
     assert not other.names()
 
 
-def test_scores_of_a_network_that_was_trained_again_are_not_mixed_in(run):
-    run.skip_to("reference")
+@pytest.mark.parametrize("step", ["reference", "compare"])
+def test_scores_of_a_network_that_was_trained_again_are_not_mixed_in(run, step):
+    run.skip_to(step)
     task = run.plan.tasks["score"][-1]
     writer = FolderWriter(task.folder, task.key)
     writer.copy(task.results())
     writer.write_json("networks", dict.fromkeys(task.results().read_json("networks"), "another"))
     writer.finish()
-    run.finish("reference")
-    (command := run.start("compare")).wait(2)
+    (command := run.start(step)).wait(2)
     assert "earlier networks" in command.output
     run.recover("score")
-    run.recover("compare")
+    run.recover(step)
 
 
 def test_a_replacement_that_dies_half_way_loses_neither_reference(run, tmp_path):

@@ -8,6 +8,7 @@ import yaml
 
 from builders import PSF, blob, write_fits
 from llrcore.errors import InputError
+from llrcore.store import urls
 from llrcore.store.manifest import FolderWriter
 from llrjobs.graph import SELECT, STEPS
 from llrjobs.steps.select import select
@@ -90,6 +91,77 @@ def test_a_changed_survey_file_trains_again(plan, study, tmp_path, changed):
     before = plan(study)
     os.utime(tmp_path / changed, (1, 1))
     assert new_tasks(before, plan(study)).keys() >= {"prepare-observed", "train", "reference", *SIMULATIONS}
+
+
+def test_a_changed_observed_image_prepares_only_its_own_shard_again(plan, study, tmp_path):
+    before = plan(study)
+    os.utime(tmp_path / "cutouts/3.fits", (1, 1))
+    redone = new_tasks(before, plan(study))
+    assert (redone["prepare-observed"], len(before.tasks["prepare-observed"])) == (1, 4)
+    assert "sky" not in redone
+
+
+@pytest.mark.parametrize(
+    ("change", "steps"),
+    [
+        ({"seed": 1}, set(STEPS)),
+        ({"recipe": "paper"}, set(STEPS)),
+        ({"training": {"steps": 7}}, {"train", "score", "reference", *RESULTS}),
+        ({"size": "full"}, {"train", "score", "reference", *RESULTS}),
+        ({"test_fraction": 0.5}, set(STEPS) - {"sky"}),
+        ({"sky_patches": 7}, set(STEPS)),
+        ({"name": "another"}, RESULTS),
+    ],
+)
+def test_a_changed_setting_redoes_exactly_what_depends_on_it(plan, study, change, steps):
+    assert set(new_tasks(plan(study), plan(study | change))) == steps
+
+
+def test_a_changed_observed_catalogue_trains_nothing(plan, study, tmp_path):
+    study["observed"][0]["catalog"] = "observed.csv"
+    plans = []
+    for mass in (10, 11):
+        (tmp_path / "observed.csv").write_text(f"id,log_mstar_msun\n1,{mass}\n")
+        plans.append(plan(study))
+    assert set(new_tasks(*plans)) == {"reference", *RESULTS}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "report.html",
+        "tables/scores.csv",
+        *(f"{part}/manifest.json" for part in ("tables", "figures", "reference")),
+    ],
+)
+def test_a_users_file_in_the_way_stops_the_run_before_any_work(plan, study, tmp_path, name):
+    urls.write(f"{tmp_path}/out/{name}", b"mine")
+    with pytest.raises(InputError, match=f"out/{name}, and will not replace it"):
+        plan(study)
+    assert [path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()] == [b"mine"]
+
+
+def test_a_stopped_run_leaves_a_users_table_of_rejects(plan, study, tmp_path):
+    urls.write(f"{tmp_path}/out/tables/rejects.csv", b"mine")
+    study["simulations"]["mine"]["id_pattern"] = r"^(\d)\.fits"
+    with pytest.raises(InputError, match="out/work/rejects/"):
+        plan(study)
+    assert (tmp_path / "out/tables/rejects.csv").read_bytes() == b"mine"
+
+
+def test_a_damaged_reference_is_rebuilt_with_its_results_but_replaced_only_by_flag(plan, study, tmp_path):
+    first = plan(study)
+    for step in ("reference", "compare"):
+        writer = first.tasks[step][0].writer()
+        writer.write("file", b"content")
+        writer.finish()
+    assert plan(study).tasks["compare"][0].is_done()
+    (tmp_path / "out/reference/manifest.json").unlink()
+    with pytest.raises(InputError, match="--replace-reference"):
+        plan(study | {"seed": 1})
+    again = plan(study)
+    assert again.tasks["reference"]
+    assert not again.tasks["compare"][0].is_done()
 
 
 def test_replacing_a_reference_takes_a_flag(plan, study):

@@ -30,9 +30,8 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     catalogs |= {name: plan.catalog(name) for name in study.simulations}
     catalog = stack(table.assign(dataset=name) for name, table in catalogs.items())
     parts = plan.scored()
-    checksums = parts[0].read_json("networks")
-    for part in parts[1:]:
-        require_networks(part, checksums)
+    simulated = [part for part in parts if not part.url.startswith(f"{reference.url}/scores/")]
+    require_networks(simulated, parts[0].read_json("networks"))
 
     def gathered(name: str) -> pd.DataFrame:
         return stack(part.read_table(name) for part in parts).sort_values(

@@ -27,8 +27,9 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
         name, network = f"{trained.network}-{trained.seed}", trained.results()
         checksums[name] = network_checksum(network)
         writer.copy(network, f"networks/{name}/")
+    require_networks((scored.results() for scored in plan.tasks["score"]), checksums)
     for number, scored in enumerate(one for one in plan.tasks["score"] if one.dataset == OBSERVED):
-        writer.copy(require_networks(scored.results(), checksums), f"scores/{number}/")
+        writer.copy(scored.results(), f"scores/{number}/")
     writer.write_table(
         "catalog",
         plan.catalog(OBSERVED).merge(calibration.read_table("members").query("split == 'test'")[["id"]]),
