@@ -14,7 +14,6 @@ from llrcore.seeds import stable_hash
 from llrcore.store import urls
 from llrcore.store.manifest import digest
 from llrcore.store.tables import stack
-from llrcore.survey.archive import find_in_tree, glob_root
 from llrcore.survey.catalogs.joins import repeats_on_sky, rows_for
 from llrcore.survey.catalogs.load import load_catalog
 from llrcore.survey.catalogs.stages import Catalog
@@ -135,7 +134,7 @@ def _sky_fields(entry: SkyEntry) -> pd.DataFrame:
 def _cutouts(entry: ObservedEntry | SimulationEntry, dataset: str, rejects: Rejects) -> pd.DataFrame:
     """Return the images of an entry that has one file for each."""
     pattern = str(entry.images)
-    depth, version_of, rows = glob_root(pattern).count("/") + 1, _versions(entry), []
+    depth, version_of, rows = _glob_root(pattern).count("/") + 1, _versions(entry), []
     for file in _find(pattern, dataset):
         with rejects.catching(file.url):
             image_id, galaxy_id = image_ids("/".join(file.url.split("/")[depth:]), entry.id_pattern)
@@ -224,7 +223,7 @@ def _without_repeats(
 
 
 def _find(pattern: str, dataset: str) -> list[urls.File]:
-    if not (files := find_in_tree(pattern)):
+    if not (files := urls.find(pattern)):
         raise InputError(
             f"{dataset}: no file matches {pattern}. "
             "Give files, as in `folder/*.fits`, from the study's folder or from --data-root."
@@ -232,9 +231,14 @@ def _find(pattern: str, dataset: str) -> list[urls.File]:
     return files
 
 
+def _glob_root(pattern: str) -> str:
+    """Return the part of a glob pattern that lies above its first wildcard folder."""
+    return urls.parent(re.split(r"[*?]|\[(?![*?[]\])", pattern)[0])
+
+
 def _psf_files(entry: Entry) -> dict[str, urls.File]:
     pattern = re.sub(r"\{(id|field)\}", "*", glob.escape(entry.psf or ""))
-    return {file.url: file for file in find_in_tree(pattern)} if pattern else {}
+    return {file.url: file for file in urls.find(pattern)} if pattern else {}
 
 
 def _versions(entry: Entry) -> Callable[[urls.File, str], str]:

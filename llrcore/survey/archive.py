@@ -1,12 +1,10 @@
-"""Finding files in deep folder trees, and the psField and tsField that belong to an SDSS field."""
+"""SDSS's file names and folder trees, and the psField and tsField that belong to a field."""
 
 import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
-
-from fsspec.utils import glob_translate
 
 from llrcore.store import urls
 
@@ -51,26 +49,12 @@ def named_field(url: str) -> NamedField | None:
     )
 
 
-def glob_root(pattern: str) -> str:
-    """Return the part of a glob pattern that lies above its first wildcard folder."""
-    return urls.parent(re.split(r"[*?]|\[(?![*?[]\])", pattern)[0])
-
-
-def find_in_tree(pattern: str) -> list[urls.File]:
-    """Return what `urls.find` does. A bucket is listed once, where a glob would ask for each folder."""
-    root = glob_root(pattern)
-    if "://" not in pattern or root == urls.parent(pattern):
-        return urls.find(pattern)
-    matches = re.compile(glob_translate(pattern)).match
-    return [file for file in urls.find(f"{root}/**/{urls.name(pattern)}") if matches(file.url)]
-
-
 def find_companions(fields: Mapping[str, FieldNumbers]) -> dict[str, Companions]:
     """Find the companions of fields, by URL: beside each, or else where the DAS or SAS tree keeps them."""
     folders = {folder: _companion_folders(folder) for folder in set(map(urls.parent, fields))}
     found = {}
     for pattern in _covering(place for places in folders.values() for place in places):
-        for file in find_in_tree(f"{pattern}/[pt]sField-*"):
+        for file in urls.find(f"{pattern}/[pt]sField-*"):
             if named := _COMPANION_NAME.match(urls.name(file.url)):
                 found[named[1], urls.parent(file.url), tuple(map(int, named.group(2, 3, 4)))] = file
 

@@ -1,4 +1,4 @@
-"""Secrets stay out of logs, and IDs out of other folders. The report's and tables' own tests cover pages."""
+"""Secrets stay out of logs, IDs out of other folders, and nonsense out of reports."""
 
 import os
 import subprocess
@@ -7,7 +7,9 @@ import sys
 import pytest
 
 from builders import PSF, write_fits
-from llrcore.errors import UnusableImageError
+from llrcore.errors import InputError, UnusableImageError
+from llrcore.report.provenance import read_provenance
+from llrcore.store.manifest import Folder, FolderWriter
 from llrcore.survey.psf import read_psf
 from llrcore.survey.settings import DeclaredObservation, Survey
 
@@ -49,3 +51,19 @@ def test_an_id_cannot_name_a_psf_outside_its_folder(tmp_path):
     for image_id in ("../secret", f"a::file://{tmp_path}/secret"):
         with pytest.raises(UnusableImageError, match="out of the folder"):
             read_psf(declared, Survey(), image_id)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda saved: [saved], "should be an object"),
+        (lambda saved: saved | {"counts": {}}, "counts train field required"),
+        (lambda saved: saved | {"network": saved["network"] | {"filters": 10**6}}, "beyond 128 filters"),
+    ],
+)
+def test_a_reference_with_a_senseless_provenance_is_refused(tiny_run, tmp_path, change, message):
+    writer = FolderWriter(str(tmp_path), "key")
+    writer.write_json("provenance", change(read_provenance(Folder(f"{tiny_run}/reference"))))
+    writer.finish()
+    with pytest.raises(InputError, match=message):
+        read_provenance(Folder(str(tmp_path)))

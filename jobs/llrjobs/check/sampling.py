@@ -19,6 +19,7 @@ from llrcore.imaging.fit import fit_sersic
 from llrcore.imaging.geometry import central
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.mock.conditions import donors_from
+from llrcore.report.provenance import read_provenance
 from llrcore.seeds import stable_hash
 from llrcore.store import urls
 from llrcore.store.manifest import Folder
@@ -224,6 +225,7 @@ def _add_sky(findings: Findings, observed: Selection, count: int) -> None:
 
 def _add_reference(findings: Findings, reference: Folder, count: int) -> None:
     """Take the held-out galaxies from a reference. Its parts are random ones, so a few are enough."""
+    read_provenance(reference)
     catalog, scale = reference.read_table("catalog"), findings.study.survey.pixel_scale_arcsec
     names = [name.removesuffix(".parquet") for name in reference.files if name.endswith("/scores.parquet")]
     scores = stack(reference.read_table(name) for name in names[:_REFERENCE_PARTS])

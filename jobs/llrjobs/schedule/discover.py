@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from llrcore.errors import InputError
 from llrcore.store import urls
 from llrjobs.execute import failure_url
-from llrjobs.logs import event
+from llrjobs.logs import event, without_secrets
 from llrjobs.metrics.report import schedule_failed
 from llrjobs.plan import METHOD_VERSION, Plan, open_reference
 from llrjobs.planning import Planner
@@ -75,7 +75,7 @@ class Schedule:
             try:
                 entry = self._entry(release, plan_new=plan_new)
             except Exception as error:  # noqa: BLE001  No release may stop the others.
-                entry = Entry(release, "failed", f"{type(error).__name__}: {error}")
+                entry = Entry(release, "failed", without_secrets(f"{type(error).__name__}: {error}"))
             event("Release found", release=release.name, state=entry.state, reason=entry.reason)
             entries.append(entry)
         return entries
@@ -100,7 +100,7 @@ class Schedule:
             try:
                 last = last.model_copy(update={"plan": self._plan(release).url})
             except InputError as error:
-                last = last.model_copy(update={"error": str(error)})
+                last = last.model_copy(update={"error": without_secrets(str(error))})
             urls.write(record, last.model_dump_json().encode())
         if last.error:
             return Entry(release, "failed", last.error)

@@ -6,8 +6,9 @@ from typing import get_args
 import jinja2
 import pandas as pd
 
+from llrcore.report.provenance import read_provenance
 from llrcore.report.text import with_error
-from llrcore.store.manifest import Folder, FolderWriter, digest
+from llrcore.store.manifest import Folder, digest
 from llrcore.store.tables import stack
 from llrjobs.metrics.report import schedule_finished
 from llrjobs.plan import Task
@@ -25,6 +26,10 @@ def publish(schedule: Schedule, entries: Sequence[Entry]) -> None:
     scored = {release.name: plan.out for release, plan in plans(entries, "scored").items()}
     rankings = {name: Folder(f"{out}/tables").read_table("ranking") for name, out in scored.items()}
     table = rank_together(rankings).assign(reference=schedule.reference.key)
+    studies = {release.name: plan.study for release, plan in plans(entries, "scored").items()}
+    table["already_observed"] = [
+        studies[row.release].simulations[row.dataset].already_observed for row in table.itertuples()
+    ]
     releases = pd.DataFrame(
         [(entry.release.name, entry.state, entry.reason) for entry in entries],
         columns=["release", "state", "reason"],
@@ -35,9 +40,9 @@ def publish(schedule: Schedule, entries: Sequence[Entry]) -> None:
         (schedule.out, f"{schedule.reference.key}/releases"),
     ):
         page = _page(table, releases, schedule.reference, links)
-        task = Task(key=digest(table, releases, page), folder=folder, manifest=_MANIFEST)
+        task = Task(key=digest(table, releases, page), folder=folder, manifest=_MANIFEST, out=schedule.out)
         if not task.is_done():
-            writer = FolderWriter(folder, task.key, _MANIFEST)
+            writer = task.writer()
             writer.write_table("leaderboard", table, csv=True)
             writer.write_table("releases", releases, csv=True)
             writer.write("leaderboard.html", page.encode())
@@ -69,7 +74,7 @@ def _page(table: pd.DataFrame, releases: pd.DataFrame, reference: Folder, links:
     return environment.get_template("leaderboard.html").render(
         rows=table.to_dict("records"),
         others=releases[releases["state"] != "scored"].to_dict("records"),
-        reference=reference.read_json("provenance"),
+        reference=read_provenance(reference),
         links=links,
         with_error=with_error,
     )

@@ -1,0 +1,45 @@
+"""What a report needs of a reference's ``provenance.json``."""
+
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from llrcore.errors import InputError
+from llrcore.model.spec import NetworkSpec, Recipe, Schedule
+from llrcore.store.manifest import Folder
+
+
+class _Survey(BaseModel):
+    name: str
+    band: str
+    pixel_scale_arcsec: float
+
+
+class _Counts(BaseModel):
+    train: int
+    validation: int
+    sky_fields: int
+
+
+class _Provenance(BaseModel):
+    id: str
+    name: str
+    recipe: Recipe
+    survey: _Survey
+    network: NetworkSpec
+    schedule: Schedule
+    training_seeds: list[int]
+    counts: _Counts
+    inputs: dict[str, Any]
+
+
+def read_provenance(reference: Folder) -> dict[str, Any]:
+    """Return all of a reference's provenance, or raise `InputError` if it lacks what a report quotes."""
+    try:
+        _Provenance.model_validate_json(reference.read("provenance.json"), strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = " ".join([*map(str, first["loc"]), first["msg"].lower()])
+        raise InputError(f"{reference.url}/provenance.json is not a reference's: {problem}.") from None
+    provenance: dict[str, Any] = reference.read_json("provenance")
+    return provenance
