@@ -154,6 +154,8 @@ def test_masses_tell_a_wrong_unit_from_a_fainter_population(files):
     with_catalogs(files, log_mstar_msun=[10.0, 9.5, 9.0])
     dwarfs = judged(files, **entries)
     assert dwarfs.errors == dwarfs.cautions == []
+    giants = with_catalogs(files, log_mstar_msun=[11.9, 11.4, 10.9])  # whose error hides among the observed
+    assert "at equal stellar mass, it is 2.1 mag fainter" in judged(files, **giants).cautions[0]
 
 
 def test_a_simulation_must_have_its_catalogues_apparent_magnitudes(files):

@@ -174,17 +174,15 @@ def _simulated(part: Part, findings: Findings, judgement: Judgement) -> None:
 def _stated_unit(part: Part, offset_mag: float, findings: Findings, judgement: Judgement) -> None:
     """Tell a wrong unit from another population by stellar masses, or else say that it may be either."""
     at_mass = _mag_at_one_mass([part]) - _mag_at_one_mass(findings.of(OBSERVED))
-    remedy = f"{_remedy(part)}, and whether its pixels hold a flux or a surface brightness."
+    where, apart = ("", offset_mag) if math.isnan(at_mass) else ("at equal stellar mass, ", at_mass)
+    finding = (
+        f"{part.name}: {where}it is {abs(apart):.1f} mag {_sense(apart)} than the observed galaxies. "
+        f"{_remedy(part)}, and whether its pixels hold a flux or a surface brightness."
+    )
     if abs(at_mass) > _AT_MASS_MAG and abs(offset_mag) > _SUSPECT_MAG:
-        judgement.errors.append(
-            f"{part.name}: at equal stellar mass, it is {abs(at_mass):.1f} mag {_sense(at_mass)} than the "
-            f"observed galaxies. {remedy} If all is as you mean it, run with --no-check."
-        )
-    elif abs(offset_mag) > _SUSPECT_MAG and not abs(at_mass) < _SUSPECT_MAG:
-        judgement.cautions.append(
-            f"{part.name}: it is {abs(offset_mag):.1f} mag {_sense(offset_mag)} than the observed galaxies. "
-            f"If that is an error and not another population, its verdict will be wrong. {remedy}"
-        )
+        judgement.errors.append(f"{finding} If all is as you mean it, run with --no-check.")
+    elif abs(apart) > _SUSPECT_MAG:
+        judgement.cautions.append(f"{finding} An error there would give a wrong verdict.")
 
 
 def _already_observed(part: Part, findings: Findings, judgement: Judgement) -> None:
