@@ -28,7 +28,8 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     pixels = np.reshape([records[key]["pixels"][0] for key in rows["key"]], (-1, IMAGE_PX, IMAGE_PX))
     footprints = np.reshape([records[key]["footprint"] for key in rows["key"]], pixels.shape)
 
-    tables, mean_maps, checksums = [], np.zeros((len(NETWORKS), *pixels.shape)), {}
+    tables, mean_maps = [], np.zeros((len(NETWORKS), *pixels.shape))
+    checksums: dict[str, str] = {}
     for seed in method.training_seeds:
         pair = {f"{name}-{seed}": plan.network(name, seed) for name in NETWORKS}
         checksums |= {name: network_checksum(trained) for name, trained in pair.items()}
