@@ -69,6 +69,8 @@ class Run:
 
     def record_baseline(self):
         for step in STEPS_TRIED:
+            if step == "train":
+                self.llr("step", step, "--plan", self.plan.url, "--task", 1).wait(0)
             started = time.monotonic()
             self.finish(step)
             seconds = time.monotonic() - started
@@ -82,14 +84,18 @@ class Run:
             self.finish(SELECT)
         for earlier in STEPS_TRIED[1 : STEPS_TRIED.index(step)]:
             self.restore(earlier)
+        self.undo(step)
 
-    def restore(self, step):
+    def restore(self, step, key=""):
         for name, content in self.baseline.files.items():
-            if written_by(step, name):
+            if written_by(step, name) and key in name:
                 self.write(name, content)
 
     def undo(self, step):
+        """Leave a step still to do. Of the two networks, one is enough to put through faults."""
         self.remove(*(name for name in self.names() if written_by(step, name)))
+        if step == "train":
+            self.restore(step, self.plan.tasks[step][1].key)
 
     def results(self, step):
         """Return the checksums of a step's files, all of which are read. A date may differ between runs."""

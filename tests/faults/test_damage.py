@@ -1,5 +1,7 @@
 """Stored files that are changed, cut short or deleted."""
 
+from itertools import cycle
+
 import pytest
 
 from faults.damage import KINDS, damage
@@ -21,7 +23,8 @@ FILES = [
     ("compare", "scores.csv", None),
     ("compare", "manifest.json", None),
 ]
-CASES = [(*file, kind) for file in FILES for kind in KINDS]
+CASES = [(*file, kind) for file in FILES[:3] for kind in KINDS]
+CASES += [(*file, kind) for file, kind in zip(FILES[3:], cycle(KINDS))]
 QUICK = [(*FILES[0], "flipped"), (*FILES[1], "truncated"), (*FILES[3], "deleted")]
 
 

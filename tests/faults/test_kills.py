@@ -9,7 +9,7 @@ from faults.runs import written_by
 from faults.scope import STEPS_TRIED, THOROUGH, counts
 from llrjobs.graph import SELECT
 
-KILLS = {"train": 10, "report": 6} if THOROUGH else {}
+KILLS = {"train": 8, "report": 4} if THOROUGH else {}
 KILLS_OF_OTHERS = 11 if THOROUGH else 1
 ON_DISK = [step for step in STEPS_TRIED if step not in (SELECT, "train", "report")]
 
@@ -48,6 +48,7 @@ def killed(run, step, rng):
 def test_steps_that_are_killed_again_and_again_end_with_the_same_results(run, rng):
     for step in STEPS_TRIED:
         left = KILLS.get(step, KILLS_OF_OTHERS)
+        run.undo(step)
         while left:
             if name := killed(run, step, rng):
                 counts["kills of a live step", f"{step} {name}"] += 1

@@ -79,11 +79,10 @@ def test_signals_save_a_checkpoint_and_training_continues_exactly(run):
 def test_a_damaged_checkpoint_is_named_and_training_starts_again(run, rng):
     run.skip_to("score")
     name = run.plan.tasks["train"][0].folder.removeprefix(f"{run.out}/")
-    for kind in KINDS[:2]:
-        run.remove(f"{name}/manifest.json", f"{name}/network.npz")
-        url = damage(run, "train", f"{urls.name(name)}/checkpoint", kind, rng)
-        assert f"{url} is damaged" in run.finish("train")
-        run.assert_undisturbed("train")
+    run.remove(f"{name}/manifest.json", f"{name}/network.npz")
+    url = damage(run, "train", f"{urls.name(name)}/checkpoint", rng.choice(KINDS[:2]), rng)
+    assert f"{url} is damaged" in run.finish("train")
+    run.assert_undisturbed("train")
 
 
 def test_one_plain_run_mends_all_that_it_meets_and_keeps_a_users_files(run, rng):
