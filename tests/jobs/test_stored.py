@@ -1,0 +1,40 @@
+"""References that earlier releases wrote, which every release must open and score the same.
+
+Each holds a tiny toy reference, four galaxies, and the scores that its release gave. Never remake one.
+"""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from llrcore.store.manifest import FORMAT_VERSION
+from llrjobs.api import Reference
+from llrjobs.execute import execute
+from llrjobs.steps.select import select
+from support import REPOSITORY, llr
+
+FIXTURES = [REPOSITORY / f"tests/fixtures/version-{number}" for number in range(1, FORMAT_VERSION + 1)]
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+def test_a_stored_reference_opens_whole_and_scores_as_it_did(fixture, tmp_path):
+    plan = select(str(fixture / "study.yaml"), out=str(tmp_path), reference=str(fixture / "reference"))
+    for step in ("prepare-simulations", "score", "compare"):
+        execute(plan, step, 0, lambda amount: None)
+    expected = pd.read_csv(fixture / "scores.csv", dtype={"id": str})
+    scores = pd.read_parquet(tmp_path / "tables/scores.parquet")[expected.columns]
+    # Another processor's rounding moves a score by about 0.001; another sky patch moves it by several nats.
+    pd.testing.assert_frame_equal(scores, expected, rtol=0, atol=0.05)
+
+    maps = Reference(fixture / "reference").maps()
+    held_out = expected.query("dataset == 'observed'").set_index("id")["llr"].to_dict()
+    assert {name: one.llr.sum() for name, one in maps.items()} == pytest.approx(held_out, abs=0.05)
+
+
+def test_a_reference_of_a_newer_version_is_refused(tmp_path):
+    newer = shutil.copytree(FIXTURES[-1] / "reference", tmp_path / "reference") / "manifest.json"
+    newer.write_text(json.dumps(json.loads(newer.read_text()) | {"format_version": FORMAT_VERSION + 1}))
+    arguments = (FIXTURES[-1] / "study.yaml", "--reference", newer.parent, "--out", tmp_path / "out")
+    assert "Upgrade galaxy-llr" in llr("evaluate", *arguments, code=2).stderr
