@@ -8,15 +8,15 @@ DOCKER ?= docker
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help install demo test test-faults acceptance bench lint lock image push submit smoke manifests test-pods
+.PHONY: help install demo test test-faults test-installs acceptance bench lint lock image push submit smoke manifests test-pods
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 install: .venv/installed ## Install the llr command as .venv/bin/llr
 
-demo: .venv/installed ## Make the toy universe and run it, into OUT
-	$(BIN)/llr demo --out "$$OUT"
+demo: .venv/installed ## Make the toy universe and run it, into OUT; takes ARGS
+	$(BIN)/llr demo --out "$$OUT" $(ARGS)
 demo: export OUT := $(OUT)
 
 test: .venv/installed-dev .tools/installed ## Run the tests
@@ -24,6 +24,9 @@ test: .venv/installed-dev .tools/installed ## Run the tests
 
 test-faults: .venv/installed-dev .tools/installed ## Kill steps, break storage and damage files; print the counts
 	LLR_FAULTS=all CI=true $(BIN)/pytest tests/faults
+
+test-installs: .venv/installed-dev ## Install from a wheel and from git in clean environments, and run each
+	$(BIN)/pytest tests/installs
 
 acceptance: .venv/installed-dev ## Check the answers of the whole demo and the real sample
 	$(BIN)/pytest tests/acceptance

@@ -11,7 +11,9 @@ from llrjobs.plan import Task
 from llrjobs.workers import pool
 
 
-def write_toy_universe(folder: str, *, seed: int, observed: int, simulated: int, workers: int) -> str:
+def write_toy_universe(
+    folder: str, *, seed: int, observed: int, simulated: int, workers: int, steps: int | None = None
+) -> str:
     """Write the files that are not there yet, and return the location of their study."""
     parts = [(name, simulated) for name in toy_files.SIMULATIONS] + [
         (night, observed) for night in range(toy_files.NIGHTS)
@@ -19,7 +21,7 @@ def write_toy_universe(folder: str, *, seed: int, observed: int, simulated: int,
     with pool(workers) as executor:
         for written in [executor.submit(_write_part, folder, seed, *part) for part in parts]:
             written.result()
-    study = toy_files.study(seed)
+    study = toy_files.study(seed) | ({"training": {"steps": steps}} if steps else {})
     writer = OutputWriter(folder, digest(study), "manifests/study.json", out=folder)
     writer.write("study.yaml", yaml.safe_dump(study, sort_keys=False).encode())
     writer.finish()

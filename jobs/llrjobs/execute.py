@@ -10,7 +10,7 @@ from llrcore.errors import DamagedFileError, InputError, LlrError
 from llrcore.store import urls
 from llrcore.store.manifest import MANIFEST
 from llrjobs.graph import STEPS
-from llrjobs.logs import event
+from llrjobs.logs import event, without_secrets
 from llrjobs.metrics.report import task_finished
 from llrjobs.plan import Plan
 from llrjobs.steps import Advance
@@ -43,7 +43,7 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
         raise
     except InputError as error:
         with suppress(LlrError):
-            urls.write(failure_url(plan), str(error).encode(errors="replace"))
+            urls.write(failure_url(plan), without_secrets(str(error)).encode(errors="replace"))
         raise
     seconds = time.monotonic() - started
     event("Task finished", **where, seconds=round(seconds, 1))

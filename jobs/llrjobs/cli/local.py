@@ -108,10 +108,11 @@ def demo(
     seed: ToySeed = 0,
     observed: ToyObserved = TOY_OBSERVED,
     simulated: ToySimulated = TOY_SIMULATED,
+    steps: Annotated[int | None, typer.Option(min=1, help="Training steps, in place of the default.")] = None,
     replace_reference: Replace = False,
 ) -> None:
     """Make a toy universe of known truth, and run it."""
-    study = write_toy(out, seed, observed, simulated, workers)
+    study = write_toy(out, seed, observed, simulated, workers, steps)
     run(study, out, workers, None, replace_reference, check=False)
 
 
@@ -182,7 +183,9 @@ def inspect(
     )
 
 
-def write_toy(out: str, seed: int, observed: int, simulated: int, workers: int | None) -> str:
+def write_toy(
+    out: str, seed: int, observed: int, simulated: int, workers: int | None, steps: int | None = None
+) -> str:
     """Write the toy universe under ``out``, and return the location of its study."""
     from llrcore.store import urls
     from llrjobs.demo import write_toy_universe
@@ -190,7 +193,12 @@ def write_toy(out: str, seed: int, observed: int, simulated: int, workers: int |
     folder = f"{urls.resolve(out)}/toy-{seed}-{observed}-{simulated}"
     console(stderr=True).print(f"Writing the toy universe to {folder}")
     return write_toy_universe(
-        folder, seed=seed, observed=observed, simulated=simulated, workers=workers or default_workers()
+        folder,
+        seed=seed,
+        observed=observed,
+        simulated=simulated,
+        workers=workers or default_workers(),
+        steps=steps,
     )
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from llrcore.errors import DamagedFileError, InputError
 from llrcore.report.build import build_report
 from llrcore.report.inputs import Results, Stamps
+from llrcore.report.provenance import read_provenance
 from llrcore.stats.comparison import Comparison
 from llrcore.store.manifest import FolderWriter, read_stored
 from llrcore.store.records import decode_records
@@ -24,7 +25,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     tables, parts, seeds = plan.tasks["compare"][0].results(), plan.scored(), plan.method.training_seeds
     profiles = stack(part.read_table("profiles") for part in parts)
     places = stack(part.read_table("maps").assign(url=f"{part.url}/maps.tfrecord") for part in parts)
-    reference = plan.saved().read_json("provenance")
+    reference = read_provenance(plan.saved())
     results = Results(
         name=plan.study.name,
         scores=tables.read_table("scores"),
