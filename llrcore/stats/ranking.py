@@ -23,7 +23,7 @@ _MEASUREMENTS = (
 )
 _RANKING_COLUMNS = (
     *("dataset", "rank", "distance", "distance_err", "verdict", "reason", "distance_upper", "margin"),
-    *("p_value", *_MEASUREMENTS),
+    *("p_value", *_MEASUREMENTS, "rankable"),
 )
 _PAIRWISE_COLUMNS = ("a", "b", "probability_a_beats_b", "separable", "gap", "below_systematics")
 
@@ -42,11 +42,15 @@ def ranked(assessments: Sequence[Assessment]) -> list[Assessment]:
 def ranking_table(
     assessments: Sequence[Assessment], *, margin: float, failed_gates: Sequence[str]
 ) -> pd.DataFrame:
-    """Return one row for each simulation, the best first."""
+    """Return one row for each simulation, the best first.
+
+    ``rankable`` is false where a gate failed or the samples cannot support a verdict.
+    """
     rows = []
     for rank, one in enumerate(ranked(assessments), start=1):
         word, reason = verdict(one, margin=margin, failed_gates=failed_gates)
         row = {"dataset": one.dataset, "rank": rank, "verdict": word, "reason": reason, "margin": margin}
+        row["rankable"] = bool(one.distance and not one.obstacle and not failed_gates)
         if one.distance:
             row |= {
                 "distance": one.distance.value,
@@ -55,7 +59,7 @@ def ranking_table(
                 "p_value": one.distance.p_value,
             }
         rows.append(row | {name: getattr(one, name) for name in _MEASUREMENTS})
-    return pd.DataFrame(rows, columns=_RANKING_COLUMNS)
+    return pd.DataFrame(rows, columns=_RANKING_COLUMNS).astype({"rankable": bool})
 
 
 def verdict(one: Assessment, *, margin: float, failed_gates: Sequence[str]) -> tuple[str, str]:

@@ -69,12 +69,14 @@ def test_too_little_data_to_bound_the_distance_is_inconclusive():
     row = ranking(scores(np.random.default_rng(3), 500, sim={"n": 40})).loc["sim"]
     assert row["verdict"] == "inconclusive"
     assert row["distance_upper"] > row["margin"]
+    assert row["rankable"]
 
 
 def test_a_simulation_gains_nothing_by_lacking_the_hard_galaxies():
     table = scores(np.random.default_rng(4), 2000, faint_only={}, smooth={"structure": 0.6})
     result = ranking(table[(table["dataset"] != "faint_only") | (table["mag"] > 16.5)])
     assert result.index.tolist() == ["smooth", "faint_only"]
+    assert result["rankable"].tolist() == [True, False]
     assert result.loc["faint_only", "verdict"] == "inconclusive"
     assert "no counterpart" in result.loc["faint_only", "reason"]
 

@@ -57,12 +57,11 @@ def rank_together(rankings: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     A simulation whose sample cannot support a verdict, or whose controls failed, comes last and has no
     rank: none gains by lacking galaxies. Equal distances share a rank.
     """
-    parts = [ranking.assign(release=name)[_COLUMNS] for name, ranking in rankings.items()]
-    table = stack(parts or [pd.DataFrame(columns=_COLUMNS, dtype="str")])
-    measured = (table["verdict"] != "inconclusive") | table["reason"].str.startswith("No significant")
-    table.insert(
-        0, "rank", table["distance"].astype(float).where(measured).rank(method="min").astype("Int64")
-    )
+    names = [*_COLUMNS, "rankable"]
+    parts = [ranking.assign(release=name)[names] for name, ranking in rankings.items()]
+    table = stack(parts or [pd.DataFrame(columns=names, dtype="str")])
+    distances = table["distance"].astype(float).where(table.pop("rankable").astype(bool))
+    table.insert(0, "rank", distances.rank(method="min").astype("Int64"))
     return table.sort_values(["rank", "release", "dataset"], ignore_index=True)
 
 
