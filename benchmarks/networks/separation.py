@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
-from benchmarks.networks.pairs import Pair, train, two_workers
+from benchmarks.networks.pairs import Pair, Trained, train, two_workers
 from benchmarks.networks.tfp import train_tfp
 from benchmarks.networks.toy import SKY_RMS, make_universe
 from benchmarks.result import Result
-from llrcore.model.spec import network_spec, schedule
+from llrcore.model.spec import NetworkSpec, network_spec, schedule
 
 _SIGMAS, _PATIENCE = 5, 30
 _STEPS = (25, 50, 100, 200, 400, 800)
@@ -23,10 +23,10 @@ def run() -> list[Result]:
     budget = schedule("default", "small")
     with two_workers() as pair:
 
-        def attempts(trainer: Callable[..., object], likelihood: str = spec.likelihood) -> Attempt:
+        def attempts(trainer: Callable[..., Trained], network: NetworkSpec = spec) -> Attempt:
             def attempt(steps: int, rate: float) -> Pair:
                 changed = replace(budget, steps=steps, round_steps=steps, learning_rate=rate)
-                trained = pair(partial(trainer, replace(spec, likelihood=likelihood), changed, universe))  # type: ignore[arg-type]
+                trained = pair(partial(trainer, network, changed, universe))
                 print(f"{steps} steps at {rate:g}: {trained.seconds:.1f} s, {trained.sigmas:.1f}σ")
                 return trained
 
@@ -36,7 +36,7 @@ def run() -> list[Result]:
             if (ours := attempts(train)(steps, budget.learning_rate)).sigmas >= _SIGMAS:
                 break
         seconds = ours.seconds if ours.sigmas >= _SIGMAS else float("nan")
-        baselines = {"the paper's output layer": attempts(train, "gaussian")}
+        baselines = {"the paper's output layer": attempts(train, replace(spec, likelihood="gaussian"))}
         if find_spec("tensorflow_probability"):
             baselines["TensorFlow Probability's PixelCNN"] = attempts(train_tfp)
         results = []

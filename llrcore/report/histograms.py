@@ -61,7 +61,7 @@ def shares(bins: Array, count: int, weights: Array, galaxies: Array) -> tuple[Ar
     return share, np.sqrt(np.maximum(variance, 0))
 
 
-def histograms(caption: str, panels: Sequence[Panel], *, columns: int = 2) -> Plate:
+def histograms(caption: str, panels: Sequence[Panel]) -> Plate:
     """Return the plate of these panels, which share their bins. At least one curve must have a value.
 
     LLRs are binned evenly in arcsinh, because of their tails; other columns are binned evenly.
@@ -83,7 +83,7 @@ def histograms(caption: str, panels: Sequence[Panel], *, columns: int = 2) -> Pl
     scale = " The LLR axis is linear near zero and logarithmic far from it." if width else ""
     if (table["n"] < FEWEST_IN_CELL).any():
         caption += f" A set of fewer than {FEWEST_IN_CELL} galaxies has no curve."
-    return Plate(f"{caption} {_BANDS}{scale}", table, partial(_draw, panels, tables, edges, width, columns))
+    return Plate(f"{caption} {_BANDS}{scale}", table, partial(_draw, panels, tables, edges, width))
 
 
 def _finite(column: pd.Series) -> Array:
@@ -124,14 +124,14 @@ def _key_text(curve: Curve, table: pd.DataFrame) -> str:
 
 
 def _draw(
-    panels: Sequence[Panel], tables: list[list[pd.DataFrame]], edges: Array, width: float | None, columns: int
+    panels: Sequence[Panel], tables: list[list[pd.DataFrame]], edges: Array, width: float | None
 ) -> Figure:
     keys = [
         [(curve.pen, _key_text(curve, table)) for curve, table in zip(panel.curves, counted, strict=True)]
         for panel, counted in zip(panels, tables, strict=True)
     ]
     key_lines = max(sum(1 + text.count("\n") for _, text in entries) for entries in keys)
-    figure, all_axes = canvas.grid(len(panels), columns=columns, key_lines=key_lines)
+    figure, all_axes = canvas.grid(len(panels), columns=2, key_lines=key_lines)
     for axes, panel, counted, entries in zip(all_axes, panels, tables, keys, strict=True):
         tallest = 0.01
         for curve, table in zip(panel.curves, counted, strict=True):
