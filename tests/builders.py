@@ -8,7 +8,7 @@ from llrcore.imaging.geometry import central
 from llrcore.mock.conditions import Conditions
 from llrcore.mock.sky import SkyLibrary, cut_patches, write_patches
 from llrcore.store.manifest import Folder, FolderWriter
-from llrcore.survey.fitsfile import open_fits
+from llrcore.survey.fits.files import open_fits
 from llrcore.survey.mocks import find_source, mock_from
 from llrcore.survey.observations import Observation, open_image
 

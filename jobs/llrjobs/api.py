@@ -23,15 +23,16 @@ from llrcore.model.summary import totals
 from llrcore.stats.comparison import Comparison, compare
 from llrcore.store import urls
 from llrcore.store.tables import stack
-from llrcore.survey.fitsfile import Hdu, band_name
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.hdus import Hdu
+from llrcore.survey.fits.headers import band_name
 from llrcore.survey.mocks import find_source, simulated_from
-from llrcore.survey.settings import Survey
+from llrcore.survey.settings import DeclaredMock, Survey
 from llrjobs.graph import STEPS
 from llrjobs.plan import NETWORKS, Plan, open_reference, read_method
 from llrjobs.rejects import Rejects
 from llrjobs.shards import read_records, record_key
-from llrjobs.study import Study, explain
+from llrjobs.study import Study
+from llrjobs.wrong_keys import explain
 
 if TYPE_CHECKING:
     from llrcore.model.network import PixelCNN

@@ -22,6 +22,8 @@ from llrcore.store.manifest import Folder, FolderWriter, digest
 from llrcore.store.tables import stack
 from llrcore.survey.mocks import read_simulated
 from llrjobs.graph import STEPS
+from llrjobs.inputs.reading import measure_softening_nmgy, read_galaxy
+from llrjobs.inputs.selection import Selection, select_galaxies, select_sky
 from llrjobs.logs import log
 from llrjobs.plan import (
     METHOD_VERSION,
@@ -34,9 +36,7 @@ from llrjobs.plan import (
     read_method,
     require_replaceable,
 )
-from llrjobs.reading import measure_softening_nmgy, read_galaxy
 from llrjobs.rejects import check_losses
-from llrjobs.selection import Selection, select_galaxies, select_sky
 from llrjobs.study import SKY, Study
 
 _MOST_SAMPLED = 1024

@@ -1,11 +1,9 @@
 """The study file: what to read, and how."""
 
-import difflib
 import re
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from llrcore.columns import OBSERVED, TWINS
 from llrcore.errors import InputError
@@ -13,9 +11,9 @@ from llrcore.model.spec import Recipe, Size
 from llrcore.report.inputs import Analysis
 from llrcore.store import urls
 from llrcore.survey.catalogs.settings import Catalogued
-from llrcore.survey.mock_settings import DeclaredMock
-from llrcore.survey.settings import DeclaredObservation, Positive, Settings, Survey
+from llrcore.survey.settings import DeclaredMock, DeclaredObservation, Positive, Settings, Survey
 from llrjobs.fetch.settings import Fetch
+from llrjobs.wrong_keys import explain
 from llrjobs.yamlfile import read_yaml
 
 SKY = "sky"
@@ -141,7 +139,7 @@ def load_study(location: str, *, data_root: str | None = None) -> Study:
     try:
         study = Study.model_validate({key: value for key, value in content.items() if value is not None})
     except ValidationError as error:
-        raise InputError(f"{url}:\n{explain(error)}") from None
+        raise InputError(f"{url}:\n{explain(error, Study)}") from None
 
     base = urls.resolve(data_root) if data_root else urls.parent(url)
     return study.model_copy(
@@ -161,48 +159,3 @@ def _resolved(entry: Settings, base: str) -> Any:
         key: resolve(path, base) for key, resolve in resolvers.items() if (path := getattr(entry, key, None))
     }
     return entry.model_copy(update=paths)
-
-
-def explain(error: ValidationError, model: type[BaseModel] = Study) -> str:
-    """Return a line for each wrong setting of a model. An unknown key gets the nearest that belongs there."""
-    lines = []
-    for problem in error.errors():
-        message = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "extra_forbidden":
-            *place, key = problem["loc"]
-            here = {name for owner in _models_at(model, place) for name in owner.model_fields}
-            nearest = difflib.get_close_matches(str(key).lower(), here, n=1)
-            message = "does not belong here" if key in _all_keys(model) else "unknown key"
-            message += "".join(f"; did you mean `{name}`?" for name in nearest)
-        elif problem["type"] in ("dict_type", "model_type"):
-            message = "expected `key: value` pairs here, indented and without a leading `-`"
-        elif isinstance(problem["input"], int | float):
-            message += f", not {problem['input']}"
-        lines.append(f"  {'.'.join(map(str, problem['loc'])) or 'study'}: {message}")
-    return "\n".join(lines)
-
-
-def _models_in(annotation: Any) -> list[type[BaseModel]]:
-    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return [annotation]
-    return [model for argument in get_args(annotation) for model in _models_in(argument)]
-
-
-def _models_at(annotation: Any, place: Sequence[int | str]) -> list[type[BaseModel]]:
-    """Return the models that an error's location leads to. It names keys, list places and formats."""
-    models = _models_in(annotation)
-    if not place:
-        return models
-    step, rest = str(place[0]), place[1:]
-    if get_origin(annotation) in (dict, tuple):
-        return [found for model in models for found in _models_at(model, rest)]
-    formats = {model: model.model_fields.get("format") for model in models if len(models) > 1}
-    if named := [model for model, field in formats.items() if field and step in get_args(field.annotation)]:
-        return _models_at(named[0], rest)
-    fields = [model.model_fields[step] for model in models if step in model.model_fields]
-    return _models_at(fields[0].annotation, rest) if fields else models
-
-
-def _all_keys(model: type[BaseModel]) -> set[str]:
-    inner = (found for field in model.model_fields.values() for found in _models_in(field.annotation))
-    return set(model.model_fields).union(*map(_all_keys, inner))

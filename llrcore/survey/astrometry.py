@@ -11,13 +11,19 @@ from astropy.wcs import WCS
 
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
-from llrcore.survey.fitsfile import Header, number
+from llrcore.survey.fits.headers import Header, number
 
 _TEXT_CARD = re.compile(r"(CTYPE|CUNIT)[12]|RADE(C)?SYS")
 _NUMBER_CARD = re.compile(
     r"(CRVAL|CRPIX|CDELT|CROTA)[12]|(CD|PC)[12]_[12]|PC00[12]00[12]|PV[12]_\d+|[AB]P?_(ORDER|\d_\d)"
     r"|EQUINOX|LONPOLE|LATPOLE"
 )
+
+
+def unit_vectors(ra_deg: Array, dec_deg: Array) -> Array:
+    """Return places on the sky as points on a unit sphere, shaped ``(n, 3)``."""
+    ra, dec = np.radians(ra_deg), np.radians(dec_deg)
+    return np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
 
 
 class Astrometry:

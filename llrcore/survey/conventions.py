@@ -7,7 +7,7 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
-from llrcore.survey.fitsfile import Header, band_name, number
+from llrcore.survey.fits.headers import Header, band_name, number
 from llrcore.survey.presets import PresetName
 
 _MOST_ASINH = 30

@@ -11,26 +11,16 @@ from llrcore.imaging.background import border, noise_on_a_level, noise_rms
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.survey import sdss
 from llrcore.survey.conventions import band_plane
-from llrcore.survey.fitsfile import (
-    FITS_SUFFIX,
-    Hdu,
-    as_float64,
-    header_band,
-    image_hdu,
-    image_headers,
-    open_fits,
-    pixel_scale_arcsec,
-    read_start,
-    stored_plane,
-)
+from llrcore.survey.fits.files import FITS_SUFFIX, image_headers, open_fits, read_start
+from llrcore.survey.fits.hdus import Hdu, as_float64, image_hdu, stored_plane
+from llrcore.survey.fits.headers import header_band, pixel_scale_arcsec
 from llrcore.survey.limits import MOST_GALAXY_PX
-from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks import describe_mock, find_source, mock_from
 from llrcore.survey.observations import survey_image
 from llrcore.survey.psf import PSF_PX, psf_image
-from llrcore.survey.settings import Declared, DeclaredObservation, Survey
-from llrcore.survey.tablefile import read_stored
+from llrcore.survey.settings import Declared, DeclaredMock, DeclaredObservation, Survey
 from llrcore.survey.tables.cells import as_ids, as_series
+from llrcore.survey.tables.reading import read_as_stored
 from llrcore.survey.tables.stored import StoredTable, column_name
 from llrcore.survey.tables.typed import holds_fits_image
 
@@ -55,7 +45,7 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
     if simulated := describe_mock(url, hdus, declared, band):
         return simulated
     hdu = image_hdu(hdus, declared, url)
-    exposure = sdss.exposure(hdus, hdu, url)
+    exposure = sdss.exposure(hdu, url)
     scale = pixel_scale_arcsec(hdu.header) or declared.pixel_scale_arcsec
     facts: Facts = {
         "format": exposure.format if exposure else "plain-fits",
@@ -99,7 +89,7 @@ def _describe_observation(hdus: list[Hdu], url: str, declared: DeclaredMock, fac
 
 
 def _describe_table(url: str, choice: int | str | None, band: str) -> Facts:
-    table = read_stored(url, table=choice)
+    table = read_as_stored(url, table=choice)
     if (
         table.format == "fits"
         and table.rows

@@ -10,20 +10,12 @@ import pandas as pd
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.geometry import Shape
-from llrcore.survey.archive import FieldNumbers, named_field
-from llrcore.survey.astrometry import Astrometry
-from llrcore.survey.fitsfile import (
-    Hdu,
-    header_band,
-    image_hdu,
-    image_headers,
-    open_fits,
-    read_start,
-    require_band,
-    stored_shape,
-)
-from llrcore.survey.objid import sdss_fields
+from llrcore.survey.astrometry import Astrometry, unit_vectors
+from llrcore.survey.fits.files import image_headers, open_fits, read_start
+from llrcore.survey.fits.hdus import Hdu, image_hdu, stored_shape
+from llrcore.survey.fits.headers import header_band, require_band
 from llrcore.survey.observations import SurveyImage
+from llrcore.survey.sdss_names import FieldNumbers, named_field, sdss_fields
 from llrcore.survey.settings import Declared
 
 _READERS, _BATCH = 16, 256
@@ -58,7 +50,7 @@ def fields_by_position(
     the first headers are read.
     """
     ra_deg, dec_deg = galaxies["ra_deg"].to_numpy(), galaxies["dec_deg"].to_numpy()
-    directions = _directions(ra_deg, dec_deg)
+    directions = unit_vectors(ra_deg, dec_deg)
     chosen, best = np.full(len(galaxies), None), np.full(len(galaxies), margin_px - 1.0)
     unusable: dict[str, str] = {}
     for url, astrometry, (height, width) in _footprints(files, declared, band, unusable):
@@ -74,7 +66,7 @@ def overlapping(files: Sequence[str], declared: Declared, *, band: str) -> tuple
     steps = np.linspace(0.12, 0.88, _OVERLAP_STEPS)
     owners, places = list[str](), np.empty((0, 2))
     for url, astrometry, (height, width) in _footprints(files, declared, band, {}):
-        if len(near := _near(_directions(*places.T), astrometry, (height, width))):
+        if len(near := _near(unit_vectors(*places.T), astrometry, (height, width))):
             x, y = astrometry.pixel(*places[near].T)
             if len(inside := near[(np.abs(x / width - 0.5) < 0.4) & (np.abs(y / height - 0.5) < 0.4)]):
                 return owners[inside[0]], url
@@ -122,7 +114,7 @@ def _footprints(
 
 def _near(directions: Array, astrometry: Astrometry, shape: Shape) -> Array:
     """Return the numbers of the directions that lie within a circle around a field."""
-    centre, corner = _directions(*astrometry.sky(np.array([shape[1] / 2, 0]), np.array([shape[0] / 2, 0])))
+    centre, corner = unit_vectors(*astrometry.sky(np.array([shape[1] / 2, 0]), np.array([shape[0] / 2, 0])))
     reach = _SEARCH_MARGIN * np.linalg.norm(corner - centre)
     return np.flatnonzero(directions @ centre > 1 - reach**2 / 2)
 
@@ -139,8 +131,3 @@ def _image_header(url: str, start: bytes, declared: Declared) -> Hdu:
         with suppress(InputError):
             return image_hdu(hdus, declared, url)
     return image_hdu(open_fits(url, field=True), declared, url)
-
-
-def _directions(ra_deg: Array, dec_deg: Array) -> Array:
-    ra, dec = np.radians(ra_deg), np.radians(dec_deg)
-    return np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])

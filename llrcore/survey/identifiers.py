@@ -5,7 +5,7 @@ from typing import Literal
 
 from llrcore.errors import UnusableImageError
 from llrcore.seeds import stable_fraction
-from llrcore.survey.fitsfile import FITS_SUFFIX
+from llrcore.survey.fits.files import FITS_SUFFIX
 
 Split = Literal["train", "validation", "test"]
 

@@ -11,20 +11,12 @@ from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import noise_rms
 from llrcore.imaging.geometry import Shape, central
 from llrcore.survey import sdss
-from llrcore.survey.archive import Companions
 from llrcore.survey.astrometry import Astrometry
 from llrcore.survey.conventions import Asinh, asinh_of, band_plane, zero_point_mag
-from llrcore.survey.fitsfile import (
-    Hdu,
-    Header,
-    as_float64,
-    header_band,
-    image_hdu,
-    open_fits,
-    pixel_scale_arcsec,
-    require_band,
-    stored_plane,
-)
+from llrcore.survey.fits.files import open_fits
+from llrcore.survey.fits.hdus import Hdu, as_float64, image_hdu, stored_plane
+from llrcore.survey.fits.headers import Header, header_band, pixel_scale_arcsec, require_band
+from llrcore.survey.sdss_names import Companions
 from llrcore.survey.settings import DeclaredObservation, Survey
 from llrcore.survey.units import Unit, UnknownUnitError, declared_unit, flux_nmgy, magnitude, parse_unit
 
@@ -141,7 +133,7 @@ def survey_image(
             f"its pixels are {scale:.4g}″, not the survey's {survey.pixel_scale_arcsec}″"
         )
 
-    exposure = sdss.exposure(hdus, hdu, url, companions)
+    exposure = sdss.exposure(hdu, url, companions)
     counts_per_nmgy = exposure.counts_per_nmgy if exposure else None
     own_mag = magnitude(1 / counts_per_nmgy) if counts_per_nmgy else zero_point_mag(hdu.header, survey.preset)
     electrons = exposure.gain * counts_per_nmgy if exposure and counts_per_nmgy else None

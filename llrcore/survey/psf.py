@@ -10,7 +10,9 @@ from llrcore.imaging.background import border
 from llrcore.imaging.convolution import moffat_psf
 from llrcore.imaging.geometry import central
 from llrcore.store import urls
-from llrcore.survey.fitsfile import Hdu, image_hdu, image_plane, open_fits, pixel_scale_arcsec
+from llrcore.survey.fits.files import open_fits
+from llrcore.survey.fits.hdus import Hdu, image_hdu, image_plane
+from llrcore.survey.fits.headers import pixel_scale_arcsec
 from llrcore.survey.settings import Declared, DeclaredObservation, Survey
 
 PSF_PX = 51

@@ -8,8 +8,10 @@ import numpy as np
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
 from llrcore.store import urls
-from llrcore.survey.archive import Companions, find_companions, named_field
-from llrcore.survey.fitsfile import Hdu, Header, band_name, number, open_fits
+from llrcore.survey.fits.files import open_fits
+from llrcore.survey.fits.hdus import Hdu
+from llrcore.survey.fits.headers import Header, band_name, number
+from llrcore.survey.sdss_names import Companions, find_companions, named_field
 
 BANDS = tuple("ugriz")
 PIXEL_SCALE_ARCSEC = 0.396
@@ -106,7 +108,7 @@ class Exposure:
     psfield: PsField | None
 
 
-def exposure(hdus: list[Hdu], image: Hdu, url: str, companions: Companions | None = None) -> Exposure | None:
+def exposure(image: Hdu, url: str, companions: Companions | None = None) -> Exposure | None:
     """Describe an image that has an SDSS header, or return None.
 
     A whole field takes its calibration from a tsField file and its PSF from a psField file: ``companions``,

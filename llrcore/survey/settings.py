@@ -1,7 +1,7 @@
-"""What a user can declare about a survey and its files. Each default here has no other home."""
+"""What a user can declare about a survey and about images. Each default here has no other home."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -17,6 +17,8 @@ _SDSS_COUNTS_PER_NMGY = 197
 _SDSS_SCALE_ARCSEC = PRESETS["sdss"].pixel_scale_arcsec
 _DEEP_SOURCE_FRACTION = 0.6
 """Faint sources cover far more of a deep image than of an SDSS field."""
+_OF_OBSERVED = ("psf", "psf_fwhm_arcsec", "electrons_per_nmgy")
+_OF_NOISE_FREE = ("pixel_scale_kpc", "redshift", "rest_frame")
 
 
 class Settings(BaseModel):
@@ -95,3 +97,34 @@ class DeclaredObservation(Declared):
     electrons_per_nmgy: Positive | None = None
     psf: str | None = None
     psf_fwhm_arcsec: Positive | None = None
+
+
+class DeclaredMock(DeclaredObservation):
+    """Facts about simulated images.
+
+    ``already_observed`` marks images that hold a PSF, sky and noise. Only they take a PSF and a gain.
+
+    The others are noise-free, and ``redshift`` is where to place them. ``rest_frame`` says whether an image
+    still lacks cosmological dimming, where its format does not. Distances follow a flat cosmology, by
+    default RealSim's. ``wavelength_um`` converts a unit that is not per unit frequency.
+    """
+
+    already_observed: bool = False
+    pixel_scale_kpc: Positive | None = None
+    redshift: Positive | None = None
+    rest_frame: bool | None = None
+    wavelength_um: Positive | None = None
+    hubble_km_s_mpc: Annotated[float, Field(ge=20, le=200)] = 70.0
+    omega_matter: Annotated[float, Field(gt=0, le=1)] = 0.3
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        for key in _OF_NOISE_FREE if self.already_observed else _OF_OBSERVED:
+            if getattr(self, key) is not None:
+                raise ValueError(
+                    f"`{key}` is for noise-free images; those that are `already_observed` stay as they are"
+                    if self.already_observed
+                    else f"`{key}` is for images that are `already_observed`; noise-free ones get the PSF "
+                    "and noise of the observed galaxies"
+                )
+        return self

@@ -16,7 +16,7 @@ from llrcore.errors import InputError
 from llrjobs.check import check, preflight
 from llrjobs.check.costs import COSTS, estimate
 from llrjobs.check.printing import lines
-from llrjobs.selection import select_galaxies
+from llrjobs.inputs.selection import select_galaxies
 from llrjobs.study import load_study
 from support import REPOSITORY
 

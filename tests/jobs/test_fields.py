@@ -19,8 +19,8 @@ from llrcore.imaging.fit import fit_sersic
 from llrcore.store import urls
 from llrcore.store.manifest import FolderWriter
 from llrcore.survey.units import magnitude
-from llrjobs.reading import galaxy_in, open_file, read_galaxy, sky_with_layout
-from llrjobs.selection import select_galaxies, select_sky
+from llrjobs.inputs.reading import galaxy_in, open_file, read_galaxy, sky_with_layout
+from llrjobs.inputs.selection import select_galaxies, select_sky
 from llrjobs.shards import read_records
 from llrjobs.steps.select import select
 from llrjobs.study import load_study
@@ -201,7 +201,7 @@ def test_of_overlapping_fields_the_one_with_most_room_is_used_and_the_rest_are_c
 def test_a_mosaic_gives_the_library_its_middle_rows_and_its_galaxies_keep_their_places(tmp_path, monkeypatch):
     image, cards = np.random.default_rng(0).normal(size=(1000, 600)), wcs_cards(10, 0, (1000, 600))
     write_fits(tmp_path / "mosaic.fits", image, **cards)
-    monkeypatch.setattr("llrjobs.reading._MOST_SKY_PX", 600 * 600)
+    monkeypatch.setattr("llrjobs.inputs.reading._MOST_SKY_PX", 600 * 600)
     galaxies = pd.DataFrame([{"id": "a", **on_sky(cards, 300, 400)}])
     study = load_study(study_of(tmp_path, "mosaic.fits", galaxies, entry=PLAIN))
     (row,) = select_sky(study, select_galaxies(study, "observed")).itertuples()

@@ -13,9 +13,8 @@ from llrcore.model.network import PixelCNN
 from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import network_spec
 from llrcore.model.summary import totals
-from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks import read_simulated
-from llrcore.survey.settings import Survey
+from llrcore.survey.settings import DeclaredMock, Survey
 
 SCALE_ARCSEC, NMGY_PER_COUNT, ZERO_POINT_MAG = 0.396, 0.01, 27.5
 RECIPE = PixelRecipe("default", 5.0)

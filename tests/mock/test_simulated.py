@@ -6,9 +6,8 @@ from llrcore.errors import UnusableImageError
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.mock.prepare import Preparation
 from llrcore.mock.simulated import simulated_samples
-from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks import ObservedMock
-from llrcore.survey.settings import Survey
+from llrcore.survey.settings import DeclaredMock, Survey
 
 WITHOUT_SKY = Preparation(survey=Survey(), recipe=PixelRecipe("default", 5.0), sky=None, seed=0)
 GALAXY = blob(96) * 300

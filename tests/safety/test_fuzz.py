@@ -19,11 +19,10 @@ from llrcore.survey.catalogs.settings import Column
 from llrcore.survey.describe import describe
 from llrcore.survey.fields import fields_by_position
 from llrcore.survey.identifiers import image_ids
-from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks import Mock, read_simulated
-from llrcore.survey.objid import sdss_fields
 from llrcore.survey.sdss import FIELD_SHAPE
-from llrcore.survey.settings import Declared, Survey
+from llrcore.survey.sdss_names import sdss_fields
+from llrcore.survey.settings import Declared, DeclaredMock, Survey
 from llrcore.survey.tables.cells import as_ids
 from llrcore.survey.units import parse_unit
 from llrjobs.study import load_study

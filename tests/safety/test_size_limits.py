@@ -20,7 +20,7 @@ CAPPED = """
 import json, pathlib, resource, sys
 from llrcore.errors import InputError
 from llrcore.survey.describe import describe
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.settings import DeclaredMock
 from llrjobs.study import load_study
 
 most = int(pathlib.Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize() + 2**28

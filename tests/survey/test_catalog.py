@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from llrcore.errors import InputError
 from llrcore.survey.catalogs.joins import repeats_on_sky, rows_for
 from llrcore.survey.catalogs.load import load_catalog
+from llrcore.survey.catalogs.scores import read_scores
 from llrcore.survey.catalogs.settings import Catalogued
-from llrcore.survey.scorefile import read_scores
 
 IDS = ["587722953305227532", "587722953305227533"]
 CLEAN = f"id,log_mstar_msun,sfr_msun_yr,is_central\n{IDS[0]},10.25,0,1\n{IDS[1]},9.75,,0\n"

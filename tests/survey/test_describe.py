@@ -7,7 +7,7 @@ import pytest
 from builders import blob, write_fits
 from llrcore.errors import UnusableImageError
 from llrcore.survey.describe import describe
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.settings import DeclaredMock
 from support import llr
 
 

@@ -8,10 +8,9 @@ from pydantic import ValidationError
 import archive_images as archive
 from builders import PSF, blob, noisy, write_fits
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.survey.fitsfile import open_fits
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.files import open_fits
 from llrcore.survey.mocks import describe_mock, read_simulated
-from llrcore.survey.settings import Survey
+from llrcore.survey.settings import DeclaredMock, Survey
 
 GALAXY = blob() * 1000  # 15 mag
 SEEN = noisy(blob(129) * 1000, np.random.default_rng(0))

@@ -4,7 +4,7 @@ import pytest
 from builders import blob, conditions, read_mock, write_fits
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.mock.observe import through_telescope
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.settings import DeclaredMock
 from llrcore.survey.units import magnitude
 
 REALSIM = "mocks/realsim/photo_r_CNN_G2G3_e-orbit_1_{}_i0_total.fits"

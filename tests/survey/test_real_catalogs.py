@@ -9,8 +9,8 @@ from llrcore.errors import InputError
 from llrcore.survey.catalogs.load import load_catalog
 from llrcore.survey.catalogs.settings import Catalogued
 from llrcore.survey.describe import describe
-from llrcore.survey.mock_settings import DeclaredMock
-from llrcore.survey.tablefile import read_table
+from llrcore.survey.settings import DeclaredMock
+from llrcore.survey.tables.reading import read_table
 
 SHAPES = {
     "CSBGs_MaNGA.csv": (9, 126),

@@ -7,7 +7,8 @@ from astropy.io import fits
 from builders import read_observation
 from llrcore.imaging.background import noise_rms
 from llrcore.imaging.convolution import effective_fwhm_px
-from llrcore.survey.fitsfile import image_hdu, open_fits
+from llrcore.survey.fits.files import open_fits
+from llrcore.survey.fits.hdus import image_hdu
 from llrcore.survey.psf import psf_image
 from llrcore.survey.sdss import PsField
 from llrcore.survey.settings import Declared, DeclaredObservation, Survey

@@ -8,7 +8,7 @@ from archive_fields import on_sky, wcs_cards
 from builders import read_observation, write_fits
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.survey.astrometry import Astrometry
-from llrcore.survey.fitsfile import image_headers, open_fits, read_start
+from llrcore.survey.fits.files import image_headers, open_fits, read_start
 from llrcore.survey.settings import DeclaredObservation, Survey
 
 NMGY = np.random.default_rng(0).normal(0.02, 0.01, (70, 70))

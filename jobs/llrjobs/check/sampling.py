@@ -24,16 +24,16 @@ from llrcore.seeds import stable_hash
 from llrcore.store import urls
 from llrcore.store.manifest import Folder
 from llrcore.store.tables import stack
-from llrcore.survey.archive import named_field
 from llrcore.survey.fields import overlapping
-from llrcore.survey.fitsfile import open_fits
+from llrcore.survey.fits.files import open_fits
 from llrcore.survey.mocks import Mock, find_source, simulated_from
 from llrcore.survey.observations import SurveyImage
+from llrcore.survey.sdss_names import named_field
 from llrcore.survey.units import Unit, magnitude
+from llrjobs.inputs.reading import galaxy_in, open_file, sky_entry
+from llrjobs.inputs.selection import Selection, select_galaxies, select_sky
 from llrjobs.plan import Method
 from llrjobs.planning import for_reference
-from llrjobs.reading import galaxy_in, open_file, sky_entry
-from llrjobs.selection import Selection, select_galaxies, select_sky
 from llrjobs.study import SKY, Study
 
 Facts = dict[str, Any]

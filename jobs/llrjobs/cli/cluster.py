@@ -149,7 +149,7 @@ def _connect(namespace: str | None, context: str | None, argo_server: str | None
 
 def _announce(cluster: "Cluster", name: str, out: str, *, wait: bool) -> None:
     from llrjobs.argo.follow import follow
-    from llrjobs.summary import print_summary
+    from llrjobs.cli.summary import print_summary
 
     print(name, flush=True)
     log = console(stderr=True)

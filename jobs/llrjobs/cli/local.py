@@ -129,9 +129,9 @@ def compare(
 ) -> None:
     """Compare and rank the datasets of a table of scores; `observed` is the baseline."""
     from llrcore.store import urls
-    from llrjobs.standalone import compare_table
+    from llrjobs.cli.summary import print_summary
+    from llrjobs.compare_table import compare_table
     from llrjobs.study import Study, load_study
-    from llrjobs.summary import print_summary
 
     out = urls.resolve(out)
     compare_table(
@@ -164,8 +164,8 @@ def inspect(
 
     from llrcore.store import urls
     from llrcore.survey.describe import describe
-    from llrcore.survey.mock_settings import DeclaredMock
-    from llrjobs.study import explain
+    from llrcore.survey.settings import DeclaredMock
+    from llrjobs.wrong_keys import explain
 
     try:
         declared = DeclaredMock(
@@ -211,9 +211,9 @@ def _preflight(study: str, data_root: str | None, reference: str | None) -> None
 
 
 def _run(planned: Callable[[], "Plan"], workers: int | None) -> None:
+    from llrjobs.cli.summary import print_summary
     from llrjobs.local import run_mending
     from llrjobs.metrics.report import run_finished
-    from llrjobs.summary import print_summary
 
     plan, log = planned(), console(stderr=True)
     for note in plan.notes:

@@ -6,7 +6,7 @@ from llrcore.columns import SDSS_FIELD
 from llrcore.errors import InputError
 from llrcore.survey.catalogs.load import load_catalog
 from llrcore.survey.catalogs.settings import Catalogued
-from llrcore.survey.objid import sdss_fields
+from llrcore.survey.sdss_names import sdss_fields
 from llrjobs.fetch.batch import Batch
 from llrjobs.fetch.settings import SdssFetch
 

@@ -15,8 +15,8 @@ from llrcore.mock.sky import Layout
 from llrcore.store.manifest import FolderWriter
 from llrcore.store.tables import stack
 from llrcore.survey.observations import SurveyImage
+from llrjobs.inputs.reading import galaxy_in, layout_of, open_file
 from llrjobs.plan import Plan, Task
-from llrjobs.reading import galaxy_in, layout_of, open_file
 from llrjobs.rejects import Rejects, stopped
 from llrjobs.shards import REPEAT, ShardWriter
 from llrjobs.steps import Advance

@@ -10,10 +10,10 @@ from llrcore.store import urls
 from llrcore.store.manifest import FORMAT_VERSION, Folder, FolderWriter, digest
 from llrjobs.logs import log
 from llrjobs.plan import Plan, Task, require_replaceable
-from llrjobs.provenance import package_versions
 from llrjobs.shards import network_checksum, require_networks
 from llrjobs.steps import Advance
 from llrjobs.study import SKY
+from llrjobs.versions import package_versions
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:

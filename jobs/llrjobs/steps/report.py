@@ -16,9 +16,9 @@ from llrcore.store.manifest import FolderWriter, read_stored
 from llrcore.store.records import decode_records
 from llrcore.store.tables import stack
 from llrjobs.plan import NETWORKS, Plan, Task
-from llrjobs.provenance import package_versions
 from llrjobs.shards import record_key
 from llrjobs.steps import Advance
+from llrjobs.versions import package_versions
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:

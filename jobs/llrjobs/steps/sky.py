@@ -4,8 +4,8 @@ from llrcore.mock.sky import cut_patches, write_patches
 from llrcore.seeds import generator
 from llrcore.store.manifest import FolderWriter
 from llrcore.survey.identifiers import file_stem
+from llrjobs.inputs.reading import declared_psf, sky_entry, sky_with_layout
 from llrjobs.plan import Plan, Task
-from llrjobs.reading import declared_psf, sky_entry, sky_with_layout
 from llrjobs.rejects import Rejects
 from llrjobs.steps import Advance
 from llrjobs.study import SKY

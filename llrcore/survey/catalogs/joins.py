@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from llrcore.arrays import Array
+from llrcore.survey.astrometry import unit_vectors
 
 SAME_GALAXY_ARCSEC = 2.0
 
@@ -39,5 +40,4 @@ def nearest_on_sky(galaxies: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame
 
 def _directions(ra_deg: pd.Series, dec_deg: pd.Series) -> tuple[pd.Index, Array]:
     known = np.isfinite(ra_deg) & np.isfinite(dec_deg)
-    ra, dec = np.radians(ra_deg[known]), np.radians(dec_deg[known])
-    return ra.index, np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
+    return ra_deg.index[known], unit_vectors(ra_deg[known].to_numpy(), dec_deg[known].to_numpy())

@@ -28,8 +28,8 @@ from llrcore.survey.catalogs.settings import (
     TableCatalog,
 )
 from llrcore.survey.catalogs.stages import Catalog, Flagged
-from llrcore.survey.tablefile import ID_COLUMNS, AbsentColumnError, read_table
 from llrcore.survey.tables.cells import as_ids
+from llrcore.survey.tables.reading import ID_COLUMNS, AbsentColumnError, read_table
 from llrcore.survey.tables.stored import column_name
 
 

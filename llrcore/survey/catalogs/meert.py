@@ -12,7 +12,7 @@ from llrcore.survey.catalogs.joins import nearest_on_sky
 from llrcore.survey.catalogs.quantities import QUANTITIES, without_sentinels
 from llrcore.survey.catalogs.settings import MeertCatalog, MendelMass
 from llrcore.survey.catalogs.stages import Flagged
-from llrcore.survey.tablefile import read_table
+from llrcore.survey.tables.reading import read_table
 from llrcore.survey.tables.text import read_numbers
 
 _SERSIC_HDU = 3

@@ -6,7 +6,7 @@ import pandas as pd
 from llrcore import columns
 from llrcore.errors import InputError
 from llrcore.survey.catalogs.quantities import without_sentinels
-from llrcore.survey.tablefile import read_table
+from llrcore.survey.tables.reading import read_table
 
 _FLAGS = ["flag", "flag_sersic"]
 _LEAST_SN_PER_PIXEL = 2.5

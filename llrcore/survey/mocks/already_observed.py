@@ -7,12 +7,11 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.survey.fitsfile import image_plane
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.hdus import image_plane
 from llrcore.survey.mocks.source import Source, agreed
 from llrcore.survey.observations import without_fill
 from llrcore.survey.psf import psf_image, read_psf
-from llrcore.survey.settings import Survey
+from llrcore.survey.settings import DeclaredMock, Survey
 
 _LEAST_NOISE = 1e-7
 """As a share of an image's range: the rounding of single precision."""

@@ -3,13 +3,14 @@
 import math
 
 from llrcore.errors import UnusableImageError
-from llrcore.survey.fitsfile import Hdu, number
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.hdus import Hdu
+from llrcore.survey.fits.headers import number
 from llrcore.survey.mocks.hsc import hsc
 from llrcore.survey.mocks.single import plain, realsim
 from llrcore.survey.mocks.skirt import broadband, native
 from llrcore.survey.mocks.source import Source
 from llrcore.survey.mocks.sunrise import sunrise
+from llrcore.survey.settings import DeclaredMock
 
 
 def known_source(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source | None:

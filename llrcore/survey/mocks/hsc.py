@@ -4,10 +4,11 @@ import re
 
 from llrcore.errors import UnusableImageError
 from llrcore.store import urls
-from llrcore.survey.fitsfile import Hdu, band_name, image_hdu, number, require_band
+from llrcore.survey.fits.hdus import Hdu, image_hdu
+from llrcore.survey.fits.headers import band_name, number, require_band
 from llrcore.survey.identifiers import HSC_NAME
-from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks.source import Source, header_redshift, header_unit, pixel_kpc
+from llrcore.survey.settings import DeclaredMock
 from llrcore.survey.units import Unit
 
 _PREFIX = "SUBARU_HSC."

@@ -8,10 +8,10 @@ from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import noise_on_a_level
 from llrcore.imaging.geometry import central
-from llrcore.survey.fitsfile import image_plane
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.hdus import image_plane
 from llrcore.survey.mocks.placement import place
 from llrcore.survey.mocks.source import Source
+from llrcore.survey.settings import DeclaredMock
 from llrcore.survey.units import magnitude
 
 _SDSS_NOISE_NMGY_PER_ARCSEC = 0.07

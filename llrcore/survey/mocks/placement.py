@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from llrcore.errors import InputError
-from llrcore.survey.mock_settings import DeclaredMock
 from llrcore.survey.mocks.source import Source, agreed
+from llrcore.survey.settings import DeclaredMock
 from llrcore.survey.units import Unit
 
 _COSMOLOGY_SPREAD = 0.1

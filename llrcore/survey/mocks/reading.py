@@ -6,14 +6,14 @@ import numpy as np
 
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import noise_rms
-from llrcore.survey.fitsfile import Hdu, image_plane, open_fits
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.files import open_fits
+from llrcore.survey.fits.hdus import Hdu, image_plane
 from llrcore.survey.mocks.already_observed import ObservedMock, observed_mock_from
 from llrcore.survey.mocks.formats import find_source, known_source
 from llrcore.survey.mocks.noise_free import Mock, mock_from
 from llrcore.survey.mocks.source import Source
 from llrcore.survey.observations import without_fill
-from llrcore.survey.settings import Survey
+from llrcore.survey.settings import DeclaredMock, Survey
 
 _COARSEST_RATIO, _NARROWEST_PX = 8, 4
 """In the survey's pixels: the largest pixel, and the smallest image."""

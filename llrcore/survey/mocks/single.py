@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from llrcore.survey.fitsfile import Hdu, header_band, image_hdu, number, pixel_scale_arcsec, require_band
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.hdus import Hdu, image_hdu
+from llrcore.survey.fits.headers import header_band, number, pixel_scale_arcsec, require_band
 from llrcore.survey.mocks.source import Source, header_redshift, header_unit, pixel_kpc
+from llrcore.survey.settings import DeclaredMock
 from llrcore.survey.units import Unit
 
 

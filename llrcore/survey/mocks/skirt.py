@@ -7,9 +7,10 @@ from astropy import units as u
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.survey.fitsfile import Hdu, band_name, number, pixel_scale_arcsec
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.hdus import Hdu
+from llrcore.survey.fits.headers import band_name, number, pixel_scale_arcsec
 from llrcore.survey.mocks.source import Source, header_redshift, header_unit, pixel_kpc, plane_of
+from llrcore.survey.settings import DeclaredMock
 from llrcore.survey.units import Unit
 
 # Electrons per second from a source of magnitude 0 (Rodriguez-Gomez et al. 2019).

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.survey.fitsfile import Hdu, Header, band_name, number
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.hdus import Hdu
+from llrcore.survey.fits.headers import Header, band_name, number
+from llrcore.survey.settings import DeclaredMock
 from llrcore.survey.units import Unit, UnknownUnitError, declared_unit, parse_unit
 
 

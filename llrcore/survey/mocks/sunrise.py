@@ -5,9 +5,10 @@ import re
 from astropy import units as u
 
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.survey.fitsfile import Hdu, image_hdu, number, stored_shape
-from llrcore.survey.mock_settings import DeclaredMock
+from llrcore.survey.fits.hdus import Hdu, image_hdu, stored_shape
+from llrcore.survey.fits.headers import number
 from llrcore.survey.mocks.source import Source, header_redshift, plane_of
+from llrcore.survey.settings import DeclaredMock
 from llrcore.survey.units import unit_of
 
 _VIEW = re.compile(r"(CAMERA\d+)-BROADBAND(-NONSCATTER)?")

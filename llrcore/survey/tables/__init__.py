@@ -1,1 +1,1 @@
-"""A reader for each table format. `llrcore.survey.tablefile` chooses among them."""
+"""A reader for each table format. `reading` chooses among them."""

@@ -16,7 +16,7 @@ from astropy.io import fits, votable
 from astropy.table import Table
 
 from llrcore.errors import InputError
-from llrcore.survey.fitslayout import extents
+from llrcore.survey.fits.layout import extents
 from llrcore.survey.tables.stored import StoredTable, check_size, choose_table, column_name, opened, read_all
 
 

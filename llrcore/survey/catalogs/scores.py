@@ -5,7 +5,7 @@ import pandas as pd
 from llrcore import columns
 from llrcore.survey.catalogs.quantities import convert
 from llrcore.survey.catalogs.settings import Column
-from llrcore.survey.tablefile import read_table
+from llrcore.survey.tables.reading import read_table
 
 _KNOWN = [
     *columns.MEASURED,

@@ -12,7 +12,7 @@ from llrcore.survey.tables.stored import StoredTable, column_name
 ID_COLUMNS = ("id", "galaxy_id")
 
 
-def read_stored(
+def read_as_stored(
     url: str,
     *,
     table: int | str | None = None,
@@ -62,7 +62,7 @@ def read_table(
     The table. Its ``attrs["units"]`` maps a column to the unit that the file states for it.
     """
     kept = {*required, *(only or ())}
-    stored = read_stored(url, table=table, names=names, wanted=kept, only=only is not None)
+    stored = read_as_stored(url, table=table, names=names, wanted=kept, only=only is not None)
     if table is None and len(stored.tables) > 1:
         raise InputError(f"{url} holds several tables ({', '.join(stored.tables[:30])}). Set `table` to one.")
     found: dict[str, pd.Series] = {}

@@ -5,12 +5,12 @@ from llrcore.report.inputs import Results
 from llrcore.stats.comparison import compare
 from llrcore.store import urls
 from llrcore.store.manifest import digest
-from llrcore.survey.scorefile import read_scores
+from llrcore.survey.catalogs.scores import read_scores
 from llrjobs.plan import holds_table
 from llrjobs.planning import result_tasks
-from llrjobs.provenance import package_versions
 from llrjobs.steps.report import write_report
 from llrjobs.study import Study
+from llrjobs.versions import package_versions
 
 
 def compare_table(url: str, *, out: str, study: Study, control_scores: str | None) -> None:

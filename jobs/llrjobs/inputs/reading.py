@@ -18,11 +18,11 @@ from llrcore.imaging.geometry import central
 from llrcore.imaging.pixels import SOFTENING_PER_RMS, needed_px, stamp_px
 from llrcore.mock.sky import Layout
 from llrcore.seeds import stable_hash
-from llrcore.survey.archive import Companions, named_field
 from llrcore.survey.fields import locate
 from llrcore.survey.identifiers import file_stem
 from llrcore.survey.observations import Observation, SurveyImage, open_image
 from llrcore.survey.psf import read_psf
+from llrcore.survey.sdss_names import Companions, named_field
 from llrcore.survey.units import UnknownUnitError
 from llrjobs.study import ObservedEntry, SkyEntry, Study
 

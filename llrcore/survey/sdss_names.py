@@ -1,4 +1,4 @@
-"""SDSS's file names and folder trees, and the psField and tsField that belong to a field."""
+"""How SDSS names a field, in objIDs, files and folders, and where its psField and tsField lie."""
 
 import glob
 import re
@@ -6,6 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import pandas as pd
+
+from llrcore.columns import SDSS_FIELD
 from llrcore.store import urls
 
 FieldNumbers = tuple[int, int, int]
@@ -18,6 +21,12 @@ _FIELD_NAMES = (
 _COMPANION_NAME = re.compile(r"([pt])sField-(\d{6})-(\d)-(?:\d+-)?(\d{4})\.fits?(\.gz|\.bz2)?$")
 _DAS_FOLDER = re.compile(r"(?P<root>.*?/(?:(?P<rerun>\d+)/)?)corr/(?P<camcol>\d)")
 _SAS_FOLDER = re.compile(r"(?P<root>.*)/photoObj/frames/(?P<rerun>\d+)/(?P<run>\d+)/(?P<camcol>\d)")
+
+_BITS = {"run": (32, 16), "rerun": (48, 11), "camcol": (29, 3), "field": (16, 12)}
+"""Each number's lowest bit in an objID, and its count of bits."""
+
+_OBJID = r"5[0-9]{17}|1[0-9]{18}"
+"""Sky version 1, up to DR7, or 2."""
 
 
 class NamedField(NamedTuple):
@@ -34,6 +43,17 @@ class Companions(NamedTuple):
     psfield: str = ""
     tsfield: str = ""
     version: str = ""
+
+
+def sdss_fields(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return ``run``, ``rerun``, ``camcol`` and ``field`` for each row, with NaN where they are unknown.
+
+    They are the catalogue's own columns, or else those that an ``id`` holds if it is a photometric objID.
+    """
+    numbers = rows["id"][rows["id"].str.fullmatch(_OBJID)].astype("int64")
+    decoded = pd.DataFrame({name: numbers // 2**low % 2**bits for name, (low, bits) in _BITS.items()})
+    decoded = decoded[decoded["camcol"].between(1, 6) & (decoded["run"] > 0)]
+    return rows.reindex(columns=list(SDSS_FIELD)).astype("float64").fillna(decoded)
 
 
 def named_field(url: str) -> NamedField | None:

@@ -19,7 +19,7 @@ from llrcore.survey.catalogs.load import load_catalog
 from llrcore.survey.catalogs.stages import Catalog
 from llrcore.survey.identifiers import HSC_NAME, file_stem, image_ids, split_of
 from llrcore.survey.psf import psf_url
-from llrjobs.placing import check_companions, companions_of, field_images, place
+from llrjobs.inputs.fields import check_companions, companions_of, field_images, place
 from llrjobs.rejects import Rejects
 from llrjobs.study import SKY, ObservedEntry, SimulationEntry, SkyEntry, Study
 

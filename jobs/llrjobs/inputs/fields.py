@@ -8,9 +8,9 @@ from llrcore.columns import SKY_POSITION
 from llrcore.errors import InputError
 from llrcore.imaging.pixels import needed_px
 from llrcore.store import urls
-from llrcore.survey.archive import Companions, find_companions, named_field
 from llrcore.survey.fields import fields_by_number, fields_by_position
-from llrcore.survey.fitsfile import band_name
+from llrcore.survey.fits.headers import band_name
+from llrcore.survey.sdss_names import Companions, find_companions, named_field
 from llrjobs.study import ObservedEntry, Study
 
 

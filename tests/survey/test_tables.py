@@ -16,8 +16,8 @@ from llrcore.store import urls
 from llrcore.survey import streams
 from llrcore.survey.catalogs.load import load_catalog
 from llrcore.survey.catalogs.settings import Catalogued
-from llrcore.survey.tablefile import read_table
 from llrcore.survey.tables import stored
+from llrcore.survey.tables.reading import read_table
 
 IDS = [587722953305227532, 587722953305227533]
 TABLE = Table(
