@@ -28,6 +28,7 @@ from llrcore.survey.fits.headers import band_name
 from llrcore.survey.mocks import find_source, simulated_from
 from llrcore.survey.settings import DeclaredMock, Survey
 from llrjobs.graph import STEPS
+from llrjobs.networks import load_network
 from llrjobs.plan import NETWORKS, Plan, open_reference, read_method
 from llrjobs.rejects import Rejects
 from llrjobs.shards import read_records, record_key
@@ -213,16 +214,12 @@ class Reference:
     @cached_property
     def _networks(self) -> dict[int, list["PixelCNN"]]:
         from llrcore.model.devices import claim_devices
-        from llrcore.model.network import PixelCNN
 
         xla = claim_devices(self._method.size).xla
-
-        def load(name: str, seed: int) -> PixelCNN:
-            network = PixelCNN.from_bytes(self._plan.network(name, seed).read("network.npz"))
-            network.compile(jit_compile=xla)
-            return network
-
-        return {seed: [load(name, seed) for name in NETWORKS] for seed in self._method.training_seeds}
+        return {
+            seed: [load_network(self._plan.network(name, seed), xla=xla) for name in NETWORKS]
+            for seed in self._method.training_seeds
+        }
 
 
 def _declared(dataset: str, keys: dict[str, Any]) -> DeclaredMock:

@@ -1,15 +1,11 @@
 """A shard of prepared images: Parquet rows and TFRecord pixels under one name, joined by ``key``."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.errors import DamagedFileError
 from llrcore.mock.prepare import Sample
-from llrcore.store import urls
-from llrcore.store.manifest import MANIFEST, Folder, FolderWriter
+from llrcore.store.manifest import Folder, FolderWriter
 from llrcore.store.records import decode_records, encode_records
 
 REPEAT = "repeat"
@@ -51,17 +47,3 @@ class ShardWriter:
 def read_records(folder: Folder, name: str) -> dict[str, dict[str, Array]]:
     """Return a shard's arrays by key and name."""
     return decode_records(folder.read(f"{name}.tfrecord"))
-
-
-def network_checksum(trained: Folder) -> str:
-    """Identify a network by its content: training again on a GPU gives another under the same key."""
-    return str(trained.files["network.npz"]["sha256"])
-
-
-def require_networks(scored: Iterable[Folder], checksums: dict[str, str]) -> None:
-    """Refuse scored shards whose networks have been trained again since, and mark them all as unfinished."""
-    stale = [part.url for part in scored if part.read_json("networks") != checksums]
-    for url in stale:
-        urls.remove(f"{url}/{MANIFEST}")
-    if stale:
-        raise DamagedFileError(f"{stale[0]}/networks.json", "its shard was scored by earlier networks")

@@ -6,9 +6,9 @@ from llrcore import columns
 from llrcore.stats.comparison import compare
 from llrcore.store.manifest import FolderWriter
 from llrcore.store.tables import stack
+from llrjobs.networks import require_networks
 from llrjobs.plan import Plan, Task
 from llrjobs.rejects import check_losses
-from llrjobs.shards import require_networks
 from llrjobs.steps import Advance
 
 _FIRST = ["dataset", "id", "galaxy_id", "seed", "llr", "logp_observed", "logp_sersic", *columns.MEASURED]

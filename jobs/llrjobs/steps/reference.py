@@ -9,8 +9,8 @@ from llrcore.model.spec import network_spec
 from llrcore.store import urls
 from llrcore.store.manifest import FORMAT_VERSION, Folder, FolderWriter, digest
 from llrjobs.logs import log
+from llrjobs.networks import NETWORK_FILE, network_checksum, require_networks
 from llrjobs.plan import Plan, Task, require_replaceable
-from llrjobs.shards import network_checksum, require_networks
 from llrjobs.steps import Advance
 from llrjobs.study import SKY
 from llrjobs.versions import package_versions
@@ -40,7 +40,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     members = calibration.read_table("members")
     counts = members["split"].value_counts().to_dict() | {"twins_in_own_field": int(members["own_sky"].sum())}
     # Not the present time: two copies of this step must write the same bytes.
-    created = max(urls.modified(f"{trained.folder}/network.npz") for trained in plan.tasks["train"])
+    created = max(urls.modified(f"{trained.folder}/{NETWORK_FILE}") for trained in plan.tasks["train"])
     provenance = {
         "id": task.key,
         "format_version": FORMAT_VERSION,

@@ -12,8 +12,9 @@ from llrcore.model.summary import RING_RADII_PX, ring_means, totals
 from llrcore.store.manifest import Folder, FolderWriter
 from llrcore.store.records import encode_records, record_spans
 from llrcore.store.tables import stack
+from llrjobs.networks import load_network, network_checksum
 from llrjobs.plan import NETWORKS, Plan, Task, open_results
-from llrjobs.shards import REPEAT, network_checksum, read_records
+from llrjobs.shards import REPEAT, read_records
 from llrjobs.steps import Advance
 
 _networks: dict[str, PixelCNN] = {}
@@ -71,6 +72,5 @@ def _load(trained: Folder, xla: bool) -> PixelCNN:
     """Download and trace a network once in a process, however many shards it scores."""
     checksum = network_checksum(trained)
     if checksum not in _networks:
-        _networks[checksum] = PixelCNN.from_bytes(trained.read("network.npz"))
-        _networks[checksum].compile(jit_compile=xla)
+        _networks[checksum] = load_network(trained, xla=xla)
     return _networks[checksum]

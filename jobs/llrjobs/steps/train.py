@@ -19,6 +19,7 @@ from llrcore.store import urls
 from llrcore.store.manifest import FolderWriter, read_sealed, write_sealed
 from llrjobs.logs import event, log
 from llrjobs.metrics.report import round_finished
+from llrjobs.networks import NETWORK_FILE
 from llrjobs.plan import Plan, Task
 from llrjobs.shards import read_records, record_key
 from llrjobs.steps import Advance
@@ -59,7 +60,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
         if training.interrupted:
             save()
             raise StoppedError(f"Training was stopped at step {training.step}. Run again to continue.")
-    writer.write("network.npz", training.network().to_bytes())
+    writer.write(NETWORK_FILE, training.network().to_bytes())
     writer.write_table("history", pd.DataFrame(training.history).assign(**where))
 
 
