@@ -24,20 +24,30 @@ from llrjobs import logs
 logs.configure()
 logs.log.error("%s", sys.argv[1], exc_info=OSError(sys.argv[1]), extra={"fields": {"url": sys.argv[1]}})
 """
+CRASH = """
+import sys
+from llrjobs import cli
+def fail():
+    raise RuntimeError(sys.argv[1])
+cli.app = fail
+cli.main()
+"""
 
 
 @pytest.mark.parametrize("form", ["text", "json"])
-def test_a_log_hides_the_credentials_that_an_error_quotes(form):
+@pytest.mark.parametrize(("program", "code"), [(LOG, 0), (CRASH, 1)], ids=["logged", "unexpected"])
+def test_a_log_hides_the_credentials_that_an_error_quotes(form, program, code):
     quoted = (
         'at "http://me:hunter@2@store:9000/a.fits?X-Amz-Signature=beef&b=cafe" and s3://b/broadband_?.fits'
     )
     done = subprocess.run(
-        [sys.executable, "-c", LOG, " ".join([quoted, *SECRETS.values()])],
+        [sys.executable, "-c", program, " ".join([quoted, *SECRETS.values()])],
         env=os.environ | SECRETS | {"LLR_LOG_FORMAT": form},
         capture_output=True,
         text=True,
-        check=True,
+        check=False,
     )
+    assert done.returncode == code
     assert [word for word in ("hunter", "beef", "cafe", *SECRETS.values()) if word in done.stderr] == []
     assert "store:9000/a.fits" in done.stderr
     assert "s3://b/broadband_?.fits" in done.stderr

@@ -32,9 +32,7 @@ def main() -> None:
     except LlrError as error:
         logs.log.error("%s", error, extra={"fields": {"exit_code": error.exit_code}})
         sys.exit(error.exit_code)
-    except Exception as error:
-        if not logs.structured():
-            raise
+    except Exception as error:  # noqa: BLE001 - the log hides credentials; Python's own traceback would not
         logs.log.exception("Unexpected %r", error)
         sys.exit(LlrError.exit_code)
 
