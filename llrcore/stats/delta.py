@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from llrcore.arrays import Array
 from llrcore.columns import OBSERVED, TWINS
 from llrcore.stats.influence import difference, fold, mean_influence
-from llrcore.stats.matching import Matching, match_samples, unmatched
+from llrcore.stats.matching import Matching
 from llrcore.stats.sample import Sample
 
 RESAMPLES = 1000
@@ -45,25 +44,6 @@ class Delta:
     simulation_uncovered: float
 
 
-def delta_llr(
-    observed: pd.DataFrame,
-    other: pd.DataFrame,
-    *,
-    matched: bool,
-    rng: np.random.Generator,
-    resamples: int = RESAMPLES,
-) -> Delta:
-    """Return Δ⟨LLR⟩ between two sets of rows of :func:`llrcore.stats.galaxies.per_image`.
-
-    Twins are paired with their parents; any other dataset is independent of ``observed``, whatever its
-    IDs. ``observed`` against itself gives zero with the error of its own mean. Either side may be empty.
-    ``rng`` and ``resamples`` affect only the interval: the error needs no random draws.
-    """
-    baseline, sample = Sample.of(observed), Sample.of(other)
-    matching = (match_samples if matched else unmatched)(baseline, sample)
-    return delta_of_samples(baseline, sample, matching, rng=rng, resamples=resamples)
-
-
 def delta_of_samples(
     observed: Sample,
     other: Sample,
@@ -72,7 +52,12 @@ def delta_of_samples(
     rng: np.random.Generator,
     resamples: int = RESAMPLES,
 ) -> Delta:
-    """Do what :func:`delta_llr` does, for samples and weights that are built already."""
+    """Return Δ⟨LLR⟩ between two samples, under the weights of ``matching``.
+
+    Twins are paired with their parents; any other dataset is independent of ``observed``, whatever its
+    IDs. ``observed`` against itself gives zero with the error of its own mean. Either side may be empty.
+    ``rng`` and ``resamples`` affect only the interval: the error needs no random draws.
+    """
     mean = float(matching.weights @ other.llr) if matching.n_effective else np.nan
     value = error = low = high = np.nan
     if matching.possible:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from llrcore.arrays import Array
 from llrcore.stats.balancing import (
@@ -58,15 +57,6 @@ class Matching:
         return self.n_effective > 0 and self.observed_n_effective > 0
 
 
-def match(observed: pd.DataFrame, other: pd.DataFrame) -> Matching:
-    """Weight ``other`` to ``observed``, both rows of :func:`llrcore.stats.galaxies.per_image`.
-
-    Images outside the region that both sides populate get no weight. The remaining observed galaxies
-    keep equal weights, and the others are weighted by entropy balancing. No LLR is used.
-    """
-    return match_samples(Sample.of(observed), Sample.of(other))
-
-
 def unmatched(observed: Sample, other: Sample) -> Matching:
     """Return the weights of a raw comparison, in which every galaxy counts equally."""
     return Matching(
@@ -84,7 +74,11 @@ def unmatched(observed: Sample, other: Sample) -> Matching:
 
 
 def match_samples(observed: Sample, other: Sample) -> Matching:
-    """Do what :func:`match` does, for samples that are built already."""
+    """Weight ``other`` to ``observed``.
+
+    Images outside the region that both sides populate get no weight. The remaining observed galaxies
+    keep equal weights, and the others are weighted by entropy balancing. No LLR is used.
+    """
     low, high = _common_range(observed, other)
     observed_covered, covered = (
         np.logical_and.reduce((side.properties >= low) & (side.properties <= high))

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from llrcore.stats.delta import delta_llr
+from llrcore.stats.delta import delta_of_samples
 from llrcore.stats.galaxies import per_image
-from llrcore.stats.matching import match
+from llrcore.stats.matching import match_samples, unmatched
+from llrcore.stats.sample import Sample
 from stats.populations import population, scores
 
 
@@ -21,8 +22,14 @@ def draw(seed, n=500, **options):
     return sides(population(rng, "observed", n), population(rng, "sim", n, **options))
 
 
+def match(observed, other):
+    return match_samples(Sample.of(observed), Sample.of(other))
+
+
 def delta(observed, other, matched=False):
-    return delta_llr(observed, other, matched=matched, rng=np.random.default_rng(0))
+    samples = Sample.of(observed), Sample.of(other)
+    matching = (match_samples if matched else unmatched)(*samples)
+    return delta_of_samples(*samples, matching, rng=np.random.default_rng(0))
 
 
 def test_raw_error_and_interval_agree_with_scipy():
