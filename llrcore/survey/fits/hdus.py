@@ -55,7 +55,7 @@ def as_float64(stored: Array) -> Array:
 
 
 def stored_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
-    """Return the same without a copy, in the type that it is stored in."""
+    """Return what `image_plane` does without a copy, in the type that it is stored in."""
     planes = hdu.data.reshape(-1, *stored_shape(hdu))
     if len(planes) > 1 and (plane is None or plane >= len(planes)):
         raise InputError(
