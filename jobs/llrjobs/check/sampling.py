@@ -121,7 +121,7 @@ def _recording(findings: Findings) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        absent = isinstance(error, urls.MissingFileError) or "no file matches" in str(error).lower()
+        absent = isinstance(error, urls.MissingFileError)
         hint = (
             " If they are yet to be downloaded, run `llr fetch`." if absent and findings.study.fetch else ""
         )

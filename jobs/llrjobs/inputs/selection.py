@@ -224,7 +224,7 @@ def _without_repeats(
 
 def _find(pattern: str, dataset: str) -> list[urls.File]:
     if not (files := urls.find(pattern)):
-        raise InputError(
+        raise urls.MissingFileError(
             f"{dataset}: no file matches {pattern}. "
             "Give files, as in `folder/*.fits`, from the study's folder or from --data-root."
         )
