@@ -13,7 +13,7 @@ from llrcore.model.spec import NetworkSpec, network_spec, schedule
 
 _SIGMAS, _PATIENCE = 5, 30
 _STEPS = (25, 50, 100, 200, 400, 800)
-_RATES, _TRIAL_STEPS = (1e-3, 3e-3, 1e-2, 3e-2), 200
+_RATES, _TRIAL_STEPS = (1e-3, 3e-3, 1e-2, 3e-2), 100
 
 Attempt = Callable[[int, float], Pair]
 
