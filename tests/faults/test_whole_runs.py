@@ -63,7 +63,7 @@ def test_signals_save_a_checkpoint_and_training_continues_exactly(run):
             def hook(request, first=first, pid=whole.pid, number=number, send=send):
                 if is_checkpoint(request) and first.acquire(blocking=False):
                     send(pid, number)
-                    time.sleep(3)  # for the signal to be passed on
+                    time.sleep(8)  # for the signal to be passed on
 
             run.relay.watch(hook)
             output = whole.communicate(timeout=1200)[1]
