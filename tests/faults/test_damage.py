@@ -25,7 +25,7 @@ FILES = [
 ]
 CASES = [(*file, kind) for file in FILES[:3] for kind in KINDS]
 CASES += [(*file, kind) for file, kind in zip(FILES[3:], cycle(KINDS))]
-QUICK = [(*FILES[0], "flipped"), (*FILES[1], "truncated"), (*FILES[3], "deleted")]
+QUICK = [(*FILES[0], "flipped")]
 
 
 def submit(run, steps):

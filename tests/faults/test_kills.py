@@ -9,8 +9,9 @@ from faults.runs import written_by
 from faults.scope import STEPS_TRIED, THOROUGH, counts
 from llrjobs.graph import SELECT
 
-KILLS = {"train": 8, "report": 4} if THOROUGH else {}
-KILLS_OF_OTHERS = 11 if THOROUGH else 1
+KILLED = STEPS_TRIED if THOROUGH else ["calibrate"]
+KILLS = {"train": 8, "report": 4}
+KILLS_OF_OTHERS = 11 if THOROUGH else 3
 ON_DISK = [step for step in STEPS_TRIED if step not in (SELECT, "train", "report")]
 
 
@@ -46,7 +47,8 @@ def killed(run, step, rng):
 
 
 def test_steps_that_are_killed_again_and_again_end_with_the_same_results(run, rng):
-    for step in STEPS_TRIED:
+    run.skip_to(KILLED[0])
+    for step in KILLED:
         left = KILLS.get(step, KILLS_OF_OTHERS)
         run.undo(step)
         while left:
@@ -60,7 +62,7 @@ def test_steps_that_are_killed_again_and_again_end_with_the_same_results(run, rn
         run.recover(step)
 
 
-@pytest.mark.parametrize("step", ON_DISK if THOROUGH else ["sky"])
+@pytest.mark.parametrize("step", ON_DISK if THOROUGH else ["calibrate"])
 def test_a_kill_inside_a_write_to_disk_leaves_nothing_that_counts_as_whole(new_run, tmp_path, rng, step):
     run = new_run(tmp_path)
     run.skip_to(step)

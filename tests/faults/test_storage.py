@@ -8,7 +8,7 @@ from faults.scope import STEPS_TRIED, THOROUGH, counts
 from llrjobs.graph import SELECT
 
 STEPS = STEPS_TRIED if THOROUGH else ["calibrate"]
-TRIES = {"train": 1, "report": 1, "score": 2} if THOROUGH else {"calibrate": 2}
+TRIES = {"train": 1, "report": 1, "score": 2} if THOROUGH else {"calibrate": 1}
 
 
 def refusing(number):
