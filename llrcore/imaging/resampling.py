@@ -39,18 +39,16 @@ def resample(image: Array, ratio: float, *, within: Shape | None = None) -> Arra
     """Share each pixel's flux among pixels ``ratio`` times as wide by a windowed sinc, which adds no blur.
 
     The result has a margin, and rings around sharp features until it is convolved with a PSF. With
-    ``within``, only as much of its middle is made as covers that shape. It is in single precision, as
-    twins and PSFs are.
+    ``within``, only as much of its middle is made as covers that shape. It has the precision of ``image``.
     """
-    image = image.astype("float32", copy=False)
     for axis in (0, 1):
-        blocks = _sinc_blocks(len(image), ratio, within and within[axis])
+        blocks = _sinc_blocks(len(image), ratio, within and within[axis], image.dtype.name)
         image = np.concatenate([shares @ image[old] for old, shares in blocks]).T
     return image
 
 
 @lru_cache(maxsize=8)
-def _sinc_blocks(size: int, ratio: float, within: int | None) -> list[tuple[slice, Array]]:
+def _sinc_blocks(size: int, ratio: float, within: int | None, dtype: str) -> list[tuple[slice, Array]]:
     """Return, for each block of new pixels, the old ones that reach it and their ``[new, old]`` shares."""
     band = min(ratio, 1)
     reach = SINC_REACH_PX / band
@@ -66,7 +64,7 @@ def _sinc_blocks(size: int, ratio: float, within: int | None) -> list[tuple[slic
     for first in range(0, count, _BLOCK_PX):
         end = min(first + _BLOCK_PX, count)
         near = slice(*np.searchsorted(old[:, 0], (first - reach, end + reach)))
-        blocks.append((near, matrix[near, first + 1 : end + 1].T.astype("float32", "C")))
+        blocks.append((near, matrix[near, first + 1 : end + 1].T.astype(dtype, "C")))
     return blocks
 
 

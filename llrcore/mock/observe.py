@@ -23,7 +23,7 @@ def through_telescope(
     """
     ratio = pixel_scale_arcsec / mock.pixel_scale_arcsec
     if pixel_once:
-        image = resample(mock.image, ratio, within=canvas_shape(conditions.shape))
+        image = resample(mock.image.astype("float32"), ratio, within=canvas_shape(conditions.shape))
     else:
         image = rebin(mock.image, ratio)
     y, x = (size // 2 - (size - 1) / 2 for size in image.shape)
@@ -37,7 +37,14 @@ def through_telescope(
 
 
 def add_noise(galaxy: Array, sky: Array, *, electrons_per_nmgy: float, rng: np.random.Generator) -> Array:
-    """Add shot noise to a galaxy, then a patch of sky, which brings its own noise. All are in nMgy."""
-    electrons = rng.poisson(np.maximum(galaxy, 0) * electrons_per_nmgy)
+    """Add shot noise to a galaxy, then a patch of sky, which brings its own noise. All are in nMgy.
+
+    The noise has the Poisson mean and variance and, above a few electrons, its skew (Cornish–Fisher). A true
+    Poisson sampler uses as many random numbers as a pixel's value needs, so another processor's rounding
+    in one pixel would give every later pixel other noise.
+    """
+    mean = np.maximum(galaxy, 0) * np.float64(electrons_per_nmgy)
+    normal, skew = rng.standard_normal(mean.shape), np.minimum(mean, 1) / 6
+    electrons = mean + np.sqrt(mean - 2 * skew**2) * normal + skew * (normal**2 - 1)
     observed: Array = electrons / electrons_per_nmgy + central(sky, galaxy.shape)
     return observed

@@ -98,3 +98,24 @@ def test_toy_structure_moves_light_without_changing_the_total():
         np.testing.assert_array_equal(
             toy_galaxy.render(galaxy, core=0), smooth if galaxy.quiescent else others[2]
         )
+
+
+@pytest.mark.parametrize("electrons", [0, 0.2, 1, 10, 1000])
+def test_shot_noise_has_the_poisson_moments(electrons):
+    galaxy, rng = np.full((1000, 1000), electrons / 4), np.random.default_rng(0)
+    noise = 4 * add_noise(galaxy, np.zeros_like(galaxy), electrons_per_nmgy=4, rng=rng) - electrons
+    # Four errors of each moment, for a million pixels.
+    assert noise.mean() == pytest.approx(0, abs=0.004 * electrons**0.5)
+    assert noise.var() == pytest.approx(electrons, rel=0.008)
+    if electrons >= 10:
+        assert (noise**3).mean() == pytest.approx(electrons, abs=0.018 * electrons**1.5)
+
+
+def test_rounding_in_a_galaxy_does_not_change_its_noise():
+    rng = np.random.default_rng(0)
+    galaxy, sky = np.pad(rng.random((32, 32)), 16), np.zeros((64, 64))
+    one, other = (
+        add_noise(light, sky, electrons_per_nmgy=900, rng=np.random.default_rng(1))
+        for light in (galaxy, galaxy + rng.normal(0, 1e-7, galaxy.shape))
+    )
+    np.testing.assert_allclose(one, other, atol=1e-4)

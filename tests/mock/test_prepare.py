@@ -88,7 +88,6 @@ def test_regression_prepared_pixels_belong_to_this_method_version(sky):
     """A snapshot, not a known answer. If it must change, raise METHOD_VERSION with it."""
     prepare = preparation(sky)
     galaxy, mock = measured(prepare), Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
-    # Shot noise is left out: a last digit that differs between processors changes a Poisson draw.
     twin = draw_twin(galaxy.twin_profile, PSF, (96, 96))
     simulated = through_telescope(mock, conditions(), pixel_scale_arcsec=0.396, pixel_once=True)
     found = [float((image**2).sum()) for image in (prepare.observed(galaxy).pixels, twin, simulated)]
