@@ -42,16 +42,17 @@ def run(seconds: int = 10, seeds: int = 3, galaxies: int = 32_000, held_out: int
     universe = make_universe(train=galaxies, test=held_out)
     paces = in_turns([partial(one.train, universe, _PACING_STEPS, twins=False, seed=0) for one in CANDIDATES])
     steps = [round(_PACING_STEPS * seconds / pace.seconds) for pace in paces]
-    trained = in_turns(
-        [
-            partial(one.train, universe, count, twins=twins, seed=seed)
-            for one, count in zip(CANDIDATES, steps, strict=True)
-            for seed in range(seeds)
-            for twins in (False, True)
-        ]
-    )
-    pairs = list(map(Pair, trained[::2], trained[1::2]))
-    return [_result(one, steps[k], pairs[k * seeds : (k + 1) * seeds]) for k, one in enumerate(CANDIDATES)]
+    calls = [
+        partial(one.train, universe, count, twins=twins)
+        for one, count in zip(CANDIDATES, steps, strict=True)
+        for twins in (False, True)
+    ]
+    # A seed at a time, since every waiting process holds its share of the GPU's memory.
+    trained = [in_turns([partial(call, seed=seed) for call in calls]) for seed in range(seeds)]
+    return [
+        _result(one, steps[k], [Pair(*networks[2 * k : 2 * k + 2]) for networks in trained])
+        for k, one in enumerate(CANDIDATES)
+    ]
 
 
 def _result(one: Candidate, steps: int, pairs: Sequence[Pair]) -> Result:
