@@ -38,7 +38,7 @@ submitters: []
 
 # Every pod but those of `gpu`. Each works on one thread.
 cpu:
-  # The requests and limits of one pod. A task takes about 1.2 GB; `compare` 1.5 GB for a million scores.
+  # The requests and limits of one pod. A network takes up to 1.4 GB; `compare` 1.5 GB for a million scores.
   resources:
     requests: {cpu: "1", memory: 2Gi, ephemeral-storage: 1Gi}
     limits: {memory: 8Gi}

@@ -22,17 +22,20 @@ COSTS = {
     "sky field": Cost(0.7),
     "sky patch": Cost(0, 54e3),  # with the reference's copy of the test patches
     "field cut from": Cost(0.3),
-    "observed galaxy": Cost(0.023, 10e3),
-    "simulated galaxy": Cost(0.012),
-    "scored image": Cost(0, 17e3),
-    "small network": Cost(5, 2e6),
-    "small training image": Cost(3e-3),
-    "small scored image": Cost(1e-3),
+    "observed galaxy": Cost(0.024, 11e3),
+    "simulated galaxy": Cost(0.016),
+    "scored image": Cost(0, 19e3),
+    "small network": Cost(12, 0.3e6),
+    "small training image": Cost(6e-3),
+    "small scored image": Cost(2e-3),
     "full network": Cost(60, 130e6),
     "full training image": Cost(3e-4),
     "full scored image": Cost(1e-4),
 }
-"""For SDSS-sized stamps on local disk. The rows of a size are for each network."""
+"""For SDSS-sized stamps on local disk. The rows of a size are for each network.
+
+Those of galaxies and of ``small`` follow `python -m benchmarks scale`. Those of ``full`` are guesses.
+"""
 
 _PATCHES_PER_FIELD = 460
 _CONTROL_IMAGES, _MOST_CONTROLLED = 9, 1024
