@@ -45,6 +45,8 @@ def test_signals_save_a_checkpoint_and_training_continues_exactly(run):
     counts["kills of a live step", "train SIGTERM"] += 1
     counts["results", "checkpoints saved on a signal inside a round"] += stopped_at % 100 > 0
 
+    # A shell starts a background job with SIGINT ignored, which its children would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Ctrl-C reaches every process of the terminal; SIGTERM only the first.
     for number, send in ((signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)):
         arguments = [
