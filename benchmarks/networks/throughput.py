@@ -45,6 +45,7 @@ def _train_plain(budget: Schedule, universe: Universe, *, twins: bool) -> Traine
     import keras
 
     from benchmarks.networks.plain import PlainPixelCNN
+    from llrcore.model.devices import fit_in_order
     from llrcore.model.training import adam, orient
 
     keras.utils.set_random_seed(0)
@@ -54,10 +55,9 @@ def _train_plain(budget: Schedule, universe: Universe, *, twins: bool) -> Traine
     images, rng = universe.images("train", twins=twins)[:, 0], generator(0, "plain")
     order = np.resize(rng.permutation(len(images)), budget.steps * budget.batch_size)
     shown = np.asarray(orient(images[order], rng.integers(8, size=len(order))))
-    fit = partial(network.fit, batch_size=budget.batch_size, shuffle=False, verbose=0)
-    fit(shown[: budget.batch_size])
+    fit_in_order(network, shown[: budget.batch_size], budget.batch_size)
     warm = time.perf_counter()
-    fit(shown[budget.batch_size :])
+    fit_in_order(network, shown[budget.batch_size :], budget.batch_size)
     validation = log_likelihood_maps(network, universe.images("validation", twins=twins)[:, 0]).mean()
     return Trained(
         start_up_seconds=warm - started,

@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 
+from llrcore.arrays import Array
 from llrcore.model.spec import Size
 
 _GPU_SCORING_BATCH = 256
@@ -67,3 +68,19 @@ def claim_devices(size: Size) -> Devices:
         scoring_batch=_GPU_SCORING_BATCH,
         strategy=tf.distribute.MirroredStrategy() if len(gpus) > 1 else None,
     )
+
+
+def fit_in_order(model: keras.Model, inputs: Array | tuple[Array, ...], batch_size: int) -> float:
+    """Take one training step for each batch of ``inputs``, and return the model's mean loss."""
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        # Keras would batch arrays under tf.data's autotuner, which sleeps for ever longer spells.
+        # On busy cores `fit` then waits for the last to end, which can take as long as all the steps did.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        batches = tf.data.Dataset.from_tensor_slices((inputs,)).batch(batch_size, drop_remainder=True)
+        fitted = model.fit(batches.with_options(options), shuffle=False, verbose=0)
+    else:
+        fitted = model.fit(inputs, batch_size=batch_size, shuffle=False, verbose=0)
+    return float(fitted.history["loss"][-1])

@@ -12,7 +12,7 @@ from keras import ops
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError
-from llrcore.model.devices import Devices
+from llrcore.model.devices import Devices, fit_in_order
 from llrcore.model.network import PixelCNN
 from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import NetworkSpec, Schedule
@@ -107,10 +107,8 @@ class Training:
         while self.step < self.schedule.steps and not self.interrupted:
             start = self._round_start()
             stop = min(start + self.schedule.round_steps, self.schedule.steps)
-            fitted = self._objective.fit(
-                self._batches(self.step, stop), batch_size=self.schedule.batch_size, shuffle=False, verbose=0
-            )
-            train, weights = -float(fitted.history["loss"][-1]), self._weights()
+            loss = fit_in_order(self._objective, self._batches(self.step, stop), self.schedule.batch_size)
+            train, weights = -loss, self._weights()
             if not (np.isfinite(train) and np.isfinite(weights).all()):
                 raise InputError(
                     f"The training loss became NaN between steps {start} and {stop}. "
