@@ -7,10 +7,13 @@ They work on an image that is turned by 180°, so that earlier pixels lie at lar
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal
 
+import numpy as np
 from keras import ops
 
+from llrcore.model.spec import NetworkSpec
 from llrcore.model.weights import Filters, Tensor, WeightBank
 
 Kernel = tuple[int, int]
@@ -28,8 +31,13 @@ class Stream:
     value: Tensor
 
     @cached_property
-    def activated(self) -> Tensor:
-        return _concat_elu(self.value)
+    def elu(self) -> Tensor:
+        return ops.elu(self.value)
+
+    @cached_property
+    def concat_elu(self) -> Tensor:
+        """The ELU of both signs of each channel."""
+        return ops.elu(ops.concatenate([self.value, -self.value], axis=-1))
 
 
 class CausalConv:
@@ -55,40 +63,37 @@ class CausalConv:
     def __call__(self, weights: Sequence[Filters], x: Tensor) -> Tensor:
         kernel, bias = (ops.cast(part, x.dtype) for part in weights[self._number])
         if self._resample == "up":
-            return ops.conv_transpose(x, ops.transpose(kernel, (0, 1, 3, 2)), 2, padding="same") + bias
+            return ops.add(ops.conv_transpose(x, ops.transpose(kernel, (0, 1, 3, 2)), 2, "same"), bias)
         if self._resample == "down":
             # A coarse pixel stands for the earliest of its four, so it may not see the other three.
             x = shift(x, rows=1, columns=int(self._kernel == LEFT))
-        return ops.conv(x, kernel, 2 if self._resample else 1, padding="same") + bias
+        # TensorFlow fuses `ops.add` with the convolution, but not `+`.
+        return ops.add(ops.conv(x, kernel, 2 if self._resample else 1, padding="same"), bias)
 
 
 class GatedBlock:
     """A gated residual block of one stream. It also reads ``sides`` other streams."""
 
-    def __init__(self, bank: WeightBank, filters: int, kernel: Kernel, *, sides: int) -> None:
-        self._first = CausalConv(bank, 2 * filters, filters, kernel)
-        self._sides = [CausalConv(bank, 2 * filters, filters, gain=sides**-0.5) for _ in range(sides)]
-        self._second = CausalConv(bank, 2 * filters, 2 * filters, kernel, gain=0.3)
+    def __init__(self, bank: WeightBank, spec: NetworkSpec, kernel: Kernel, *, sides: int) -> None:
+        self._activate = attrgetter("elu" if spec.lean else "concat_elu")
+        filters, activated = spec.filters, spec.filters * (1 if spec.lean else 2)
+        self._first = CausalConv(bank, activated, filters, kernel)
+        self._sides = [CausalConv(bank, activated, filters, gain=sides**-0.5) for _ in range(sides)]
+        self._second = CausalConv(bank, activated, 2 * filters, kernel, gain=0.3)
 
     def __call__(
         self, weights: Sequence[Filters], x: Stream, *sides: Stream, dropout: Callable[[Tensor], Tensor]
     ) -> Stream:
-        hidden = self._first(weights, x.activated)
+        hidden = self._first(weights, self._activate(x))
         for conv, side in zip(self._sides, sides, strict=True):
-            hidden += conv(weights, side.activated)
-        value, gate = ops.split(self._second(weights, dropout(_concat_elu(hidden))), 2, axis=-1)
+            hidden += conv(weights, self._activate(side))
+        value, gate = ops.split(self._second(weights, dropout(self._activate(Stream(hidden)))), 2, axis=-1)
         return Stream(x.value + value * ops.sigmoid(gate))
 
 
 def shift(x: Tensor, *, rows: int = 0, columns: int = 0) -> Tensor:
     """Give each pixel the value from some rows and columns earlier, or zero beyond the edge."""
-    for axis, count in ((1, rows), (2, columns)):
-        if count:  # by split, since a slice's gradient is ten times slower in TensorFlow
-            dropped, kept = ops.split(x, [count], axis)
-            x = ops.concatenate([kept, ops.zeros_like(dropped)], axis)
-    return x
-
-
-def _concat_elu(x: Tensor) -> Tensor:
-    """Return the ELU of both signs of each channel."""
-    return ops.elu(ops.concatenate([x, -x], axis=-1))
+    inside = np.zeros(x.shape[1:], "float32")
+    inside[: len(inside) - rows, : inside.shape[1] - columns] = 1
+    # Slicing and padding, and their gradients, are slower in TensorFlow.
+    return ops.roll(x, (-rows, -columns), (1, 2)) * ops.cast(inside, x.dtype)

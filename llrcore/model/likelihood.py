@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 from keras import ops
+from numpy.typing import ArrayLike
 
 from llrcore.arrays import Array
 from llrcore.model.spec import CAP, IMAGE_PX
@@ -70,44 +71,49 @@ class Mixture:
     def log_prob(self, values: Tensor, images: Tensor, outputs: Tensor) -> Tensor:
         """Return the log probability of ``values``, given the earlier pixels of ``images``."""
         neighbours, guess, width = self._guess(images)
-        count = len(_NEIGHBOURS)
-        pulls, shifts, stretches, logits = ops.split(outputs, [count, count + 3, count + 6], axis=-1)
-        mean = guess + 0.2 * ops.sum(pulls * (neighbours - guess[..., None]), axis=-1)
-        log_widths = 5 * ops.tanh(stretches / 5) + np.log([0.9, 1.3, 1.5], dtype="float32")
-        z = (((values - mean) / width)[..., None] - shifts) * ops.exp(-log_widths)
-        log_weights = ops.log_softmax(5 * ops.tanh(logits / 5) + np.array([0, -1, -3], "float32"))
+        count, planes = len(_NEIGHBOURS), ops.transpose(outputs, (3, 0, 1, 2))
+        pulls, shifts, stretches, logits = ops.split(planes, [count, count + 3, count + 6])
+        mean = guess + 0.2 * ops.sum(pulls * (neighbours - guess), axis=0)
+        log_widths = 5 * ops.tanh(stretches / 5) + _by_plane(np.log([0.9, 1.3, 1.5]))
+        z = ((values - mean) / width - shifts) * ops.exp(-log_widths)
+        odds = ops.exp(5 * ops.tanh(logits / 5) + _by_plane([0, -1, -3]))
 
-        normal, heavy = ops.split(z, [2], axis=-1)
+        # No logarithms are needed until the end: the heavy tail keeps each sum from underflowing.
+        normal, heavy = ops.split(z, [2])
         spread = 2 + ops.square(heavy)
-        shapes = ops.concatenate([-0.5 * ops.square(normal) - _LOG_SQRT_2PI, -1.5 * ops.log(spread)], -1)
-        density = ops.logsumexp(log_weights + shapes - log_widths, axis=-1) - ops.log(width)
+        root = ops.sqrt(spread)
+        shapes = ops.concatenate([ops.exp(-0.5 * ops.square(normal) - _LOG_SQRT_2PI), 1 / (spread * root)])
+        density = ops.sum(odds * shapes * ops.exp(-log_widths), axis=0) / width
 
         # The t tail, ½ − z / 2√(2 + z²), is written so that it keeps its precision at large z.
-        far = 1 / (spread + ops.abs(heavy) * ops.sqrt(spread))
-        tails = ops.concatenate(
-            [0.5 * ops.erfc(normal / math.sqrt(2)), ops.where(heavy > 0, far, 1 - far)], -1
-        )
-        beyond = ops.log(ops.sum(ops.exp(log_weights) * tails, axis=-1))
-        return ops.where(values >= CAP, beyond, density)
+        far = 1 / (spread + ops.abs(heavy) * root)
+        tails = ops.concatenate([0.5 * ops.erfc(normal / math.sqrt(2)), ops.where(heavy > 0, far, 1 - far)])
+        beyond = ops.sum(odds * tails, axis=0)
+        return ops.log(ops.where(values >= CAP, beyond, density) / ops.sum(odds, axis=0))
 
     def _guess(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        flat = ops.pad(ops.reshape(images, (-1, IMAGE_PX**2)), ((0, 0), (0, 1)))
-        neighbours = ops.take(flat, self._index, axis=1)
+        by_pixel = ops.pad(ops.transpose(ops.reshape(images, (-1, IMAGE_PX**2))), ((0, 1), (0, 0)))
+        neighbours = ops.transpose(ops.take(by_pixel, self._index, axis=0), (0, 3, 1, 2))
         # Not a matrix product, which GPUs round to fewer digits than float32.
-        faint, bright = (ops.sum(neighbours * blend, axis=-1) for blend in self._blends.T)
+        faint, bright = (ops.sum(neighbours * _by_plane(blend), axis=0) for blend in self._blends.T)
         brightness = ops.square(faint)
         guess = faint + (bright - faint) * brightness / (brightness + (6 * self.sky_rms) ** 2)
         return neighbours, guess, ops.sqrt(self.sky_rms**2 + 0.05**2 * brightness)
 
 
+def _by_plane(values: ArrayLike) -> Array:
+    """Shape one value for each neighbour or part. That axis is first: a short last axis is slow on CPUs."""
+    return np.asarray(values, "float32").reshape(-1, 1, 1, 1)
+
+
 def _neighbour_index() -> Array:
-    """Return each pixel's neighbours as flat indices, shape ``(y, x, neighbour)``.
+    """Return each pixel's neighbours as flat indices, shape ``(neighbour, y, x)``.
 
     A neighbour beyond the edge is replaced by the nearest earlier pixel, so that a galaxy which fills the
     stamp does not seem to start from blank sky on every row. The first pixel gets the index of a zero.
     """
-    y, x = np.indices((IMAGE_PX, IMAGE_PX))[..., None]
-    dy, dx = np.array(list(_NEIGHBOURS)).T
+    y, x = np.indices((IMAGE_PX, IMAGE_PX))
+    dy, dx = np.array(list(_NEIGHBOURS)).T[..., None, None]
     own = y * IMAGE_PX + x
     index = np.maximum(y + dy, 0) * IMAGE_PX + np.clip(x + dx, 0, IMAGE_PX - 1)
     index = np.where(index < own, index, np.where(y > 0, own - IMAGE_PX, own - 1))

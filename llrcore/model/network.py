@@ -5,6 +5,7 @@ import json
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Literal
 
 import keras
@@ -21,6 +22,10 @@ from llrcore.seeds import generator
 _RESOLUTIONS = 3
 _MOST_SAVED_BYTES = 256 << 20
 
+# Of the stream above, unless it is only read from its skip connections, and of the stream to the left.
+_Blocks = tuple[GatedBlock | None, GatedBlock]
+_Resamplers = tuple[CausalConv | None, CausalConv]
+
 
 class PixelCNN(keras.Model):
     """Maps images ``(n, 32, 32)`` to the log-likelihood of each pixel, in nats and float32.
@@ -32,9 +37,9 @@ class PixelCNN(keras.Model):
         super().__init__(dtype="float32", name="pixelcnn")
         self.spec = spec
         self.likelihood = Mixture(spec.sky_rms) if spec.likelihood == "mixture" else Gaussian()
-        self._bank, rng = WeightBank(), generator(seed, "weights")
-        self._body = _Body(self._bank, spec, self.likelihood.channels, self.likelihood.outputs)
-        start = self._bank.initial(rng)
+        self.bank, rng = WeightBank(), generator(seed, "weights")
+        self._body = _Body(self.bank, spec, self.likelihood.channels, self.likelihood.outputs)
+        start = self.bank.initial(rng)
         self.vector = self.add_weight(name="vector", shape=start.shape, initializer=lambda *_, **__: start)
         self.dropout_seeds = keras.random.SeedGenerator(int(rng.integers(2**31)))
         self.built = True
@@ -52,7 +57,7 @@ class PixelCNN(keras.Model):
             return keras.random.dropout(x, rate, seed=self.dropout_seeds) if rate else x
 
         features = ops.cast(self.likelihood.features(images), hidden_dtype)
-        outputs = self._body(self._bank.unpack(self.vector), features, dropout)
+        outputs = self._body(self.bank.unpack(self.vector), features, dropout)
         return self.likelihood.log_prob(values, images, outputs)
 
     def to_bytes(self) -> bytes:
@@ -88,33 +93,35 @@ class _Body:
     def __init__(self, bank: WeightBank, spec: NetworkSpec, channels: int, outputs: int) -> None:
         filters = spec.filters
 
-        def blocks(count: int, *, skips: int) -> list[tuple[GatedBlock, GatedBlock]]:
+        def blocks(count: int, *, skips: int, above: bool = True) -> list[_Blocks]:
             return [
                 (
-                    GatedBlock(bank, filters, ABOVE, sides=skips),
-                    GatedBlock(bank, filters, LEFT, sides=1 + skips),
+                    GatedBlock(bank, spec, ABOVE, sides=skips) if above else None,
+                    GatedBlock(bank, spec, LEFT, sides=1 + skips),
                 )
                 for _ in range(count)
             ]
 
-        def resamplers(direction: Literal["down", "up"]) -> list[list[CausalConv]]:
-            return [
-                [CausalConv(bank, filters, filters, kernel, resample=direction) for kernel in (ABOVE, LEFT)]
-                for _ in range(_RESOLUTIONS - 1)
-            ]
+        def resamplers(direction: Literal["down", "up"], *, above: bool = True) -> list[_Resamplers]:
+            conv = partial(CausalConv, bank, filters, filters, resample=direction)
+            return [(conv(ABOVE) if above else None, conv(LEFT)) for _ in range(_RESOLUTIONS - 1)]
 
+        depths = [0 if spec.lean else spec.blocks] + [spec.blocks] * (_RESOLUTIONS - 1)
         self._starts = [CausalConv(bank, channels, filters, kernel) for kernel in (ABOVE, (1, 3), (2, 1))]
-        self._descent = [blocks(spec.blocks, skips=0) for _ in range(_RESOLUTIONS)]
-        self._ascent = [blocks(spec.blocks + bool(level), skips=1) for level in range(_RESOLUTIONS)]
-        self._down, self._up = resamplers("down"), resamplers("up")
+        self._descent = [blocks(depth, skips=0) for depth in depths]
+        self._ascent = [
+            blocks(depth + bool(level), skips=1, above=not spec.lean)
+            for level, depth in enumerate(depths[::-1])
+        ]
+        self._down, self._up = resamplers("down"), resamplers("up", above=not spec.lean)
         self._head = CausalConv(bank, filters, outputs, gain=0.05)
 
     def __call__(
         self, weights: Sequence[Filters], features: Tensor, dropout: Callable[[Tensor], Tensor]
     ) -> Tensor:
-        def resample(convs: list[CausalConv], *streams: Stream) -> list[Stream]:
+        def resample(convs: _Resamplers, *streams: Stream) -> list[Stream]:
             pairs = zip(convs, streams, strict=True)
-            return [Stream(conv(weights, stream.value)) for conv, stream in pairs]
+            return [Stream(conv(weights, stream.value)) if conv else stream for conv, stream in pairs]
 
         features = ops.flip(features, (1, 2))
         rows, row, column = (conv(weights, features) for conv in self._starts)
@@ -127,7 +134,7 @@ class _Body:
                 above, left = resample(self._down[level - 1], above, left)
             skips.append((above, left))
             for above_block, left_block in blocks:
-                above = above_block(weights, above, dropout=dropout)
+                above = above_block(weights, above, dropout=dropout) if above_block else above
                 left = left_block(weights, left, above, dropout=dropout)
                 skips.append((above, left))
 
@@ -137,7 +144,9 @@ class _Body:
                 above, left = resample(self._up[level - 1], above, left)
             for above_block, left_block in blocks:
                 skip_above, skip_left = skips.pop()
-                above = above_block(weights, above, skip_above, dropout=dropout)
+                above = (
+                    above_block(weights, above, skip_above, dropout=dropout) if above_block else skip_above
+                )
                 left = left_block(weights, left, above, skip_left, dropout=dropout)
 
         return self._head(weights, ops.elu(ops.cast(ops.flip(left.value, (1, 2)), "float32")))

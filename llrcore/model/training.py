@@ -14,6 +14,7 @@ from llrcore.arrays import Array
 from llrcore.errors import InputError
 from llrcore.model.devices import Devices, fit_in_order
 from llrcore.model.network import PixelCNN
+from llrcore.model.optimizers import make_optimizer
 from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import NetworkSpec, Schedule
 from llrcore.model.weights import Tensor
@@ -86,7 +87,7 @@ class Training:
         scope: AbstractContextManager[Any] = devices.strategy.scope() if devices.strategy else nullcontext()
         with scope:
             self._objective = _Objective(PixelCNN(spec, seed=seed), devices)
-            optimizer = adam(schedule)
+            optimizer = make_optimizer(schedule, self._objective.network.bank)
             if devices.hidden_dtype == "float16":
                 optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
             self._objective.compile(optimizer=optimizer, jit_compile=devices.compile_step)
@@ -179,15 +180,3 @@ class Training:
             )
         order, view, codes = np.concatenate(draws, axis=1)[:, first % count :][:, : last - first]
         return self._images[order, view].astype("float32", copy=False), codes.astype("int32")
-
-
-def adam(schedule: Schedule) -> Any:
-    """Return the optimiser of a schedule."""
-    warmup = round(schedule.steps * schedule.warmup_fraction)
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0 if warmup else schedule.learning_rate,
-        schedule.steps - warmup,
-        warmup_target=schedule.learning_rate if warmup else None,
-        warmup_steps=warmup,
-    )
-    return keras.optimizers.Adam(rate, beta_2=0.99, global_clipnorm=1.0)

@@ -41,14 +41,18 @@ class WeightBank:
             parts += [direction, np.full(shape[-1], gain), np.zeros(shape[-1])]
         return np.concatenate(parts).astype("float32")
 
-    def unpack(self, vector: keras.Variable) -> list[Filters]:
-        """Return each convolution's weights, with every filter normalised (Salimans & Kingma 2016)."""
+    def split(self, vector: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """Return each convolution's directions, in its kernel's shape, and its gains and biases."""
         sizes = [size for shape, _ in self._reserved for size in (math.prod(shape), shape[-1], shape[-1])]
         parts = ops.split(ops.convert_to_tensor(vector), np.cumsum(sizes[:-1]).tolist())
-        filters = []
-        for number, (shape, _) in enumerate(self._reserved):
-            direction, gain, bias = parts[3 * number : 3 * number + 3]
-            direction = ops.reshape(direction, shape)
-            scale = gain * ops.rsqrt(ops.sum(ops.square(direction), axis=(0, 1, 2)))
-            filters.append(Filters(direction * scale, bias))
-        return filters
+        return [
+            (ops.reshape(parts[3 * number], shape), parts[3 * number + 1], parts[3 * number + 2])
+            for number, (shape, _) in enumerate(self._reserved)
+        ]
+
+    def unpack(self, vector: keras.Variable) -> list[Filters]:
+        """Return each convolution's weights, with every filter normalised (Salimans & Kingma 2016)."""
+        return [
+            Filters(direction * (gain * ops.rsqrt(ops.sum(ops.square(direction), axis=(0, 1, 2)))), bias)
+            for direction, gain, bias in self.split(vector)
+        ]

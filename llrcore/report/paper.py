@@ -11,6 +11,11 @@ from llrcore.stats.comparison import Comparison
 from llrcore.stats.distance import SIGNIFICANCE
 
 _LIKELIHOODS = {"mixture": "a mixture distribution for each pixel", "gaussian": "one Gaussian for each pixel"}
+_OPTIMIZERS = {"adam": "Adam", "muon": "Muon (Jordan et al. 2024)"}
+_LEAN = (
+    "Unlike PixelCNN++, it has plain ELU activations and no full-resolution blocks before downsampling, and "
+    "upsamples only one stream."
+)
 _RANKED_LAST = (
     f"A simulation that leaves over {LARGEST_UNCOVERED:.0%} of the observed galaxies uncovered, or matches "
     f"fewer than {FEWEST_EFFECTIVE} effective galaxies, is inconclusive and ranked last."
@@ -109,9 +114,10 @@ def _training(origin: Origin) -> list[str]:
         f"Each network has {_count(network['filters'], 'filter')}, "
         f"{_count(network['blocks'], 'residual block')} per stage, a dropout rate of {network['dropout']:g} "
         f"and {_LIKELIHOODS[network['likelihood']]}.",
+        *([_LEAN] if network["lean"] else []),
         f"It was trained on {counts['train']:,} galaxies, with {counts['validation']:,} more for validation, "
-        f"for {schedule['steps']:,} steps of {schedule['batch_size']} images at a peak learning rate of "
-        f"{schedule['learning_rate']:g}.",
+        f"for {schedule['steps']:,} steps of {schedule['batch_size']} images, by "
+        f"{_OPTIMIZERS[schedule['optimizer']]} at a peak learning rate of {schedule['learning_rate']:g}.",
         "One pair of networks was trained."
         if seeds == 1
         else f"LLRs are means over {seeds} pairs of networks.",

@@ -36,10 +36,10 @@ class _Provenance(BaseModel):
 def read_provenance(reference: Folder) -> dict[str, Any]:
     """Return all of a reference's provenance, or raise `InputError` if it lacks what a report quotes."""
     try:
-        _Provenance.model_validate_json(reference.read("provenance.json"), strict=True)
+        quoted = _Provenance.model_validate_json(reference.read("provenance.json"), strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         problem = " ".join([*map(str, first["loc"]), first["msg"].lower()])
         raise InputError(f"{reference.url}/provenance.json is not a reference's: {problem}.") from None
     provenance: dict[str, Any] = reference.read_json("provenance")
-    return provenance
+    return provenance | quoted.model_dump(include={"network", "schedule"})  # with their defaults

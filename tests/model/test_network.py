@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import pytest
 from keras import ops
+from scipy import special, stats
 
 from benchmarks.networks.plain import PlainPixelCNN
 from llrcore.errors import InputError
@@ -28,13 +29,19 @@ def galaxies(count, seed=0):
     )
 
 
-@pytest.fixture(scope="module", params=["mixture", "gaussian"])
-def network(request):
+def scrambled(likelihood, *, lean=False):
     """A network with large random weights, so that any leak shows."""
-    built = PixelCNN(NetworkSpec(filters=4, blocks=2, dropout=0.5, likelihood=request.param, sky_rms=SKY))
-    rng = np.random.default_rng(0)
-    built.vector.assign_add(rng.normal(0, 0.3, built.vector.shape))
+    blocks = 1 if lean else 2
+    built = PixelCNN(
+        NetworkSpec(filters=4, blocks=blocks, dropout=0.5, likelihood=likelihood, sky_rms=SKY, lean=lean)
+    )
+    built.vector.assign_add(np.random.default_rng(0).normal(0, 0.3, built.vector.shape))
     return built
+
+
+@pytest.fixture(scope="module", params=["mixture", "gaussian", "lean"])
+def network(request):
+    return scrambled("mixture", lean=True) if request.param == "lean" else scrambled(request.param)
 
 
 def test_no_prediction_sees_its_own_pixel_or_a_later_one(network):
@@ -77,6 +84,20 @@ def test_each_pixels_distribution_integrates_to_one(likelihood):
     np.testing.assert_allclose(total, 1, atol=2e-4)
 
 
+@pytest.mark.parametrize("sky_rms", [1e-6, SKY])
+def test_the_mixture_equals_scipys_however_far_out_a_pixel_lies(sky_rms):
+    rng, blank = np.random.default_rng(3), np.zeros((1, 32, 32), "float32")
+    outputs = rng.normal(0, 5, (1, 32, 32, Mixture.outputs)).astype("float32")
+    values = (rng.choice([-1, 1], blank.shape) * np.geomspace(1e-7, 3, 1024).reshape(blank.shape)).clip(max=1)
+    shifts, stretches, logits = np.split(outputs[..., -9:].astype(float), 3, axis=-1)
+    widths = sky_rms * np.array([0.9, 1.3, 1.5]) * np.exp(5 * np.tanh(stretches / 5))
+    parts = stats.t([np.inf, np.inf, 2], sky_rms * shifts, widths)
+    each = np.where(values[..., None] < 1, parts.logpdf(values[..., None]), parts.logsf(1))
+    weights = special.log_softmax(5 * np.tanh(logits / 5) + [0, -1, -3], axis=-1)
+    found = Mixture(sky_rms).log_prob(values.astype("float32"), blank, outputs)
+    np.testing.assert_allclose(found, special.logsumexp(weights + each, axis=-1), atol=1e-3)
+
+
 def test_a_pixel_at_the_cap_in_blank_sky_has_a_finite_likelihood(network):
     images = np.zeros((1, 32, 32), "float32")
     images[0, 5, 5], images[0, 20, 20] = 1, -3
@@ -92,8 +113,9 @@ def test_a_reloaded_network_and_any_batch_size_score_the_same(network):
     )
 
 
-def test_the_network_equals_one_of_stock_layers_that_pad_and_crop(network, monkeypatch):
-    used, call = [], CausalConv.__call__
+@pytest.mark.parametrize("likelihood", ["mixture", "gaussian"])
+def test_the_network_equals_one_of_stock_layers_that_pad_and_crop(likelihood, monkeypatch):
+    network, used, call = scrambled(likelihood), [], CausalConv.__call__
     monkeypatch.setattr(
         CausalConv,
         "__call__",

@@ -21,8 +21,8 @@ SCHEDULE = Schedule(steps=60, batch_size=4, learning_rate=0.03, warmup_fraction=
 NOISE = np.random.default_rng(0).normal(0, 0.005, (50, 2, 32, 32)).astype("float32")
 
 
-def training(images=NOISE[:42], spec=SPEC):
-    return Training(spec, SCHEDULE, images, NOISE[42:], seed=0, devices=Devices())
+def training(images=NOISE[:42], spec=SPEC, schedule=SCHEDULE):
+    return Training(spec, schedule, images, NOISE[42:], seed=0, devices=Devices())
 
 
 def test_augmentation_gives_the_eight_flips_and_turns():
@@ -32,13 +32,15 @@ def test_augmentation_gives_the_eight_flips_and_turns():
     assert {one.tobytes() for one in found} == {one.tobytes() for one in expected}
 
 
-def test_training_nears_the_entropy_of_noise_and_resumes_exactly():
-    whole = training()
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_training_nears_the_entropy_of_noise_and_resumes_exactly(optimizer):
+    settings = {"spec": replace(SPEC, lean=True), "schedule": replace(SCHEDULE, optimizer=optimizer)}
+    whole = training(**settings)
     untouched = whole.checkpoint()
     list(whole.rounds())
     assert [row["step"] for row in whole.history] == [20, 40, 60]
     best = -0.5 * np.log(2 * np.pi * np.e * NOISE[42:, 0].var())
-    untrained = log_likelihood_maps(PixelCNN(SPEC), NOISE[42:, 0]).mean()
+    untrained = log_likelihood_maps(PixelCNN(settings["spec"]), NOISE[42:, 0]).mean()
     # Beating the entropy would mean that a pixel had seen itself.
     assert 0 < best - whole.history[-1]["validation_nats_per_pixel"] < (best - untrained) / 2
 
@@ -54,7 +56,7 @@ def test_training_nears_the_entropy_of_noise_and_resumes_exactly():
     )[0]
     assert (len(list(whole.rounds())), whole.step) == (1, 27)
 
-    resumed = training()
+    resumed = training(**settings)
     resumed.restore(whole.checkpoint())
     assert len(list(resumed.rounds())) == 2
     assert resumed.history == history
@@ -68,8 +70,10 @@ def test_a_network_that_gets_worse_on_validation_keeps_its_best_weights():
     assert log_likelihood_maps(narrow.network(), NOISE[42:, 0]).mean() == pytest.approx(max(scores), abs=1e-4)
 
 
-def test_training_stops_on_nan():
-    broken = training(NOISE[:42] * np.nan, replace(SPEC, blocks=0, likelihood="gaussian"))
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_training_stops_on_nan(optimizer):
+    spec = replace(SPEC, blocks=0, likelihood="gaussian", lean=True)
+    broken = training(NOISE[:42] * np.nan, spec, replace(SCHEDULE, optimizer=optimizer))
     with pytest.raises(InputError, match="NaN between steps 0 and 20"):
         list(broken.rounds())
     assert broken.history == []

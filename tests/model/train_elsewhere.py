@@ -30,8 +30,17 @@ def main(mode):
     night = toy_galaxy.random_night(rng)
     counts = np.array([night.observe(toy_galaxy.random_galaxy(rng), rng) for _ in range(24)])
     images = np.arcsinh((counts[:, None, 16:80:2, 16:80:2] - 1000.0 - night.sky_counts) / 1000).clip(max=1)
-    spec = NetworkSpec(filters=2, blocks=0, dropout=0, likelihood="mixture", sky_rms=0.002)
-    schedule = Schedule(steps=40, batch_size=4, learning_rate=0.03, warmup_fraction=0.1, round_steps=40)
+    spec = NetworkSpec(
+        filters=2, blocks=0, dropout=0, likelihood="mixture", sky_rms=0.002, lean=mode == "jax"
+    )
+    schedule = Schedule(
+        steps=40,
+        batch_size=4,
+        learning_rate=0.03,
+        warmup_fraction=0.1,
+        round_steps=40,
+        optimizer="muon" if spec.lean else "adam",
+    )
     training = Training(spec, schedule, images[:16], images[16:], seed=0, devices=devices)
 
     def score(network):

@@ -77,17 +77,20 @@ def test_the_methods_follow_the_settings():
         "not real observations",
         "galaxy-llr 9.9.9",
         "8 filters",
-        "1,400 steps of 16",
+        "1,400 steps of 16 images, by Adam",
         "a (321 galaxies)",
     ):
         assert fact in toy
     provenance = copy.deepcopy(PROVENANCE)
     provenance["reference"]["survey"] = {"name": "HSC", "band": "i", "pixel_scale_arcsec": 0.168}
     provenance["reference"]["training_seeds"] = [0, 1, 2]
+    provenance["reference"]["network"]["lean"] = True
+    provenance["reference"]["schedule"]["optimizer"] = "muon"
     real = methods(whole_run(OBSERVED, provenance=provenance))
-    for fact in ("HSC i-band galaxies", "0.168″", "3 pairs of networks"):
+    for fact in ("HSC i-band galaxies", "0.168″", "3 pairs of networks", "Unlike PixelCNN++", "by Muon"):
         assert fact in real
     assert "toy" not in real
+    assert "Unlike PixelCNN++" not in toy
 
 
 def test_a_simulation_that_was_already_observed_is_called_uncontrolled():

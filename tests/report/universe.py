@@ -19,8 +19,8 @@ PROVENANCE = {
         "size": "small",
         "training_seeds": [0],
         "survey": {"name": "toy universe", "band": "r", "pixel_scale_arcsec": 0.396},
-        "network": {"filters": 8, "blocks": 1, "dropout": 0.0, "likelihood": "mixture"},
-        "schedule": {"steps": 1400, "batch_size": 16, "learning_rate": 0.002},
+        "network": {"filters": 8, "blocks": 1, "dropout": 0.0, "likelihood": "mixture", "lean": False},
+        "schedule": {"steps": 1400, "batch_size": 16, "learning_rate": 0.002, "optimizer": "adam"},
         "counts": {"train": 1800, "validation": 200, "test": 500, "sky_fields": 6},
     },
 }
