@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Executor, ProcessPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -45,6 +45,11 @@ class Pair:
         """The slower network's whole time."""
         return max(one.start_up_seconds + one.seconds for one in (self.observed, self.sersic))
 
+    @property
+    def step_seconds(self) -> float:
+        """The slower network's time, without its start-up."""
+        return max(self.observed.seconds, self.sersic.seconds)
+
     def mean_llr(self, name: str = "test") -> tuple[float, float]:
         """Return a set's ⟨LLR⟩ and its error."""
         llr = log_likelihood_ratio(self.observed.logp[name], self.sersic.logp[name])
@@ -71,14 +76,18 @@ def train(
     seed: int = 0,
     devices: Any = None,
     turn: Turn = nullcontext,
+    validated: int | None = None,
 ) -> Trained:
-    """Train as the pipeline does, by default on the CPU. A first step compiles, and is undone."""
+    """Train as the pipeline does, by default on the CPU. A first step compiles, and is undone.
+
+    ``validated`` limits the images of each round's validation, which is timed with the steps.
+    """
     from llrcore.model.devices import Devices
     from llrcore.model.training import Training
 
     started, devices = time.perf_counter(), devices or Devices()
-    images = (universe.images(name, twins=twins) for name in ("train", "validation"))
-    training = Training(spec, schedule, *images, seed=seed, devices=devices)
+    images, validation = (universe.images(name, twins=twins) for name in ("train", "validation"))
+    training = Training(spec, schedule, images, validation[:validated], seed=seed, devices=devices)
     untrained = training.checkpoint()
     training.schedule = replace(schedule, steps=1)
     list(training.rounds())
@@ -92,7 +101,7 @@ def train(
         return Trained(
             start_up_seconds=start_up_seconds,
             seconds=seconds,
-            validation_nats_per_pixel=float(score(universe.images("validation", twins=twins)[:, 0]).mean()),
+            validation_nats_per_pixel=float(score(validation[:, 0]).mean()),
             logp=likelihoods(score, universe),
         )
 
@@ -119,11 +128,15 @@ def likelihoods(maps: Callable[[Array], Array], universe: Universe) -> dict[str,
     return {name: maps(images).sum(axis=(1, 2), dtype="float64") for name, images in sets.items()}
 
 
-@contextmanager
-def two_workers() -> Iterator[Callable[[Callable[..., Trained]], Pair]]:
-    """Give a function that trains a pair side by side, in two workers set up as the pipeline's are."""
-    with ProcessPoolExecutor(2, _SPAWN, _start_worker) as pool:
-        yield lambda one: Pair(*(job.result() for job in [pool.submit(one, twins=t) for t in (False, True)]))
+def two_workers() -> Executor:
+    """Return two workers that are set up as the pipeline's are."""
+    return ProcessPoolExecutor(2, _SPAWN, _start_worker)
+
+
+def train_pair(workers: Executor, one: Callable[..., Trained]) -> Pair:
+    """Train on the observed galaxies and on their twins, side by side."""
+    jobs = [workers.submit(one, twins=twins) for twins in (False, True)]
+    return Pair(*(job.result() for job in jobs))
 
 
 def in_turns(calls: Sequence[Callable[..., Value]]) -> list[Value]:

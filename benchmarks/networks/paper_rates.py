@@ -30,7 +30,7 @@ def baseline(universe: Universe, *, turn: Turn) -> dict[str, float]:
 
     from benchmarks.networks.flops import forward_flops
     from benchmarks.networks.plain import PlainPixelCNN
-    from llrcore.model.training import adam
+    from llrcore.model.optimizers import adam
 
     network, size = PlainPixelCNN(SPEC), BUDGET.batch_size
     network.compile(adam(BUDGET), jit_compile=True)

@@ -1,72 +1,115 @@
 """Time to train until the simulation with 60% of the structure is 5σ below zero."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 
-from benchmarks.networks.pairs import Pair, Trained, train, two_workers
+import numpy as np
+
+from benchmarks.networks.pairs import Pair, Trained, train, train_pair, two_workers
 from benchmarks.networks.tfp import train_tfp
-from benchmarks.networks.toy import SKY_RMS, make_universe
+from benchmarks.networks.throughput import STOCK_SPEC
+from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
-from llrcore.model.spec import NetworkSpec, network_spec, schedule
+from llrcore.model.spec import NetworkSpec, Schedule, network_spec, schedule
 
-_SIGMAS, _PATIENCE = 5, 30
-_STEPS = (25, 50, 100, 200, 400, 800)
-_RATES, _TRIAL_STEPS = (1e-3, 3e-3, 1e-2, 3e-2), 100
+_SIGMAS, _PATIENCE, _MOST_SECONDS = 5, 30, 30
+_train = partial(train, validated=1)
 
-Attempt = Callable[[int, float], Pair]
+
+@dataclass(frozen=True)
+class Attempt:
+    """A pair of networks, and the budget that it was trained on."""
+
+    budget: Schedule
+    pair: Pair
+
+    @property
+    def sigmas(self) -> float:
+        """The separation; none if training diverged."""
+        return float(np.nan_to_num(self.pair.sigmas))
+
+    def __str__(self) -> str:
+        return f"{self.sigmas:.1f}σ in {self.budget.steps:,} steps at {self.budget.learning_rate:g}"
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A way to train, the learning rates to try it at, and the steps of its first attempt."""
+
+    spec: NetworkSpec
+    budget: Schedule
+    rates: Sequence[float]
+    steps: int
+    trainer: Callable[..., Trained] = _train
+
+    def soonest(self, workers: Executor, universe: Universe, seconds: float) -> Attempt:
+        """Double the steps until some rate separates or ``seconds`` are passed, then shorten by √2 at it."""
+
+        def attempt(steps: int, rate: float) -> Attempt:
+            budget = replace(self.budget, steps=steps, round_steps=steps, learning_rate=rate)
+            made = Attempt(budget, train_pair(workers, partial(self.trainer, self.spec, budget, universe)))
+            print(f"{made}: {made.pair.seconds:.1f} s", flush=True)
+            return made
+
+        steps = self.steps
+        while True:
+            best = max((attempt(steps, rate) for rate in self.rates), key=lambda one: one.sigmas)
+            if best.sigmas >= _SIGMAS:
+                break
+            if best.pair.seconds >= seconds:
+                return best
+            steps *= 2
+        while (steps := int(steps / 2**0.5)) and (
+            shorter := attempt(steps, best.budget.learning_rate)
+        ).sigmas >= _SIGMAS:
+            best = shorter
+        return best
 
 
 def run() -> list[Result]:
-    universe, spec = make_universe(train=2000, test=500), network_spec("default", "small", sky_rms=SKY_RMS)
-    budget = schedule("default", "small")
-    with two_workers() as pair:
-
-        def attempts(trainer: Callable[..., Trained], network: NetworkSpec = spec) -> Attempt:
-            def attempt(steps: int, rate: float) -> Pair:
-                changed = replace(budget, steps=steps, round_steps=steps, learning_rate=rate)
-                trained = pair(partial(trainer, network, changed, universe))
-                print(f"{steps} steps at {rate:g}: {trained.seconds:.1f} s, {trained.sigmas:.1f}σ")
-                return trained
-
-            return attempt
-
-        for steps in _STEPS:
-            if (ours := attempts(train)(steps, budget.learning_rate)).sigmas >= _SIGMAS:
-                break
-        seconds = ours.seconds if ours.sigmas >= _SIGMAS else float("nan")
-        baselines = {"the paper's output layer": attempts(train, replace(spec, likelihood="gaussian"))}
-        if find_spec("tensorflow_probability"):
-            baselines["TensorFlow Probability's PixelCNN"] = attempts(train_tfp)
-        results = []
-        for name, attempt in baselines.items():
-            theirs, note = _baseline(attempt, _PATIENCE * ours.seconds)
-            results.append(
-                Result(
-                    work=f"Training to {_SIGMAS}σ, against {name}",
-                    ours=seconds,
-                    baseline=theirs.seconds,
-                    baseline_stopped=theirs.sigmas < _SIGMAS,
-                    unit="s",
-                    limit=30,
-                    min_ratio=20,
-                    note=f"Ours reached {ours.sigmas:.1f}σ in {steps} steps. {note}",
-                )
-            )
-    return results
-
-
-def _baseline(attempt: Attempt, seconds: float) -> tuple[Pair, str]:
-    """Give a baseline the whole time at its best rate and, if that is enough, halve it while it still is."""
-    trials = {rate: attempt(_TRIAL_STEPS, rate) for rate in _RATES}
-    rate = max(trials, key=lambda rate: trials[rate].observed.validation_nats_per_pixel)
-    trial = trials[rate].observed
-    steps = round((seconds - trial.start_up_seconds) / trial.seconds * _TRIAL_STEPS)
-    best = attempt(steps, rate)
-    while best.sigmas >= _SIGMAS and (shorter := attempt(steps // 2, rate)).sigmas >= _SIGMAS:
-        best, steps = shorter, steps // 2
-    return (
-        best,
-        f"At its best rate, {rate:g}, the baseline reached {best.sigmas:.1f}σ in {steps:,} steps.",
+    universe, budget = make_universe(train=2000, test=500), schedule("default", "small")
+    entrant = Entrant(network_spec("default", "small", sky_rms=SKY_RMS), budget, [budget.learning_rate], 6)
+    paper = Entrant(
+        network_spec("paper", "small", sky_rms=SKY_RMS),
+        schedule("paper", "small"),
+        (5e-3, 1e-2, 2e-2, 4e-2),
+        100,
     )
+    baselines = {
+        "the paper's output layer": paper,
+        "that layer with our optimiser": replace(paper, budget=budget),
+    }
+    if find_spec("tensorflow_probability"):
+        tfp = Entrant(STOCK_SPEC, paper.budget, (1e-3, 3e-3, 1e-2), 200, train_tfp)
+        baselines["TensorFlow Probability's PixelCNN"] = tfp
+    with two_workers() as workers:
+        ours = entrant.soonest(workers, universe, _MOST_SECONDS)
+        theirs = {
+            name: one.soonest(workers, universe, _PATIENCE * ours.pair.seconds)
+            for name, one in baselines.items()
+        }
+    return [result for name, attempt in theirs.items() for result in _results(name, ours, attempt)]
+
+
+def _results(name: str, ours: Attempt, theirs: Attempt) -> list[Result]:
+    """Compare the times with and without the start-up, which does not depend on how fast one learns."""
+    reached = 1 if ours.sigmas >= _SIGMAS else float("nan")
+    row = partial(Result, unit="s", baseline_stopped=theirs.sigmas < _SIGMAS)
+    return [
+        row(
+            work=f"Training to {_SIGMAS}σ, against {name}",
+            ours=reached * ours.pair.step_seconds,
+            baseline=theirs.pair.step_seconds,
+            min_ratio=20 if theirs.budget.optimizer == "adam" else None,
+            note=f"Ours reached {ours}. At its best rate, the baseline reached {theirs}.",
+        ),
+        row(
+            work="… with building and tracing the network",
+            ours=reached * ours.pair.seconds,
+            baseline=theirs.pair.seconds,
+            limit=_MOST_SECONDS,
+        ),
+    ]

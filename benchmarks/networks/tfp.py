@@ -15,7 +15,7 @@ _STEP = (CAP - _LOWEST) / _LEVELS  # a sixth of the sky noise
 
 
 def train_tfp(spec: NetworkSpec, schedule: Schedule, universe: Universe, *, twins: bool) -> Trained:
-    """Train it at the size of ``spec``, with the pipeline's optimiser, augmentation and schedule."""
+    """Train it at the size of ``spec``, with Adam and the pipeline's augmentation and schedule."""
     import tensorflow as tf
     import tf_keras
     from tensorflow_probability import distributions
