@@ -9,32 +9,41 @@ import numpy as np
 from benchmarks.networks.pairs import Pair, Trained, Turn, backend, in_turns, train_on_gpu
 from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
-from llrcore.model.spec import Recipe, network_spec, schedule
+from llrcore.model.spec import Optimizer, Recipe, network_spec, schedule
 
 _PACING_STEPS = 200
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A network and its peak learning rate."""
+    """A network, its optimiser and its peak learning rate."""
 
     recipe: Recipe
     filters: int
     blocks: int
     dropout: float
     rate: float
+    lean: bool = False
+    optimizer: Optimizer = "adam"
 
     def train(self, universe: Universe, steps: int, *, twins: bool, seed: int, turn: Turn) -> Trained:
         spec = network_spec(self.recipe, "full", sky_rms=SKY_RMS)
-        spec = replace(spec, filters=self.filters, blocks=self.blocks, dropout=self.dropout)
-        budget = replace(schedule("default", "full"), steps=steps, learning_rate=self.rate)
+        spec = replace(spec, filters=self.filters, blocks=self.blocks, dropout=self.dropout, lean=self.lean)
+        budget = replace(
+            schedule("default", "full"), steps=steps, learning_rate=self.rate, optimizer=self.optimizer
+        )
         return train_on_gpu(spec, budget, universe, twins=twins, seed=seed, turn=turn)
+
+    def __str__(self) -> str:
+        layout = f"{self.filters} filters, {self.blocks} blocks{', lean' if self.lean else ''}"
+        return f"`{self.recipe}`, {layout}, {self.optimizer.title()}"
 
 
 CANDIDATES = (
     Candidate("paper", 64, 3, 0.5, 1e-3),
     Candidate("default", 64, 3, 0.5, 1e-3),
     Candidate("default", 32, 1, 0.0, 4e-3),
+    Candidate("default", 64, 2, 0.0, 1e-2, lean=True, optimizer="muon"),
 )
 
 
@@ -59,7 +68,7 @@ def _result(one: Candidate, steps: int, pairs: Sequence[Pair]) -> Result:
     deltas, errors = np.transpose([pair.delta_llr() for pair in pairs])
     validation = np.mean([pair.observed.validation_nats_per_pixel for pair in pairs])
     return Result(
-        work=f"`{one.recipe}`, {one.filters} filters, {one.blocks} blocks (Keras on {backend()})",
+        work=f"{one} (Keras on {backend()})",
         ours=float(np.mean(-deltas / errors)),
         unit="σ",
         note=f"{steps} steps at {one.rate:g} in {pairs[0].observed.seconds:.1f} s. Validation "

@@ -5,6 +5,7 @@ from typing import Literal
 
 Recipe = Literal["default", "paper"]
 Size = Literal["small", "full"]
+Optimizer = Literal["adam", "muon"]
 
 IMAGE_PX = 32
 CAP = 1.0
@@ -44,7 +45,7 @@ class Schedule:
     learning_rate: float
     warmup_fraction: float
     round_steps: int
-    optimizer: Literal["adam", "muon"] = "adam"
+    optimizer: Optimizer = "adam"
 
 
 def network_spec(recipe: Recipe, size: Size, *, sky_rms: float) -> NetworkSpec:
