@@ -43,9 +43,13 @@ def baseline(universe: Universe, *, turn: Turn) -> dict[str, float]:
             yield (np.stack([ndimage.zoom(central(one, (2 * IMAGE_PX,) * 2), 0.5) for one in turned]),)
 
     def rate(data: object, steps: int, **options: int) -> float:
-        started = time.perf_counter()
-        network.fit(data, steps_per_epoch=steps, shuffle=False, verbose=0, **options)
-        return steps * size / (time.perf_counter() - started)
+        # Timed to the last step, since `fit` may idle after it; see `fit_in_order`.
+        times = [time.perf_counter()]
+        clock = keras.callbacks.LambdaCallback(
+            on_train_batch_end=lambda *_, **__: times.append(time.perf_counter())
+        )
+        network.fit(data, steps_per_epoch=steps, shuffle=False, verbose=0, callbacks=[clock], **options)
+        return steps * size / (times[-1] - times[0])
 
     rate(images, 2, batch_size=size)
     rate(augmented(), 2)
