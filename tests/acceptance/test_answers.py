@@ -1,4 +1,4 @@
-"""The answers of whole runs at their default settings. These take about ten minutes on two cores."""
+"""The answers of whole runs at their default settings. These take about four minutes on two cores."""
 
 import pandas as pd
 import pytest
