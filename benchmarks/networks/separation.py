@@ -62,9 +62,10 @@ class Entrant:
             if best.pair.seconds >= seconds:
                 return best
             steps *= 2
-        while (steps := int(steps / 2**0.5)) and (
-            shorter := attempt(steps, best.budget.learning_rate)
-        ).sigmas >= _SIGMAS:
+        while steps := int(steps / 2**0.5):
+            shorter = attempt(steps, best.budget.learning_rate)
+            if shorter.sigmas < _SIGMAS:
+                break
             best = shorter
         return best
 

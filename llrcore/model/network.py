@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Literal
 
 import keras
 import numpy as np
@@ -21,10 +20,6 @@ from llrcore.seeds import generator
 
 _RESOLUTIONS = 3
 _MOST_SAVED_BYTES = 256 << 20
-
-# Of the stream above, unless it is only read from its skip connections, and of the stream to the left.
-_Blocks = tuple[GatedBlock | None, GatedBlock]
-_Resamplers = tuple[CausalConv | None, CausalConv]
 
 
 class PixelCNN(keras.Model):
@@ -91,35 +86,30 @@ class _Body:
     """The two streams, down through three resolutions and up again, with skip connections."""
 
     def __init__(self, bank: WeightBank, spec: NetworkSpec, channels: int, outputs: int) -> None:
-        filters = spec.filters
-
-        def blocks(count: int, *, skips: int, above: bool = True) -> list[_Blocks]:
-            return [
-                (
-                    GatedBlock(bank, spec, ABOVE, sides=skips) if above else None,
-                    GatedBlock(bank, spec, LEFT, sides=1 + skips),
-                )
-                for _ in range(count)
-            ]
-
-        def resamplers(direction: Literal["down", "up"], *, above: bool = True) -> list[_Resamplers]:
-            conv = partial(CausalConv, bank, filters, filters, resample=direction)
-            return [(conv(ABOVE) if above else None, conv(LEFT)) for _ in range(_RESOLUTIONS - 1)]
-
+        filters, block = spec.filters, partial(GatedBlock, bank, spec)
+        down = partial(CausalConv, bank, filters, filters, resample="down")
+        up = partial(CausalConv, bank, filters, filters, resample="up")
         depths = [0 if spec.lean else spec.blocks] + [spec.blocks] * (_RESOLUTIONS - 1)
         self._starts = [CausalConv(bank, channels, filters, kernel) for kernel in (ABOVE, (1, 3), (2, 1))]
-        self._descent = [blocks(depth, skips=0) for depth in depths]
+        self._descent = [
+            [(block(ABOVE, sides=0), block(LEFT, sides=1)) for _ in range(depth)] for depth in depths
+        ]
+        # On the way up, a lean network only reads the stream above from its skip connections.
         self._ascent = [
-            blocks(depth + bool(level), skips=1, above=not spec.lean)
+            [
+                (None if spec.lean else block(ABOVE, sides=1), block(LEFT, sides=2))
+                for _ in range(depth + bool(level))
+            ]
             for level, depth in enumerate(depths[::-1])
         ]
-        self._down, self._up = resamplers("down"), resamplers("up", above=not spec.lean)
+        self._down = [(down(ABOVE), down(LEFT)) for _ in depths[1:]]
+        self._up = [(None if spec.lean else up(ABOVE), up(LEFT)) for _ in depths[1:]]
         self._head = CausalConv(bank, filters, outputs, gain=0.05)
 
     def __call__(
         self, weights: Sequence[Filters], features: Tensor, dropout: Callable[[Tensor], Tensor]
     ) -> Tensor:
-        def resample(convs: _Resamplers, *streams: Stream) -> list[Stream]:
+        def resample(convs: Sequence[CausalConv | None], *streams: Stream) -> list[Stream]:
             pairs = zip(convs, streams, strict=True)
             return [Stream(conv(weights, stream.value)) if conv else stream for conv, stream in pairs]
 
@@ -134,19 +124,17 @@ class _Body:
                 above, left = resample(self._down[level - 1], above, left)
             skips.append((above, left))
             for above_block, left_block in blocks:
-                above = above_block(weights, above, dropout=dropout) if above_block else above
+                above = above_block(weights, above, dropout=dropout)
                 left = left_block(weights, left, above, dropout=dropout)
                 skips.append((above, left))
 
         skips.pop()
-        for level, blocks in enumerate(self._ascent):
+        for level, rising in enumerate(self._ascent):
             if level:
                 above, left = resample(self._up[level - 1], above, left)
-            for above_block, left_block in blocks:
+            for upper, left_block in rising:
                 skip_above, skip_left = skips.pop()
-                above = (
-                    above_block(weights, above, skip_above, dropout=dropout) if above_block else skip_above
-                )
+                above = upper(weights, above, skip_above, dropout=dropout) if upper else skip_above
                 left = left_block(weights, left, above, skip_left, dropout=dropout)
 
         return self._head(weights, ops.elu(ops.cast(ops.flip(left.value, (1, 2)), "float32")))
