@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 
-def main(mode):
+def main(mode, size):
     if mode == "jax":
         sys.modules.update(dict.fromkeys(["tensorflow", "astropy", "galsim", "sep", "pandas", "pydantic"]))
     from llrcore.mock import toy_galaxy
@@ -31,7 +31,7 @@ def main(mode):
     counts = np.array([night.observe(toy_galaxy.random_galaxy(rng), rng) for _ in range(24)])
     images = np.arcsinh((counts[:, None, 16:80:2, 16:80:2] - 1000.0 - night.sky_counts) / 1000).clip(max=1)
     spec = NetworkSpec(
-        filters=2, blocks=0, dropout=0, likelihood="mixture", sky_rms=0.002, lean=mode == "jax"
+        filters=2, blocks=0, dropout=0, likelihood="mixture", sky_rms=0.002, lean=size == "small"
     )
     schedule = Schedule(
         steps=40,
@@ -54,4 +54,4 @@ def main(mode):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
