@@ -1,6 +1,7 @@
 """References that earlier releases wrote, which every release must open and score the same.
 
-Each holds a tiny toy reference, four galaxies, and the scores that its release gave. Never remake one.
+Each holds a toy reference, two simulations, and the scores and verdicts that its release gave. Never
+remake one.
 """
 
 import json
@@ -22,11 +23,17 @@ FIXTURES = [REPOSITORY / f"tests/fixtures/version-{number}" for number in range(
 def test_a_stored_reference_opens_whole_and_scores_as_it_did(fixture, tmp_path):
     plan = select(str(fixture / "study.yaml"), out=str(tmp_path), reference=str(fixture / "reference"))
     for step in ("prepare-simulations", "score", "compare"):
-        execute(plan, step, 0, lambda amount: None)
+        for index in range(len(plan.tasks[step])):
+            execute(plan, step, index, lambda amount: None)
     expected = pd.read_csv(fixture / "scores.csv", dtype={"id": str})
     scores = pd.read_parquet(tmp_path / "tables/scores.parquet")[expected.columns]
     # Another processor's rounding moves a score by about 0.001; another sky patch moves it by several nats.
     pd.testing.assert_frame_equal(scores, expected, rtol=0, atol=0.05)
+
+    verdicts = pd.read_csv(fixture / "ranking.csv")
+    ranking = pd.read_parquet(tmp_path / "tables/ranking.parquet")[verdicts.columns]
+    pd.testing.assert_frame_equal(ranking, verdicts, rtol=0, atol=0.05)
+    assert "too_smooth" in set(ranking["verdict"])
 
     maps = Reference(fixture / "reference").maps()
     held_out = expected.query("dataset == 'observed'").set_index("id")["llr"].to_dict()

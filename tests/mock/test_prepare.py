@@ -5,16 +5,43 @@ from builders import ELECTRONS_PER_NMGY, PSF, SKY_RMS_NMGY, blob, conditions, mo
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.imaging.sersic import Renderer, Sersic
-from llrcore.mock.observe import through_telescope
 from llrcore.mock.prepare import Preparation
-from llrcore.mock.twins import draw_twin
 from llrcore.survey.mocks import Mock
 from llrcore.survey.observations import Observation
 from llrcore.survey.settings import Survey
-from llrjobs.plan import METHOD_VERSION
 
 TRUTH = Sersic(flux_nmgy=400, re_px=7, n=2.5, axis_ratio=0.5, angle_rad=1, x_px=1.3, y_px=-0.6)
 CATALOG = {"mag": 15.0, "re_arcsec": 4.0, "sersic_n": 1.0, "axis_ratio": 0.8, "angle_deg": 30.0}
+RELEASED = {
+    "default": {
+        "observed": -2.14084,
+        "repeat": -2.083117,
+        "twin": -2.232624,
+        "simulated": -2.630858,
+        "simulated again": -2.651451,
+        "empty_sky": -0.020297,
+        "particle_sampled": -2.137066,
+        "blurred": -1.855742,
+        "psf_width": -2.082056,
+        "centring": -1.998619,
+        "sky_level": -2.145658,
+        "zero_point": -1.93984,
+    },
+    "paper": {
+        "observed": -21.338366,
+        "repeat": -22.299427,
+        "twin": -18.373551,
+        "simulated": -24.301527,
+        "simulated again": -24.391476,
+        "empty_sky": -0.620362,
+        "particle_sampled": -18.941626,
+        "blurred": -18.676642,
+        "psf_width": -20.589723,
+        "centring": -20.101476,
+        "sky_level": -21.387001,
+        "zero_point": -19.664971,
+    },
+}
 
 
 @pytest.fixture(scope="module")
@@ -84,14 +111,25 @@ def test_a_simulated_galaxy_is_not_lost_to_one_unlucky_draw(sky):
         preparation(sky).simulated("0", mock, [hidden])
 
 
-def test_regression_prepared_pixels_belong_to_this_method_version(sky):
-    """A snapshot, not a known answer. If it must change, raise METHOD_VERSION with it."""
-    prepare = preparation(sky)
+def snapshot(prepare):
+    """Project every kind of image on a fixed pattern, so that each pixel's sky and noise counts."""
     galaxy, mock = measured(prepare), Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
-    twin = draw_twin(galaxy.twin_profile, PSF, (96, 96))
-    simulated = through_telescope(mock, conditions(), pixel_scale_arcsec=0.396, pixel_once=True)
-    found = [float((image**2).sum()) for image in (prepare.observed(galaxy).pixels, twin, simulated)]
-    assert (METHOD_VERSION, found) == (2, pytest.approx([4.85583, 578.813, 766.591], rel=1e-4))
+    images = {
+        "observed": prepare.observed(galaxy),
+        "repeat": prepare.repeat(galaxy),
+        "twin": prepare.twin(galaxy),
+        "simulated": prepare.simulated("7", mock, [conditions()]),
+        "simulated again": prepare.simulated("7", mock, [conditions()], repeat=True),
+        **prepare.controls(galaxy),
+    }
+    pattern = np.sin(np.arange(32 * 32) ** 2).reshape(32, 32)
+    return {name: float((image.pixels * pattern).sum()) for name, image in images.items()}
+
+
+@pytest.mark.parametrize("recipe", RELEASED)
+def test_regression_the_released_recipes_give_the_released_pixels(sky, recipe):
+    """A snapshot, not a known answer. Stored references rest on these pixels, so it never changes."""
+    assert snapshot(preparation(sky, recipe)) == pytest.approx(RELEASED[recipe], abs=5e-5)
 
 
 def test_the_papers_recipe_takes_the_psf_and_noise_of_the_sky(sky):
