@@ -11,8 +11,8 @@ from benchmarks.timing import cpu_ms_each
 from llrcore.arrays import Array
 from llrcore.imaging.background import Stamp, subtract_sky
 from llrcore.imaging.fit import fit_sersic
-from llrcore.mock.observe import add_noise
-from llrcore.mock.twins import draw_with_galsim
+from llrcore.observe.telescope import add_noise
+from llrcore.observe.twins import draw_with_galsim
 
 
 def run(galaxies: int = 24) -> list[Result]:

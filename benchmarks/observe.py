@@ -11,15 +11,15 @@ from benchmarks.result import Result
 from benchmarks.scenes import ELECTRONS_PER_NMGY, PSF, SHAPE, SKY_RMS_NMGY
 from benchmarks.timing import cpu_ms_each
 from llrcore.arrays import Array
+from llrcore.io.manifest import Folder, FolderWriter
 from llrcore.mock import toy_galaxy as toy
-from llrcore.mock.conditions import Conditions
-from llrcore.mock.observe import add_noise, through_telescope
-from llrcore.mock.sky import SkyLibrary, cut_patches, write_patches
-from llrcore.store.manifest import Folder, FolderWriter
-from llrcore.survey.mocks import Mock
-from llrcore.survey.observations import Observation
-from llrcore.survey.sdss import FIELD_SHAPE
-from llrjobs.study import Study
+from llrcore.observe.conditions import Conditions
+from llrcore.observe.sky import SkyLibrary, cut_patches, write_patches
+from llrcore.observe.telescope import add_noise, through_telescope
+from llrcore.simulations import Mock
+from llrcore.surveys.observations import Observation
+from llrcore.surveys.sdss import FIELD_SHAPE
+from llrjobs.study.settings import Study
 
 _MOCK_PX, _MOCK_SCALE_ARCSEC = 512, 0.108
 """As in RealSim's examples: pixels of 98 pc at redshift 0.046."""

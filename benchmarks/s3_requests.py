@@ -12,7 +12,7 @@ from benchmarks.counted_bucket import BUCKET, Request, counted_bucket
 from benchmarks.result import Result, figure, markdown_table
 from benchmarks.timing import run_llr
 from benchmarks.toy import toy_study
-from llrjobs.graph import SELECT, STEPS
+from llrjobs.pipeline.graph import SELECT, STEPS
 
 Traffic = dict[str, list[list[Request]]]
 """The requests of each task, by step."""

@@ -18,7 +18,7 @@ import yaml
 from benchmarks.result import Result, figure, markdown_table
 from benchmarks.timing import Usage, run_llr
 from benchmarks.toy import toy_study
-from llrjobs.graph import SELECT, STEPS
+from llrjobs.pipeline.graph import SELECT, STEPS
 
 _OBSERVED, _SIMULATED = 44_000, 27_000
 _LIMITED = ("sky", "prepare-observed", "prepare-simulations", "score")

@@ -17,9 +17,9 @@ def toy_study(data: str, *, observed: int, simulated: int, workers: int) -> dict
 
 
 def _write(data: str, observed: int, simulated: int, workers: int) -> None:
-    from llrcore.mock.toy_files import SIMULATIONS
-    from llrcore.store import urls
-    from llrjobs.demo import write_toy_universe
+    from llrcore.io import urls
+    from llrcore.toy.universe import SIMULATIONS
+    from llrjobs.runners.toy import write_toy_universe
 
     each = round(simulated / len(SIMULATIONS))
     study = write_toy_universe(data, seed=0, observed=observed, simulated=each, workers=workers)

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.result import Result
 from benchmarks.scenes import PSF, SHAPE, random_profile
 from benchmarks.timing import cpu_ms_each
-from llrcore.mock.twins import draw_twin, draw_with_galsim
+from llrcore.observe.twins import draw_twin, draw_with_galsim
 
 
 def run(galaxies: int = 40) -> list[Result]:

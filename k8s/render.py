@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from llrjobs.graph import STEPS
+from llrjobs.pipeline.graph import STEPS
 
 HERE = Path(__file__).resolve().parent
 CHART = HERE.parent / "charts" / "galaxy-llr"
@@ -15,7 +15,7 @@ MANIFESTS = ("rbac.yaml", "workflows.yaml", "schedule.yaml")
 
 def graph() -> str:
     steps = [{"name": s.name, "needs": list(s.needs), "networks": s.networks} for s in STEPS.values()]
-    return "# Written by `make manifests` from llrjobs/graph.py.\n" + yaml.safe_dump(
+    return "# Written by `make manifests` from llrjobs/pipeline/graph.py.\n" + yaml.safe_dump(
         steps, sort_keys=False, default_flow_style=None
     )
 

@@ -4,6 +4,8 @@ OBSERVED = "observed"
 """The held-out survey galaxies: the baseline of every comparison."""
 TWINS = "twins"
 """Their smooth Sérsic twins, under the same IDs."""
+SKY = "sky"
+"""The fields of the sky library, in rejects and findings."""
 
 MEASURED = ("mag", "re_arcsec", "sersic_n")
 """Measured by the one fitter on every image; ``re_arcsec`` is the semi-major half-light radius."""

@@ -5,12 +5,12 @@ from astropy.io import fits
 
 from llrcore.imaging.convolution import moffat_psf
 from llrcore.imaging.geometry import central
-from llrcore.mock.conditions import Conditions
-from llrcore.mock.sky import SkyLibrary, cut_patches, write_patches
-from llrcore.store.manifest import Folder, FolderWriter
-from llrcore.survey.fits.files import open_fits
-from llrcore.survey.mocks import find_source, mock_from
-from llrcore.survey.observations import Observation, open_image
+from llrcore.io.fits.files import open_fits
+from llrcore.io.manifest import Folder, FolderWriter
+from llrcore.observe.conditions import Conditions
+from llrcore.observe.sky import SkyLibrary, cut_patches, write_patches
+from llrcore.simulations import find_source, mock_from
+from llrcore.surveys.observations import Observation, open_image
 
 PSF = central(moffat_psf(3.6), (51, 51))
 SKY_RMS_NMGY = 0.03

@@ -7,8 +7,8 @@ import fsspec
 import pytest
 import yaml
 
-from llrjobs.demo import write_toy_universe
-from llrjobs.workers import limit_numpy_threads
+from llrjobs.runners.toy import write_toy_universe
+from llrjobs.runners.workers import limit_numpy_threads
 from support import Minio, llr, real_data
 
 limit_numpy_threads()

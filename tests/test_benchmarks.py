@@ -12,7 +12,7 @@ from benchmarks.counted_bucket import Request
 from benchmarks.result import Result
 from benchmarks.timing import Usage
 from builders import PSF, blob
-from llrjobs.graph import SELECT, STEPS
+from llrjobs.pipeline.graph import SELECT, STEPS
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,9 @@ import numpy as np
 
 from benchmarks.networks.toy import Universe
 from llrcore.arrays import Array
-from llrcore.model.scoring import log_likelihood_maps, log_likelihood_ratio
-from llrcore.model.spec import NetworkSpec, Schedule
+from llrcore.model.maps import log_likelihood_ratio
+from llrcore.model.scoring import log_likelihood_maps
+from llrcore.model.spec import NetworkSpec, TrainingSchedule
 
 Value = TypeVar("Value")
 Turn = Callable[[], AbstractContextManager[object]]
@@ -69,7 +70,7 @@ class Pair:
 
 def train(
     spec: NetworkSpec,
-    schedule: Schedule,
+    schedule: TrainingSchedule,
     universe: Universe,
     *,
     twins: bool,
@@ -107,7 +108,12 @@ def train(
 
 
 def train_on_gpu(
-    spec: NetworkSpec, schedule: Schedule, universe: Universe, *, hidden_dtype: str = "", **options: Any
+    spec: NetworkSpec,
+    schedule: TrainingSchedule,
+    universe: Universe,
+    *,
+    hidden_dtype: str = "",
+    **options: Any,
 ) -> Trained:
     """Train on the devices that the pipeline would claim, in their precision unless another is given."""
     from llrcore.model.devices import claim_devices
@@ -160,6 +166,6 @@ def _turn(barrier: Any, lock: Any) -> Iterator[None]:
 
 
 def _start_worker() -> None:
-    from llrjobs.workers import load_tensorflow
+    from llrjobs.runners.workers import load_tensorflow
 
     load_tensorflow(whole_node=False)

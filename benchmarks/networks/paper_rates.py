@@ -14,7 +14,7 @@ from llrcore.imaging.geometry import central
 from llrcore.model.spec import IMAGE_PX, network_spec, schedule
 
 SPEC, BUDGET = network_spec("paper", "full", sky_rms=SKY_RMS), schedule("paper", "full")
-_SIDE, _STAMP_PX = 8192, 128
+_SIDE, _CUTOUT_PX = 8192, 128
 
 
 def ours(universe: Universe, *, turn: Turn) -> float:
@@ -35,7 +35,7 @@ def baseline(universe: Universe, *, turn: Turn) -> dict[str, float]:
     network, size = PlainPixelCNN(SPEC), BUDGET.batch_size
     network.compile(adam(BUDGET), jit_compile=True)
     images, rng = np.array(universe.images("train")[: 100 * size, 0]), np.random.default_rng(0)
-    stamps = np.kron(images[:size], np.ones((_STAMP_PX // IMAGE_PX,) * 2, "float32"))
+    stamps = np.kron(images[:size], np.ones((_CUTOUT_PX // IMAGE_PX,) * 2, "float32"))
 
     def augmented() -> Iterator[tuple[Array]]:
         while True:

@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.networks.toy import SKY_RMS, make_universe
 from benchmarks.result import Result
+from llrcore.io.manifest import Folder, FolderWriter
+from llrcore.io.records import encode_records
 from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import network_spec
-from llrcore.store.manifest import Folder, FolderWriter
-from llrcore.store.records import encode_records
-from llrjobs.shards import read_records
-from llrjobs.workers import load_tensorflow
+from llrjobs.pipeline.shards import read_records
+from llrjobs.runners.workers import load_tensorflow
 
 _SIDE = 4096
 

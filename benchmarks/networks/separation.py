@@ -13,7 +13,7 @@ from benchmarks.networks.tfp import train_tfp
 from benchmarks.networks.throughput import STOCK_SPEC
 from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
-from llrcore.model.spec import NetworkSpec, Schedule, network_spec, schedule
+from llrcore.model.spec import NetworkSpec, TrainingSchedule, network_spec, schedule
 
 _SIGMAS, _PATIENCE, _MOST_SECONDS = 5, 30, 30
 _train = partial(train, validated=1)
@@ -23,7 +23,7 @@ _train = partial(train, validated=1)
 class Attempt:
     """A pair of networks, and the budget that it was trained on."""
 
-    budget: Schedule
+    budget: TrainingSchedule
     pair: Pair
 
     @property
@@ -40,7 +40,7 @@ class Entrant:
     """A way to train, the learning rates to try it at, and the steps of its first attempt."""
 
     spec: NetworkSpec
-    budget: Schedule
+    budget: TrainingSchedule
     rates: Sequence[float]
     steps: int
     trainer: Callable[..., Trained] = _train

@@ -7,14 +7,14 @@ import numpy as np
 from benchmarks.networks.pairs import Trained, likelihoods
 from benchmarks.networks.toy import Universe
 from llrcore.arrays import Array
-from llrcore.model.spec import CAP, IMAGE_PX, NetworkSpec, Schedule
+from llrcore.model.spec import CAP, IMAGE_PX, NetworkSpec, TrainingSchedule
 from llrcore.seeds import generator
 
 _LEVELS, _LOWEST = 2048, -0.024
 _STEP = (CAP - _LOWEST) / _LEVELS  # a sixth of the sky noise
 
 
-def train_tfp(spec: NetworkSpec, schedule: Schedule, universe: Universe, *, twins: bool) -> Trained:
+def train_tfp(spec: NetworkSpec, schedule: TrainingSchedule, universe: Universe, *, twins: bool) -> Trained:
     """Train it at the size of ``spec``, with Adam and the pipeline's augmentation and schedule."""
     import tensorflow as tf
     import tf_keras

@@ -10,9 +10,9 @@ from benchmarks.networks.pairs import Trained, train, train_pair, two_workers
 from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
 from llrcore.model.scoring import log_likelihood_maps
-from llrcore.model.spec import NetworkSpec, Schedule, network_spec, schedule
+from llrcore.model.spec import NetworkSpec, TrainingSchedule, network_spec, schedule
 from llrcore.seeds import generator
-from llrjobs.workers import load_tensorflow
+from llrjobs.runners.workers import load_tensorflow
 
 STOCK_SPEC = NetworkSpec(filters=8, blocks=1, dropout=0, likelihood="mixture", sky_rms=SKY_RMS)
 _BUDGET = schedule("default", "small")
@@ -49,7 +49,7 @@ def run(steps: int = _BUDGET.steps) -> list[Result]:
     ]
 
 
-def _train_plain(universe: Universe, budget: Schedule) -> Trained:
+def _train_plain(universe: Universe, budget: TrainingSchedule) -> Trained:
     import keras
 
     from benchmarks.networks.plain import PlainPixelCNN

@@ -13,49 +13,31 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from llrcore import columns
-from llrcore.arrays import Array
 from llrcore.errors import InputError
-from llrcore.mock.conditions import Conditions, donors_from
-from llrcore.mock.prepare import Preparation, Sample
-from llrcore.mock.simulated import simulated_samples
-from llrcore.model.scoring import log_likelihood_maps, log_likelihood_ratio
-from llrcore.model.summary import totals
+from llrcore.io import urls
+from llrcore.io.fits.hdus import Hdu
+from llrcore.io.fits.headers import band_name
+from llrcore.io.frames import stack
+from llrcore.model.maps import Maps, totals
+from llrcore.model.scoring import log_likelihood_maps
+from llrcore.observe.conditions import Conditions, donors_from
+from llrcore.observe.prepare import Preparation, Sample
+from llrcore.observe.simulated import simulated_samples
+from llrcore.simulations import find_source, simulated_from
 from llrcore.stats.comparison import Comparison, compare
-from llrcore.store import urls
-from llrcore.store.tables import stack
-from llrcore.survey.fits.hdus import Hdu
-from llrcore.survey.fits.headers import band_name
-from llrcore.survey.mocks import find_source, simulated_from
-from llrcore.survey.settings import DeclaredMock, Survey
-from llrjobs.graph import STEPS
-from llrjobs.networks import load_network
-from llrjobs.plan import NETWORKS, Plan, open_reference, read_method
-from llrjobs.rejects import Rejects
-from llrjobs.shards import read_records, record_key
-from llrjobs.study import Study
-from llrjobs.wrong_keys import explain
+from llrcore.surveys.settings import DeclaredMock, Survey
+from llrjobs.pipeline.graph import STEPS
+from llrjobs.pipeline.networks import load_network
+from llrjobs.pipeline.plan import NETWORKS, Plan, open_reference, read_method
+from llrjobs.pipeline.rejects import Rejects
+from llrjobs.pipeline.shards import read_records, record_key
+from llrjobs.study.settings import Study
+from llrjobs.study.wrong_keys import explain
 
 if TYPE_CHECKING:
     from llrcore.model.network import PixelCNN
 
 __all__ = ["Comparison", "Maps", "Reference", "Scored", "compare"]
-
-
-@dataclass(frozen=True)
-class Maps:
-    """One image as the networks saw it, and their log-likelihoods in nats, averaged over training seeds.
-
-    Each is ``(32, 32)``.
-    """
-
-    pixels: Array
-    logp_observed: Array
-    logp_sersic: Array
-
-    @property
-    def llr(self) -> Array:
-        """Each pixel's share of the image's LLR."""
-        return log_likelihood_ratio(self.logp_observed, self.logp_sersic)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ import numpy as np
 import sep
 from scipy import ndimage
 
-from llrcore.arrays import Array
+from llrcore.arrays import Array, Shape
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.geometry import Shape
 
 MAX_OFFSET_PX = 8
 """How far a galaxy's centre may lie from the middle of its image."""

@@ -7,8 +7,8 @@ measured from stars does.
 import numpy as np
 from scipy import fft
 
-from llrcore.arrays import Array
-from llrcore.imaging.geometry import Shape, central
+from llrcore.arrays import Array, Shape
+from llrcore.imaging.geometry import central
 
 _MARGIN_PX = 12
 """Light from this far outside a stamp is blurred into it."""

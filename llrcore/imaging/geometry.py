@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from llrcore.arrays import Array
-
-Shape = tuple[int, ...]
+from llrcore.arrays import Array, Shape
 
 
 def central(image: Array, shape: Shape) -> Array:

@@ -11,49 +11,49 @@ from llrcore.errors import UnusableImageError
 from llrcore.imaging.geometry import block_sum, central
 from llrcore.model.spec import CAP, IMAGE_PX, Recipe
 
-DEFAULT_VIEW_PX = 2 * IMAGE_PX
+DEFAULT_STAMP_PX = 2 * IMAGE_PX
 SOFTENING_PER_RMS = 200
 """The softening in units of a survey's sky noise. The paper's is 1,000 counts, where the noise is about 5."""
 
 _PAPER_VIEWS = 10
 
 
-def stamp_px(view_px: int) -> int:
+def cutout_px(stamp_px: int) -> int:
     """Return the most of an image that is used to measure the sky and fit the galaxy."""
-    return 2 * max(view_px, DEFAULT_VIEW_PX)
+    return 2 * max(stamp_px, DEFAULT_STAMP_PX)
 
 
-def needed_px(recipe: Recipe, view_px: int) -> int:
+def needed_px(recipe: Recipe, stamp_px: int) -> int:
     """Return the width of the smallest usable image. The paper's recipe rotates, so it needs the diagonal."""
-    return 2 * math.ceil(view_px / math.sqrt(2)) if recipe == "paper" else view_px
+    return 2 * math.ceil(stamp_px / math.sqrt(2)) if recipe == "paper" else stamp_px
 
 
 @dataclass(frozen=True)
 class PixelRecipe:
     """``softening_nmgy`` is the flux per survey pixel that the arcsinh transform divides by.
 
-    ``view_px``, a multiple of 32, is the width in survey pixels of the part that a network sees.
+    ``stamp_px``, a multiple of 32, is the width in survey pixels of the part that a network sees.
     """
 
     name: Recipe
     softening_nmgy: float
-    view_px: int = DEFAULT_VIEW_PX
+    stamp_px: int = DEFAULT_STAMP_PX
 
     @property
     def binning(self) -> int:
         """The width of a network's pixel in survey pixels."""
-        return self.view_px // IMAGE_PX
+        return self.stamp_px // IMAGE_PX
 
     @property
-    def stamp_px(self) -> int:
-        return stamp_px(self.view_px)
+    def cutout_px(self) -> int:
+        return cutout_px(self.stamp_px)
 
     @property
     def needed_px(self) -> int:
-        return needed_px(self.name, self.view_px)
+        return needed_px(self.name, self.stamp_px)
 
     def crop(self, image: Array) -> Array:
-        """Return the middle of an image, at most `stamp_px` wide.
+        """Return the middle of an image, at most `cutout_px` wide.
 
         Raises
         ------
@@ -67,7 +67,7 @@ class PixelRecipe:
             )
         if missing := int((~np.isfinite(central(image, (self.needed_px,) * 2))).sum()):
             raise UnusableImageError(f"{missing} of the central {self.needed_px}² pixels are missing")
-        return central(image, (min(height, self.stamp_px), min(width, self.stamp_px)))
+        return central(image, (min(height, self.cutout_px), min(width, self.cutout_px)))
 
     def angles(self, rng: np.random.Generator) -> Array:
         """Draw the rotation of each view in degrees: ten for the paper's recipe, one of zero otherwise."""
@@ -79,7 +79,7 @@ class PixelRecipe:
         The default recipe averages blocks of pixels and then applies arcsinh and the cap. The paper's
         applies those first, and then rotates and reduces by spline interpolation.
         """
-        shape = (self.view_px, self.view_px)
+        shape = (self.stamp_px, self.stamp_px)
         if self.name == "default":
             return self._stretch(block_sum(central(image, shape), self.binning) / self.binning**2)[None]
         stretched = self._stretch(image)

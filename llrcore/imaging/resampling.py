@@ -4,8 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from llrcore.arrays import Array
-from llrcore.imaging.geometry import Shape
+from llrcore.arrays import Array, Shape
 
 SINC_REACH_PX = 12
 _BLOCK_PX = 16

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, special
 
-from llrcore.arrays import Array
+from llrcore.arrays import Array, Shape
 from llrcore.imaging.convolution import canvas_shape, frequencies, transfer
-from llrcore.imaging.geometry import Shape
 from llrcore.imaging.resampling import SINC_REACH_PX, sinc_shares
 
 INDEX_RANGE = (0.3, 8.0)

@@ -1,1 +1,1 @@
-"""Twins, mock observation and the toy universe."""
+"""The galaxies and the telescope of the toy universes."""

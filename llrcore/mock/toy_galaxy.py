@@ -14,7 +14,7 @@ from llrcore.arrays import Array
 PIXEL_ARCSEC = 0.396
 OVERSAMPLING = 2
 """Galaxies are drawn on pixels this many times finer than the telescope's."""
-STAMP_PX = 96
+CUTOUT_PX = 96
 COUNTS_PER_NMGY = 197.0
 GAIN = 4.7
 BIAS_COUNTS = 1000
@@ -24,7 +24,7 @@ _SOURCES_PER_PIXEL = 2e-4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Galaxy:
+class ToyGalaxy:
     """A bulge and a disc. ``features_seed`` fixes its arms, clumps, bar and nucleus."""
 
     log_mstar_msun: float
@@ -40,14 +40,14 @@ class Galaxy:
     features_seed: int
 
 
-def random_galaxy(rng: np.random.Generator) -> Galaxy:
+def random_galaxy(rng: np.random.Generator) -> ToyGalaxy:
     """Draw a galaxy from scaling relations that resemble those at redshift 0.05."""
     excess = rng.triangular(0, 0, 1.7)
     central = rng.random() < 0.6 + 0.15 * excess
     quiescent = rng.random() < special.expit((excess - (0.95 if central else 0.6)) / 0.3)
     log_ssfr = rng.normal(-12.0, 0.35) if quiescent else rng.normal(-9.9 - 0.25 * excess, 0.25)
     log_size = 0.2 + 0.3 * excess if quiescent else 0.48 + 0.22 * excess
-    return Galaxy(
+    return ToyGalaxy(
         log_mstar_msun=9.5 + excess,
         sfr_msun_yr=0.0 if log_ssfr < -12.4 else 10 ** (9.5 + excess + log_ssfr),
         is_central=central,
@@ -62,14 +62,14 @@ def random_galaxy(rng: np.random.Generator) -> Galaxy:
     )
 
 
-def render(galaxy: Galaxy, *, structure: float = 1.0, core: float = 1.0) -> Array:
+def render(galaxy: ToyGalaxy, *, structure: float = 1.0, core: float = 1.0) -> Array:
     """Return a galaxy in nMgy per fine pixel, centred on the image.
 
     ``structure`` scales the light in every feature: the arms and clumps of star-forming galaxies, and the
     nucleus and inner bar of quiescent ones. ``core`` scales the last two alone. Neither changes the total.
     """
     rng = np.random.default_rng(galaxy.features_seed)
-    size = STAMP_PX * OVERSAMPLING
+    size = CUTOUT_PX * OVERSAMPLING
     grid = ((np.arange(size) - (size - 1) / 2) * _FINE_ARCSEC).astype("float32")
     x, y = grid, grid[:, None]
 
@@ -137,7 +137,7 @@ class Night:
     def _psf(self) -> Array:
         return _binned(self._optics(41 * 5, PIXEL_ARCSEC / 5), 5)
 
-    def observe(self, galaxy: Galaxy, rng: np.random.Generator, *, structure: float = 1.0) -> Array:
+    def observe(self, galaxy: ToyGalaxy, rng: np.random.Generator, *, structure: float = 1.0) -> Array:
         """Return a cutout in counts, with sky and bias, centred to the nearest pixel."""
         # The optics carry the offset: drawn off centre, a cusp would differ from a simulation's.
         x, y = rng.uniform(0, PIXEL_ARCSEC, 2)

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from llrcore.model.spec import Schedule
+from llrcore.model.spec import TrainingSchedule
 from llrcore.model.weights import Tensor, WeightBank
 
 _BETA_1, _BETA_2, _CLIP_NORM = 0.9, 0.99, 1.0
@@ -15,12 +15,12 @@ _FLOOR = 1e-5
 """Directions with less than this share of a matrix's squared norm are mostly rounding, and stay small."""
 
 
-def make_optimizer(schedule: Schedule, bank: WeightBank) -> Any:
+def make_optimizer(schedule: TrainingSchedule, bank: WeightBank) -> Any:
     """Return the optimiser of a schedule, for weights laid out by ``bank``."""
     return _Muon(schedule, bank) if schedule.optimizer == "muon" else adam(schedule)
 
 
-def adam(schedule: Schedule) -> Any:
+def adam(schedule: TrainingSchedule) -> Any:
     """Return Adam at a schedule's rate."""
     return keras.optimizers.Adam(_rate(schedule), _BETA_1, _BETA_2, global_clipnorm=_CLIP_NORM)
 
@@ -38,7 +38,7 @@ class _Muon(keras.optimizers.Optimizer):
     The Muon in Keras needs a variable for each kernel.
     """
 
-    def __init__(self, schedule: Schedule, bank: WeightBank) -> None:
+    def __init__(self, schedule: TrainingSchedule, bank: WeightBank) -> None:
         super().__init__(_rate(schedule), global_clipnorm=_CLIP_NORM, name="muon")
         self._bank = bank
 
@@ -64,7 +64,7 @@ class _Muon(keras.optimizers.Optimizer):
         self.assign_sub(variable, learning_rate * ops.concatenate(steps))
 
 
-def _rate(schedule: Schedule) -> Any:
+def _rate(schedule: TrainingSchedule) -> Any:
     warmup = round(schedule.steps * schedule.warmup_fraction)
     return keras.optimizers.schedules.CosineDecay(
         0.0 if warmup else schedule.learning_rate,

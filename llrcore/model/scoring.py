@@ -1,4 +1,4 @@
-"""Per-pixel log-likelihoods of many images, and the ratio that the method is named after."""
+"""Per-pixel log-likelihoods of many images."""
 
 from typing import TYPE_CHECKING
 
@@ -30,8 +30,3 @@ def log_likelihood_maps(network: "PixelCNN", images: Array, *, batch_size: int =
             "A network gave a likelihood that is not finite: its weights or the images are damaged."
         )
     return maps
-
-
-def log_likelihood_ratio(logp_observed: Array, logp_sersic: Array) -> Array:
-    """Return the LLR: positive where an image is more like a real galaxy than like a smooth twin."""
-    return logp_observed - logp_sersic

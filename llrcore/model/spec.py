@@ -37,7 +37,7 @@ class NetworkSpec:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schedule:
+class TrainingSchedule:
     """A linear warm-up and a cosine decay to zero, validated and saved every ``round_steps``."""
 
     steps: int
@@ -61,12 +61,16 @@ def network_spec(recipe: Recipe, size: Size, *, sky_rms: float) -> NetworkSpec:
     )
 
 
-def schedule(recipe: Recipe, size: Size) -> Schedule:
+def schedule(recipe: Recipe, size: Size) -> TrainingSchedule:
     """Return the training budget of a recipe and size."""
     if size == "small":
-        small = Schedule(steps=1200, batch_size=16, learning_rate=2e-2, warmup_fraction=0.05, round_steps=100)
+        small = TrainingSchedule(
+            steps=1200, batch_size=16, learning_rate=2e-2, warmup_fraction=0.05, round_steps=100
+        )
         return small if recipe == "paper" else replace(small, optimizer="muon")
-    full = Schedule(steps=20_000, batch_size=128, learning_rate=1e-3, warmup_fraction=0.02, round_steps=500)
+    full = TrainingSchedule(
+        steps=20_000, batch_size=128, learning_rate=1e-3, warmup_fraction=0.02, round_steps=500
+    )
     if recipe == "paper":
         return replace(full, steps=1_000_000, batch_size=64, learning_rate=3e-6, warmup_fraction=0.0)
     return full

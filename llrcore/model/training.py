@@ -16,7 +16,7 @@ from llrcore.model.devices import Devices, fit_in_order
 from llrcore.model.network import PixelCNN
 from llrcore.model.optimizers import make_optimizer
 from llrcore.model.scoring import log_likelihood_maps
-from llrcore.model.spec import NetworkSpec, Schedule
+from llrcore.model.spec import NetworkSpec, TrainingSchedule
 from llrcore.model.weights import Tensor
 from llrcore.seeds import generator
 
@@ -73,7 +73,7 @@ class Training:
     def __init__(
         self,
         spec: NetworkSpec,
-        schedule: Schedule,
+        schedule: TrainingSchedule,
         images: Array,
         validation: Array,
         *,

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from llrcore.columns import OBSERVED, TWINS
+from llrcore.model.maps import Maps
 from llrcore.report.canvas import pens
-from llrcore.report.inputs import Results, Stamps
+from llrcore.report.inputs import Results
 from llrcore.report.peers import Peers
 from llrcore.report.plate import LeftOutError
 from llrcore.seeds import generator
@@ -34,7 +35,7 @@ class Datasets:
         self.pens = pens(self.simulations)
         self._rng = generator(results.seed, "report")
         self._wanted: dict[str, dict[str, int]] = {}
-        self._stamps: dict[str, Stamps] = {}
+        self._stamps: dict[str, Maps] = {}
 
     @cached_property
     def whole(self) -> dict[str, Sample]:
@@ -83,11 +84,11 @@ class Datasets:
         """The observed galaxies as a yardstick for single galaxies."""
         return Peers(self.sets[OBSERVED], generator(self.results.seed, "report", "peers"))
 
-    def need_images(self) -> Callable[[str, Sequence[str]], Stamps]:
+    def need_images(self) -> Callable[[str, Sequence[str]], Maps]:
         """Return the loader of images, or raise `LeftOutError` if there is none."""
-        if self.results.load_stamps is None:
+        if self.results.load_maps is None:
             raise LeftOutError("It needs the images, and only a table of scores was given.")
-        return self.results.load_stamps
+        return self.results.load_maps
 
     def order_stamps(self, rows: pd.DataFrame) -> None:
         """Note the rows' images as needed. All orders precede the first `stamp`, so each set is read once."""
@@ -95,10 +96,10 @@ class Datasets:
             wanted = self._wanted.setdefault(dataset, {})
             wanted.setdefault(identifier, len(wanted))
 
-    def stamp(self, dataset: str, identifier: str) -> Stamps:
+    def stamp(self, dataset: str, identifier: str) -> Maps:
         """Return one ordered image and its maps, each as a 2-D array."""
         if dataset not in self._stamps:
             self._stamps[dataset] = self.need_images()(dataset, list(self._wanted[dataset]))
         stamps, index = self._stamps[dataset], self._wanted[dataset][identifier]
         layers = (stamps.pixels, stamps.logp_observed, stamps.logp_sersic)
-        return Stamps(*(np.asarray(layer[index], float) for layer in layers))
+        return Maps(*(np.asarray(layer[index], float) for layer in layers))

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 
 from llrcore.arrays import Array
 from llrcore.columns import MASS, MEASURED, OBSERVED, SFR, TWINS
+from llrcore.model.maps import Maps
 from llrcore.report import canvas
 from llrcore.report.datasets import Datasets
-from llrcore.report.inputs import Stamps
 from llrcore.report.plate import LeftOutError, Plate
 from llrcore.report.text import number
 from llrcore.stats.subsets import PAPER_SUBSETS, select
@@ -31,7 +31,7 @@ class _Layer:
     """One kind of tile. Layers of the same ``scale`` share colours and a colour bar."""
 
     scale: str
-    values: Callable[[Stamps], Array]
+    values: Callable[[Maps], Array]
 
 
 _IMAGE = _Layer("Pixel value", lambda stamp: stamp.pixels)
@@ -159,7 +159,7 @@ def _gallery(
     return Plate(caption, table, partial(_draw, data, strips, layers, describe))
 
 
-def _colours(layers: Sequence[_Layer], stamps: Sequence[Stamps]) -> dict[str, ScalarMappable]:
+def _colours(layers: Sequence[_Layer], stamps: Sequence[Maps]) -> dict[str, ScalarMappable]:
     brightest = max(float(np.percentile([stamp.pixels.max() for stamp in stamps], 90)), 0.03)
     low, high = np.percentile([stamp.logp_observed for stamp in stamps], [1, 99.9])
     scales = {

@@ -7,7 +7,7 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from llrcore.arrays import Array
+from llrcore.model.maps import Maps
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.subsets import Subset
 
@@ -53,18 +53,6 @@ class Analysis(BaseModel):
 
 
 @dataclass(frozen=True)
-class Stamps:
-    """Images and their likelihood maps: each array is (n, 32, 32), in the order of the IDs asked for."""
-
-    pixels: Array
-    """What the networks see: an arcsinh of the flux, capped at 1."""
-    logp_observed: Array
-    """Nats per pixel under the network that learned observed galaxies; mean over training seeds."""
-    logp_sersic: Array
-    """The same under the network that learned their twins."""
-
-
-@dataclass(frozen=True)
 class Results:
     """Everything that a report shows. A figure that needs a missing part is left out with the reason."""
 
@@ -78,7 +66,7 @@ class Results:
     control_scores: pd.DataFrame | None = None
     profiles: pd.DataFrame | None = None
     """Ring means in long form: ``dataset``, ``id``, ``radius_arcsec``, ``llr_per_pixel``."""
-    load_stamps: Callable[[str, Sequence[str]], Stamps] | None = None
+    load_maps: Callable[[str, Sequence[str]], Maps] | None = None
     """Takes a dataset's name and IDs. Called at most once for each dataset."""
     history: pd.DataFrame | None = None
     """``network``, ``seed``, ``step``, ``train_nats_per_pixel``, ``validation_nats_per_pixel``."""

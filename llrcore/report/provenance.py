@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from llrcore.errors import InputError
-from llrcore.model.spec import NetworkSpec, Recipe, Schedule
-from llrcore.store.manifest import Folder
+from llrcore.io.manifest import Folder
+from llrcore.model.spec import NetworkSpec, Recipe, TrainingSchedule
 
 
 class _Survey(BaseModel):
@@ -27,7 +27,7 @@ class _Provenance(BaseModel):
     recipe: Recipe
     survey: _Survey
     network: NetworkSpec
-    schedule: Schedule
+    schedule: TrainingSchedule
     training_seeds: list[int]
     counts: _Counts
     inputs: dict[str, Any]

@@ -10,7 +10,7 @@ import fsspec
 import pandas as pd
 import yaml
 
-from llrcore.store import urls
+from llrcore.io import urls
 from support import REPOSITORY
 
 

@@ -12,7 +12,7 @@ import yaml
 from cluster import model
 from cluster.driver import pod_of, stored_spec
 from cluster.servers import ARGO_VERSIONS, CHART, Namespace
-from llrjobs.graph import STEPS
+from llrjobs.pipeline.graph import STEPS
 from support import REPOSITORY, program
 
 EXAMPLES = sorted((CHART / "examples").glob("*.yaml"))

@@ -11,8 +11,8 @@ from cluster.actions import submit
 from cluster.driver import Only, Run
 from cluster.servers import CHART
 from llrcore.errors import InputError
-from llrcore.store import urls
-from llrjobs.argo.submit import Submitter
+from llrcore.io import urls
+from llrjobs.runners.argo.submit import Submitter
 from support import program
 from web_archive import KEY, Answer, serving
 
@@ -82,7 +82,7 @@ def test_a_fetch_that_cannot_work_is_not_started(submitter, tiny_study, toy_buck
 def test_the_check_comes_before_the_plan_unless_it_is_skipped(
     submitter, tiny_study, monkeypatch, check, refusal
 ):
-    monkeypatch.setattr("llrjobs.argo.submit.preflight", Mock(side_effect=InputError("a wrong unit")))
+    monkeypatch.setattr("llrjobs.runners.argo.submit.preflight", Mock(side_effect=InputError("a wrong unit")))
     study = yaml.safe_load(tiny_study.read_text())
     study["observed"] = [{"images": "nothing/*.fits", "psf_fwhm_arcsec": 1.3}]
     urls.write(url := f"{submitter.out}/study.yaml", yaml.safe_dump(study).encode())

@@ -16,11 +16,11 @@ import yaml
 
 from cluster.driver import Attempt, Run, main_of, step_of, stored_spec
 from cluster.servers import CHART
-from llrjobs.argo.outputs import plan_outputs
 from llrjobs.cli.step import PODS
-from llrjobs.graph import STEPS
-from llrjobs.plan import Task
-from llrjobs.study import Study
+from llrjobs.pipeline.graph import STEPS
+from llrjobs.pipeline.plan import Task
+from llrjobs.runners.argo.outputs import plan_outputs
+from llrjobs.study.settings import Study
 from support import REPOSITORY, llr
 
 OBJECT_BYTES = 1024 * 1024  # Argo's own limit, after it has compressed the nodes; etcd's is 1.5 times that

@@ -10,7 +10,8 @@ from prometheus_client import CollectorRegistry, push_to_gateway
 
 from cluster.actions import table
 from cluster.servers import CHART, Monitoring
-from llrjobs.metrics import gateway, report
+from llrjobs.telemetry import gateway
+from llrjobs.telemetry import metrics as report
 from support import REPOSITORY, fetch, free_port, llr, program
 
 ALERTS, DASHBOARD = CHART / "files" / "alerts.yaml", CHART / "files" / "dashboard.json"

@@ -7,12 +7,12 @@ import pytest
 from cluster.actions import fire, publish_release, table
 from cluster.driver import Run, main_of
 from llrcore.errors import InputError
+from llrcore.io import urls
+from llrcore.io.manifest import Folder, FolderWriter
 from llrcore.stats.comparison import compare
-from llrcore.store import urls
-from llrcore.store.manifest import Folder, FolderWriter
 from llrjobs.cli.step import PODS
 from llrjobs.schedule import leaderboard
-from llrjobs.schedule.discover import Schedule
+from llrjobs.schedule.discover import Watch
 from support import eventually, llr
 
 
@@ -73,7 +73,7 @@ def test_the_schedule_scores_what_is_new_or_changed(
 
     # Another reference starts an empty board, and leaves the first one's in its own folder.
     other = upload_with_another_id(reference, f"{bucket}/other")
-    schedule = Schedule(releases, reference=other, out=out)
+    schedule = Watch(releases, reference=other, out=out)
     leaderboard.publish(schedule, entries := schedule.discover())
     assert states(entries) == {"bad": "due", "good": "due", "half": "waiting"}
     assert table(f"{out}/leaderboard").empty
@@ -96,7 +96,7 @@ def release(bucket, tiny_study):
 
 @pytest.fixture
 def schedule(bucket, reference):
-    return Schedule(f"{bucket}/releases", reference=reference, out=f"{bucket}/board")
+    return Watch(f"{bucket}/releases", reference=reference, out=f"{bucket}/board")
 
 
 @pytest.mark.parametrize("change", [lambda url: urls.write(url, b"new"), urls.remove])
@@ -144,7 +144,7 @@ def test_bad_releases_are_listed_as_text_and_block_nothing(schedule, release, bu
 
 def test_results_may_not_lie_among_the_releases(bucket, reference):
     with pytest.raises(InputError, match="among the releases"):
-        Schedule(bucket, reference=reference, out=f"{bucket}/board")
+        Watch(bucket, reference=reference, out=f"{bucket}/board")
 
 
 def test_discover_runs_the_steps_itself_on_one_machine(tiny_study, tiny_run, tmp_path):

@@ -16,9 +16,9 @@ from cluster.driver import stored_spec
 from cluster.model import parameters
 from cluster.servers import ARGO_VERSIONS, Namespace
 from llrcore.errors import InputError, LlrError
-from llrcore.store import urls
-from llrjobs.argo.clients import ArgoServer
-from llrjobs.argo.follow import follow
+from llrcore.io import urls
+from llrjobs.runners.argo.clients import ArgoServer
+from llrjobs.runners.argo.follow import follow
 from support import free_port, llr
 
 

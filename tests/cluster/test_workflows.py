@@ -11,8 +11,8 @@ import yaml
 from cluster.actions import as_user, make, submit, table
 from cluster.driver import Attempt, Only, Processes, Run, main_of, step_of
 from cluster.servers import ARGO_VERSIONS, Namespace
-from llrcore.store import urls
-from llrjobs.graph import STEPS
+from llrcore.io import urls
+from llrjobs.pipeline.graph import STEPS
 from support import REPOSITORY, llr
 
 POOL = {"nodeSelector": {"pool": "gpu"}, "tolerations": [{"key": "gpu", "operator": "Exists"}]}

@@ -15,7 +15,7 @@ from faults.process import FORKS
 from faults.relay import Relay
 from faults.runs import Baseline, Run
 from faults.scope import THOROUGH, counts
-from llrcore.store import urls
+from llrcore.io import urls
 from support import REPOSITORY
 
 collect_ignore = [] if THOROUGH else ["test_full_disk.py", "test_whole_runs.py"]

@@ -3,12 +3,12 @@
 from importlib import import_module
 
 from faults.scope import STEPS_TRIED, THOROUGH
-from llrjobs.workers import limit_numpy_threads, load_tensorflow
+from llrjobs.runners.workers import limit_numpy_threads, load_tensorflow
 
 limit_numpy_threads()
 if THOROUGH:
     load_tensorflow(whole_node=False)
-for module in ("s3fs", "llrjobs.cli", "llrjobs.execute", "faults.process"):
+for module in ("s3fs", "llrjobs.cli", "llrjobs.pipeline.execute", "faults.process"):
     import_module(module)
 for step in STEPS_TRIED:
-    import_module(f"llrjobs.steps.{step.replace('-', '_')}")
+    import_module(f"llrjobs.pipeline.steps.{step.replace('-', '_')}")

@@ -8,10 +8,10 @@ import fsspec
 
 from faults.process import Llr
 from faults.scope import STEPS_TRIED, counts
-from llrcore.store import urls
-from llrcore.store.manifest import Folder
-from llrjobs.graph import SELECT
-from llrjobs.plan import Plan
+from llrcore.io import urls
+from llrcore.io.manifest import Folder
+from llrjobs.pipeline.graph import SELECT
+from llrjobs.pipeline.plan import Plan
 
 _PLACES = {"reference": ("reference/",), "compare": ("tables/",), "report": ("figures/", "paper/", "report.")}
 _DATED = ("provenance.json", "report.html", "methods.tex", "methods.txt", "ranking.tex")

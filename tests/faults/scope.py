@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from llrjobs.graph import SELECT, STEPS
+from llrjobs.pipeline.graph import SELECT, STEPS
 
 THOROUGH = os.environ.get("LLR_FAULTS") == "all"
 STEPS_TRIED = [SELECT, *STEPS][: None if THOROUGH else list(STEPS).index("train") + 1]

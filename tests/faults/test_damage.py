@@ -6,7 +6,7 @@ import pytest
 
 from faults.damage import KINDS, damage
 from faults.scope import STEPS_TRIED, THOROUGH
-from llrjobs.graph import SELECT
+from llrjobs.pipeline.graph import SELECT
 
 FILES = [
     # The step that writes it, its name, and a step that reads it.

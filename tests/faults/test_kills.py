@@ -7,7 +7,7 @@ import pytest
 
 from faults.runs import written_by
 from faults.scope import STEPS_TRIED, THOROUGH, counts
-from llrjobs.graph import SELECT
+from llrjobs.pipeline.graph import SELECT
 
 KILLED = STEPS_TRIED if THOROUGH else ["calibrate"]
 KILLS = {"train": 8, "report": 4}

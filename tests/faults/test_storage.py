@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from faults.scope import STEPS_TRIED, THOROUGH, counts
-from llrjobs.graph import SELECT
+from llrjobs.pipeline.graph import SELECT
 
 STEPS = STEPS_TRIED if THOROUGH else ["calibrate"]
 TRIES = {"train": 1, "report": 1, "score": 2} if THOROUGH else {"calibrate": 1}

@@ -14,9 +14,9 @@ import yaml
 
 from faults.damage import KINDS, damage
 from faults.scope import counts
-from llrcore.store import urls
-from llrcore.store.manifest import Folder, FolderWriter
-from llrjobs.graph import SELECT
+from llrcore.io import urls
+from llrcore.io.manifest import Folder, FolderWriter
+from llrjobs.pipeline.graph import SELECT
 from support import llr
 
 LOGGED = {"LLR_LOG_FORMAT": "json"}

@@ -18,7 +18,7 @@ import pytest
 import requests
 
 from llrcore.errors import InputError, TemporaryError
-from llrcore.store import urls
+from llrcore.io import urls
 from llrjobs.fetch import archive as module
 from llrjobs.fetch.archive import Archive, GaveUpError, LackingError
 from llrjobs.fetch.verify import DamagedError, verify

@@ -14,9 +14,9 @@ from rich.console import Console
 
 from archive_tables import write_groupcat
 from llrcore.errors import InputError, TemporaryError
-from llrcore.store import urls
+from llrcore.io import urls
 from llrjobs.fetch.run import fetch
-from llrjobs.study import load_study
+from llrjobs.study.settings import load_study
 from support import llr
 from web_archive import KEY, Answer, fits_bytes, serving
 

@@ -8,10 +8,10 @@ from llrcore.imaging.background import noise_rms, subtract_sky
 from llrcore.imaging.fit import fit_sersic
 from llrcore.imaging.pixels import PixelRecipe
 from llrcore.imaging.sersic import Renderer, Sersic
-from llrcore.mock.twins import draw_with_galsim
-from llrcore.survey.psf import read_psf
-from llrcore.survey.settings import DeclaredObservation, Survey
-from llrcore.survey.units import magnitude
+from llrcore.observe.twins import draw_with_galsim
+from llrcore.surveys.psf import read_psf
+from llrcore.surveys.settings import DeclaredObservation, Survey
+from llrcore.surveys.units import magnitude
 
 SHAPE = (128, 128)
 

@@ -75,12 +75,12 @@ def test_a_fingerprint_survives_recutting_but_tells_exposures_apart():
     assert fingerprint(recut) == fingerprint(first) != fingerprint(second)
 
 
-@pytest.mark.parametrize("view_px", [32, 96, 128])
+@pytest.mark.parametrize("stamp_px", [32, 96, 128])
 @pytest.mark.parametrize("name", ["default", "paper"])
-def test_any_stamp_size_gives_32_pixels_that_cover_it(name, view_px):
-    recipe = PixelRecipe(name, 1e3, view_px)
-    ramp = np.broadcast_to(np.arange(recipe.stamp_px) - (recipe.stamp_px - 1) / 2, (recipe.stamp_px,) * 2)
+def test_any_stamp_size_gives_32_pixels_that_cover_it(name, stamp_px):
+    recipe = PixelRecipe(name, 1e3, stamp_px)
+    ramp = np.broadcast_to(np.arange(recipe.cutout_px) - (recipe.cutout_px - 1) / 2, (recipe.cutout_px,) * 2)
     (view,) = np.sinh(recipe.views(ramp, np.zeros(1))) * 1e3
     # Averaging ends half a block inside the edge, and interpolation half a pixel.
-    edge = (view_px - (view_px / 32 if name == "default" else 1)) / 2
+    edge = (stamp_px - (stamp_px / 32 if name == "default" else 1)) / 2
     np.testing.assert_allclose(view, np.tile(np.linspace(-edge, edge, 32), (32, 1)), atol=0.05)

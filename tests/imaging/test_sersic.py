@@ -3,7 +3,7 @@ import pytest
 
 from builders import PSF, moments
 from llrcore.imaging.sersic import Renderer, Sersic
-from llrcore.mock.twins import draw_twin, draw_with_galsim
+from llrcore.observe.twins import draw_twin, draw_with_galsim
 
 
 def profile(**changes):

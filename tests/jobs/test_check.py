@@ -13,11 +13,11 @@ import archive_images as archive
 from archive_fields import wcs_cards
 from builders import blob, write_fits
 from llrcore.errors import InputError
-from llrjobs.check import check, preflight
-from llrjobs.check.costs import COSTS, estimate
-from llrjobs.check.printing import lines
-from llrjobs.inputs.selection import select_galaxies
-from llrjobs.study import load_study
+from llrjobs.pipeline.check import check, preflight
+from llrjobs.pipeline.check.costs import COSTS, estimate
+from llrjobs.pipeline.check.printing import lines
+from llrjobs.pipeline.inputs.selection import select_galaxies
+from llrjobs.study.settings import load_study
 from support import REPOSITORY
 
 MAGS = (15, 16, 17)

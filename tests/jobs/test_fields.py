@@ -16,14 +16,14 @@ from builders import PSF, write_fits
 from llrcore.errors import InputError
 from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.fit import fit_sersic
-from llrcore.store import urls
-from llrcore.store.manifest import FolderWriter
-from llrcore.survey.units import magnitude
-from llrjobs.inputs.reading import galaxy_in, open_file, read_galaxy, sky_with_layout
-from llrjobs.inputs.selection import select_galaxies, select_sky
-from llrjobs.shards import read_records
-from llrjobs.steps.select import select
-from llrjobs.study import load_study
+from llrcore.io import urls
+from llrcore.io.manifest import FolderWriter
+from llrcore.surveys.units import magnitude
+from llrjobs.pipeline.inputs.reading import galaxy_in, open_file, read_galaxy, sky_with_layout
+from llrjobs.pipeline.inputs.selection import select_galaxies, select_sky
+from llrjobs.pipeline.shards import read_records
+from llrjobs.pipeline.steps.select import select
+from llrjobs.study.settings import load_study
 
 FIELDS = [(756, 3, 301), (756, 3, 302), (1350, 5, 22)]
 APERTURE_ARCSEC = 4.63
@@ -58,7 +58,9 @@ def prepared(study, out):
     for step in ("sky", "prepare-observed", "calibrate"):
         for task in plan.tasks[step]:
             writer = FolderWriter(task.folder, task.key)
-            import_module(f"llrjobs.steps.{step.replace('-', '_')}").run(plan, task, writer, lambda _: None)
+            import_module(f"llrjobs.pipeline.steps.{step.replace('-', '_')}").run(
+                plan, task, writer, lambda _: None
+            )
             writer.finish()
     return plan
 
@@ -201,7 +203,7 @@ def test_of_overlapping_fields_the_one_with_most_room_is_used_and_the_rest_are_c
 def test_a_mosaic_gives_the_library_its_middle_rows_and_its_galaxies_keep_their_places(tmp_path, monkeypatch):
     image, cards = np.random.default_rng(0).normal(size=(1000, 600)), wcs_cards(10, 0, (1000, 600))
     write_fits(tmp_path / "mosaic.fits", image, **cards)
-    monkeypatch.setattr("llrjobs.inputs.reading._MOST_SKY_PX", 600 * 600)
+    monkeypatch.setattr("llrjobs.pipeline.inputs.reading._MOST_SKY_PX", 600 * 600)
     galaxies = pd.DataFrame([{"id": "a", **on_sky(cards, 300, 400)}])
     study = load_study(study_of(tmp_path, "mosaic.fits", galaxies, entry=PLAIN))
     (row,) = select_sky(study, select_galaxies(study, "observed")).itertuples()

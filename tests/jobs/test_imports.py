@@ -1,24 +1,24 @@
 import subprocess
 import sys
 
-from llrjobs.graph import STEPS
+from llrjobs.pipeline.graph import STEPS
 
 PROGRAM = """
 import sys
 from importlib import import_module
 
-from llrcore.store.manifest import FolderWriter
-from llrjobs.graph import STEPS
-from llrjobs.plan import Plan
-from llrjobs.steps.select import select
-import llrjobs.cli, llrjobs.execute, llrjobs.local
+from llrcore.io.manifest import FolderWriter
+from llrjobs.pipeline.graph import STEPS
+from llrjobs.pipeline.plan import Plan
+from llrjobs.pipeline.steps.select import select
+import llrjobs.cli, llrjobs.pipeline.execute, llrjobs.runners.local
 
 study, plan_url, out = sys.argv[1:]
 select(study, out=out)
 plan = Plan.load(plan_url)
 for name, step in STEPS.items():
     if not step.networks:
-        run = import_module(f"llrjobs.steps.{name.replace('-', '_')}").run
+        run = import_module(f"llrjobs.pipeline.steps.{name.replace('-', '_')}").run
         if name != "report":  # it takes as long as all the others, and imports nothing later
             run(plan, plan.tasks[name][0], FolderWriter(f"{out}/{name}", "key"), lambda amount: None)
         print(name)

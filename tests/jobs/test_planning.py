@@ -8,10 +8,10 @@ import yaml
 
 from builders import PSF, blob, write_fits
 from llrcore.errors import InputError
-from llrcore.store import urls
-from llrcore.store.manifest import FolderWriter
-from llrjobs.graph import SELECT, STEPS
-from llrjobs.steps.select import select
+from llrcore.io import urls
+from llrcore.io.manifest import FolderWriter
+from llrjobs.pipeline.graph import SELECT, STEPS
+from llrjobs.pipeline.steps.select import select
 
 RESULTS = {"compare", "report"}
 SIMULATIONS = {"prepare-simulations", "score", *RESULTS}

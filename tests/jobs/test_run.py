@@ -19,7 +19,7 @@ from astropy.io import fits
 import archive_images as archive
 from builders import blob, write_fits
 from llrcore.errors import InputError
-from llrcore.store import urls
+from llrcore.io import urls
 from llrjobs.api import Reference
 from support import REPOSITORY, llr
 

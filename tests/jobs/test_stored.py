@@ -10,10 +10,10 @@ import shutil
 import pandas as pd
 import pytest
 
-from llrcore.store.manifest import FORMAT_VERSION
+from llrcore.io.manifest import FORMAT_VERSION
 from llrjobs.api import Reference
-from llrjobs.execute import execute
-from llrjobs.steps.select import select
+from llrjobs.pipeline.execute import execute
+from llrjobs.pipeline.steps.select import select
 from support import REPOSITORY, llr
 
 FIXTURES = [REPOSITORY / f"tests/fixtures/version-{number}" for number in range(1, FORMAT_VERSION + 1)]

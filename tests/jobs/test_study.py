@@ -1,7 +1,7 @@
 import pytest
 
 from llrcore.errors import InputError
-from llrjobs.study import load_study
+from llrjobs.study.settings import load_study
 from support import REPOSITORY
 
 MINIMAL = "simulations:\n  mine:\n    images: mine/*.fits\n    catalog: /data/mine.csv\n"

@@ -12,10 +12,10 @@ from benchmarks.networks.plain import PlainPixelCNN
 from llrcore.errors import InputError
 from llrcore.model.layers import CausalConv
 from llrcore.model.likelihood import Gaussian, Mixture
+from llrcore.model.maps import RING_RADII_PX, ring_means, totals
 from llrcore.model.network import PixelCNN
 from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import NetworkSpec, network_spec
-from llrcore.model.summary import RING_RADII_PX, ring_means, totals
 
 SKY = 0.003
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.linalg import polar
 
 from llrcore.model.optimizers import adam, make_optimizer, orthogonalise
-from llrcore.model.spec import Schedule
+from llrcore.model.spec import TrainingSchedule
 from llrcore.model.weights import WeightBank
 
 
@@ -24,7 +24,7 @@ def test_directions_without_a_gradient_get_no_step():
 def test_muon_takes_adams_steps_for_gains_and_biases_and_orthogonal_ones_for_kernels():
     bank, rng = WeightBank(), np.random.default_rng(0)
     bank.reserve((2, 2, 4, 3), gain=1)
-    schedule = Schedule(
+    schedule = TrainingSchedule(
         steps=10, batch_size=1, learning_rate=0.1, warmup_fraction=0, round_steps=1, optimizer="muon"
     )
     gradients = rng.normal(size=(3, 54)).astype("float32")

@@ -13,7 +13,7 @@ def main(mode, size):
     from llrcore.model.devices import Devices, claim_devices
     from llrcore.model.network import PixelCNN
     from llrcore.model.scoring import log_likelihood_maps
-    from llrcore.model.spec import NetworkSpec, Schedule
+    from llrcore.model.spec import NetworkSpec, TrainingSchedule
     from llrcore.model.training import Training
 
     if mode == "jax":
@@ -33,7 +33,7 @@ def main(mode, size):
     spec = NetworkSpec(
         filters=2, blocks=0, dropout=0, likelihood="mixture", sky_rms=0.002, lean=size == "small"
     )
-    schedule = Schedule(
+    schedule = TrainingSchedule(
         steps=40,
         batch_size=4,
         learning_rate=0.03,

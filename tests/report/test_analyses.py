@@ -139,7 +139,7 @@ def test_realism_is_two_sided_and_spares_galaxies_without_peers():
     typical = (simulation["mag"] - 16.5).abs().nsmallest(3).index
     simulation.loc[typical, "llr"] = [-300, 3000, 9000]
     simulation.loc[typical[2], "mag"] = 9
-    results = results_of(galaxies("observed", 1000), simulation, load_stamps=stamps)
+    results = results_of(galaxies("observed", 1000), simulation, load_maps=stamps)
     least, most = plate(results, "least").table, plate(results, "most").table
     assert set(least["id"][:2]) == set(simulation["id"][typical[:2]])
     assert simulation["id"][typical[2]] not in set(least["id"])
@@ -148,7 +148,7 @@ def test_realism_is_two_sided_and_spares_galaxies_without_peers():
 
 def test_figure_8_shows_only_compact_quiescent_galaxies():
     observed = galaxies("observed", 300)
-    shown = plate(results_of(observed, load_stamps=stamps), "fig08").table
+    shown = plate(results_of(observed, load_maps=stamps), "fig08").table
     assert len(shown) == 5
     assert (
         observed[observed["id"].isin(shown["id"])]

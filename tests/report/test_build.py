@@ -15,10 +15,10 @@ import pytest
 from matplotlib.image import imread
 
 from llrcore.columns import MORPHOLOGY
+from llrcore.model.maps import Maps
 from llrcore.report.build import build_report
 from llrcore.report.catalogue import catalogue
 from llrcore.report.datasets import Datasets
-from llrcore.report.inputs import Stamps
 from llrcore.report.text import with_error
 from llrcore.seeds import generator
 from report.universe import CATALOGUE, PROVENANCE, controls_of, galaxies, results_of, stamps, whole_run
@@ -76,7 +76,7 @@ def run():
         *simulations,
         analysis=analysis,
         name=HOSTILE,
-        load_stamps=load,
+        load_maps=load,
         rejects=rejects,
         provenance=PROVENANCE | {"study": {HOSTILE: HOSTILE}},
     )
@@ -196,9 +196,9 @@ def test_a_tile_shows_its_own_galaxy_with_y_upwards_and_positive_llr_red():
     def load(dataset, ids):
         pixels = np.zeros((len(ids), 32, 32))
         pixels[:, 16:] = np.array([int(identifier[1:]) % 2 for identifier in ids])[:, None, None]
-        return Stamps(pixels, 4 + 3 * pixels, np.full_like(pixels, 4))
+        return Maps(pixels, 4 + 3 * pixels, np.full_like(pixels, 4))
 
-    results = results_of(galaxies("observed", 300), load_stamps=load)
+    results = results_of(galaxies("observed", 300), load_maps=load)
     (entry,) = (entry for entry in catalogue(results.analysis) if entry.name.startswith("fig08"))
     plate = entry.plan(Datasets(results))
     odd = [int(identifier[1:]) % 2 == 1 for identifier in plate.table["id"]]

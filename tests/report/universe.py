@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from llrcore.report.inputs import Analysis, Results, Stamps
+from llrcore.model.maps import Maps
+from llrcore.report.inputs import Analysis, Results
 from llrcore.seeds import generator
 from llrcore.stats.comparison import compare
 
@@ -92,7 +93,7 @@ def stamps(dataset, ids):
         pixels = rng.uniform(0.1, 0.6) * np.exp(-radius / rng.uniform(1, 3)) + rng.normal(0, 0.003, (32, 32))
         logp = 4.5 - 6 * pixels - rng.exponential(0.4, (32, 32))
         layers.append((pixels, logp, logp - 15 * pixels * rng.normal(0.3, 1, (32, 32))))
-    return Stamps(*np.array(layers, np.float32).swapaxes(0, 1))
+    return Maps(*np.array(layers, np.float32).swapaxes(0, 1))
 
 
 def results_of(*datasets, analysis=None, name="test", **parts):
@@ -121,7 +122,7 @@ def whole_run(observed, *simulations, **options):
     parts = {
         "control_scores": controls_of(observed),
         "profiles": profiles_of(pd.concat(datasets, ignore_index=True)),
-        "load_stamps": stamps,
+        "load_maps": stamps,
         "history": history,
         "rejects": pd.DataFrame([{"dataset": "observed", "source": "a.fits", "reason": "too small"}]),
         "provenance": PROVENANCE,

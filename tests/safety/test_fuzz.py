@@ -13,19 +13,19 @@ from astropy.io import fits
 import archive_images as archive
 from archive_fields import wcs_cards, write_das_field
 from builders import PSF, blob, write_fits
+from llrcore.catalogs.quantities import convert
+from llrcore.catalogs.settings import Column
+from llrcore.checks.describe import describe
 from llrcore.errors import InputError
-from llrcore.survey.catalogs.quantities import convert
-from llrcore.survey.catalogs.settings import Column
-from llrcore.survey.describe import describe
-from llrcore.survey.fields import fields_by_position
-from llrcore.survey.identifiers import image_ids
-from llrcore.survey.mocks import Mock, read_simulated
-from llrcore.survey.sdss import FIELD_SHAPE
-from llrcore.survey.sdss_names import sdss_fields
-from llrcore.survey.settings import Declared, DeclaredMock, Survey
-from llrcore.survey.tables.cells import as_ids
-from llrcore.survey.units import parse_unit
-from llrjobs.study import load_study
+from llrcore.io.tables.cells import as_ids
+from llrcore.simulations import Mock, read_simulated
+from llrcore.surveys.fields import fields_by_position
+from llrcore.surveys.identifiers import image_ids
+from llrcore.surveys.sdss import FIELD_SHAPE
+from llrcore.surveys.sdss_names import sdss_fields
+from llrcore.surveys.settings import Declared, DeclaredMock, Survey
+from llrcore.surveys.units import parse_unit
+from llrjobs.study.settings import load_study
 from support import REPOSITORY
 
 EFFORT = int(os.environ.get("LLR_FUZZ", 1))

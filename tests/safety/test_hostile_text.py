@@ -8,10 +8,10 @@ import pytest
 
 from builders import PSF, write_fits
 from llrcore.errors import InputError, UnusableImageError
+from llrcore.io.manifest import Folder, FolderWriter
 from llrcore.report.provenance import read_provenance
-from llrcore.store.manifest import Folder, FolderWriter
-from llrcore.survey.psf import read_psf
-from llrcore.survey.settings import DeclaredObservation, Survey
+from llrcore.surveys.psf import read_psf
+from llrcore.surveys.settings import DeclaredObservation, Survey
 
 SECRETS = {
     "AWS_SECRET_ACCESS_KEY": "wJal/rXUt+nFEMI",
@@ -20,7 +20,7 @@ SECRETS = {
 }
 LOG = """
 import sys
-from llrjobs import logs
+from llrjobs.telemetry import logs
 logs.configure()
 logs.log.error("%s", sys.argv[1], exc_info=OSError(sys.argv[1]), extra={"fields": {"url": sys.argv[1]}})
 """

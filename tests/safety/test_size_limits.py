@@ -13,15 +13,15 @@ import pyarrow.parquet as pq
 import pytest
 from astropy.io import fits
 
-from llrcore.survey import limits
+from llrcore.io import limits
 
 # Once its libraries are loaded, the process may grow by 256 MiB.
 CAPPED = """
 import json, pathlib, resource, sys
 from llrcore.errors import InputError
-from llrcore.survey.describe import describe
-from llrcore.survey.settings import DeclaredMock
-from llrjobs.study import load_study
+from llrcore.checks.describe import describe
+from llrcore.surveys.settings import DeclaredMock
+from llrjobs.study.settings import load_study
 
 most = int(pathlib.Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize() + 2**28
 resource.setrlimit(resource.RLIMIT_DATA, (most, most))

@@ -1,4 +1,4 @@
-# Written by `make manifests` from llrjobs/graph.py.
+# Written by `make manifests` from llrjobs/pipeline/graph.py.
 - name: sky
   needs: [select]
   networks: false

@@ -6,9 +6,9 @@ import sys
 import typer
 
 from llrcore.errors import LlrError, TemporaryError
-from llrjobs import logs
 from llrjobs.cli import cluster, fetch, local, step
-from llrjobs.workers import limit_numpy_threads
+from llrjobs.runners.workers import limit_numpy_threads
+from llrjobs.telemetry import logs
 
 app = typer.Typer(
     help="Rank galaxy simulations by how well their small-scale structure matches real galaxies.",

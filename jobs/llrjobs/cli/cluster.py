@@ -23,10 +23,10 @@ from llrjobs.cli.options import (
     console,
 )
 from llrjobs.cli.step import PODS, Pods
-from llrjobs.workers import default_workers
+from llrjobs.runners.workers import default_workers
 
 if TYPE_CHECKING:
-    from llrjobs.argo.clients import Cluster
+    from llrjobs.runners.argo.clients import Cluster
 
 app = typer.Typer()
 
@@ -63,7 +63,7 @@ def submit(
     argo_server: Server = None,
 ) -> None:
     """Check a study and start it on Kubernetes. Prints the workflow's name."""
-    from llrjobs.argo.submit import Submitter
+    from llrjobs.runners.argo.submit import Submitter
 
     cluster = _connect(namespace, context, argo_server)
     submitter = Submitter(cluster, release, out=out, reference=reference)
@@ -91,7 +91,7 @@ def smoke(
     argo_server: Server = None,
 ) -> None:
     """Write the toy universe to a bucket, and run it on Kubernetes."""
-    from llrjobs.argo.submit import Submitter
+    from llrjobs.runners.argo.submit import Submitter
 
     cluster = _connect(namespace, context, argo_server)
     submitter = Submitter(cluster, release, out=out)
@@ -110,17 +110,17 @@ def discover(
     pods: Pods = PODS,
 ) -> None:
     """Score each new or changed release under a prefix, and update the leaderboard."""
-    from llrjobs.argo.outputs import write_outputs
-    from llrjobs.local import run_plan
-    from llrjobs.logs import log
+    from llrjobs.runners.argo.outputs import write_outputs
+    from llrjobs.runners.local import run_plan
     from llrjobs.schedule import leaderboard
     from llrjobs.schedule.discover import plans, study_url, watching
+    from llrjobs.telemetry.logs import log
 
-    with watching(prefix, reference=reference, out=out) as schedule:
-        entries = schedule.discover()
+    with watching(prefix, reference=reference, out=out) as watch:
+        entries = watch.discover()
         due = plans(entries, "due")
         if outputs:
-            leaderboard.publish(schedule, entries)
+            leaderboard.publish(watch, entries)
             # The releases run in one workflow, so they share its pods.
             handed = [
                 {"study": study_url(release), "out": plan.out, "pods": str(max(1, pods // len(due)))}
@@ -134,22 +134,22 @@ def discover(
                 run_plan(plan, workers=workers or default_workers(), console=console(stderr=True))
             except Exception as error:  # noqa: BLE001  No release may stop the others.
                 log.warning("%s: %s", release.name, error)
-        entries = schedule.conclude() if due else entries
-        leaderboard.publish(schedule, entries)
+        entries = watch.conclude() if due else entries
+        leaderboard.publish(watch, entries)
     for entry in entries:
         console().print(f"{entry.release.name:<24} {entry.state:<8} {entry.reason}".rstrip())
-    console().print(f"Leaderboard: {schedule.out}/leaderboard.html")
+    console().print(f"Leaderboard: {watch.out}/leaderboard.html")
 
 
 def _connect(namespace: str | None, context: str | None, argo_server: str | None) -> "Cluster":
-    from llrjobs.argo.clients import ArgoServer, Kubernetes
+    from llrjobs.runners.argo.clients import ArgoServer, Kubernetes
 
     return ArgoServer(namespace, argo_server) if argo_server else Kubernetes(namespace, context)
 
 
 def _announce(cluster: "Cluster", name: str, out: str, *, wait: bool) -> None:
-    from llrjobs.argo.follow import follow
     from llrjobs.cli.summary import print_summary
+    from llrjobs.runners.argo.follow import follow
 
     print(name, flush=True)
     log = console(stderr=True)

@@ -19,6 +19,6 @@ def fetch(
 ) -> None:
     """Download the SDSS fields and the simulations that a study needs. Running it again resumes."""
     from llrjobs.fetch import run
-    from llrjobs.study import load_study
+    from llrjobs.study.settings import load_study
 
     run.fetch(load_study(study, data_root=data_root), only_simulations=only_simulations, console=console())

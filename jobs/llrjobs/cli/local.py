@@ -24,10 +24,10 @@ from llrjobs.cli.options import (
     Workers,
     console,
 )
-from llrjobs.workers import default_workers
+from llrjobs.runners.workers import default_workers
 
 if TYPE_CHECKING:
-    from llrjobs.plan import Plan
+    from llrjobs.pipeline.plan import Plan
 
 app = typer.Typer()
 
@@ -54,9 +54,9 @@ def check_study(
     workers: Workers = None,
 ) -> None:
     """Read a sample of a study's inputs, and say what they hold and what is wrong. Writes nothing."""
-    from llrjobs.check import check
-    from llrjobs.check.printing import lines
-    from llrjobs.study import load_study
+    from llrjobs.pipeline.check import check
+    from llrjobs.pipeline.check.printing import lines
+    from llrjobs.study.settings import load_study
 
     findings, judgement = check(load_study(study, data_root=data_root), reference=reference)
     console().print("\n".join(lines(findings, judgement, workers or default_workers())).strip())
@@ -75,7 +75,7 @@ def run(
     check: Check = True,
 ) -> None:
     """Run a whole study on this machine. Running it again resumes."""
-    from llrjobs.steps.select import select
+    from llrjobs.pipeline.steps.select import select
 
     if check:
         _preflight(study, data_root, None)
@@ -93,7 +93,7 @@ def evaluate(
     check: Check = True,
 ) -> None:
     """Score a study's simulations against a saved reference, training nothing."""
-    from llrjobs.steps.select import select
+    from llrjobs.pipeline.steps.select import select
 
     if check:
         _preflight(study, data_root, reference)
@@ -128,10 +128,10 @@ def compare(
     ] = None,
 ) -> None:
     """Compare and rank the datasets of a table of scores; `observed` is the baseline."""
-    from llrcore.store import urls
+    from llrcore.io import urls
     from llrjobs.cli.summary import print_summary
-    from llrjobs.compare_table import compare_table
-    from llrjobs.study import Study, load_study
+    from llrjobs.pipeline.compare_table import compare_table
+    from llrjobs.study.settings import Study, load_study
 
     out = urls.resolve(out)
     compare_table(
@@ -162,10 +162,10 @@ def inspect(
     options = dict(locals())
     from pydantic import ValidationError
 
-    from llrcore.store import urls
-    from llrcore.survey.describe import describe
-    from llrcore.survey.settings import DeclaredMock
-    from llrjobs.wrong_keys import explain
+    from llrcore.checks.describe import describe
+    from llrcore.io import urls
+    from llrcore.surveys.settings import DeclaredMock
+    from llrjobs.study.wrong_keys import explain
 
     try:
         declared = DeclaredMock(
@@ -187,8 +187,8 @@ def write_toy(
     out: str, seed: int, observed: int, simulated: int, workers: int | None, steps: int | None = None
 ) -> str:
     """Write the toy universe under ``out``, and return the location of its study."""
-    from llrcore.store import urls
-    from llrjobs.demo import write_toy_universe
+    from llrcore.io import urls
+    from llrjobs.runners.toy import write_toy_universe
 
     folder = f"{urls.resolve(out)}/toy-{seed}-{observed}-{simulated}"
     console(stderr=True).print(f"Writing the toy universe to {folder}")
@@ -203,17 +203,17 @@ def write_toy(
 
 
 def _preflight(study: str, data_root: str | None, reference: str | None) -> None:
-    from llrjobs.check import preflight
-    from llrjobs.logs import log
-    from llrjobs.study import load_study
+    from llrjobs.pipeline.check import preflight
+    from llrjobs.study.settings import load_study
+    from llrjobs.telemetry.logs import log
 
     preflight(load_study(study, data_root=data_root), reference=reference, say=log.warning)
 
 
 def _run(planned: Callable[[], "Plan"], workers: int | None) -> None:
     from llrjobs.cli.summary import print_summary
-    from llrjobs.local import run_mending
-    from llrjobs.metrics.report import run_finished
+    from llrjobs.runners.local import run_mending
+    from llrjobs.telemetry.metrics import run_finished
 
     plan, log = planned(), console(stderr=True)
     for note in plan.notes:

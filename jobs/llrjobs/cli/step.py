@@ -8,8 +8,8 @@ import typer
 
 from llrcore.errors import InputError
 from llrjobs.cli.options import DataRoot, Out, Outputs, Prefix, Reference, StudyFile, console
-from llrjobs.graph import SELECT, STEPS, Step
-from llrjobs.logs import event, log, structured
+from llrjobs.pipeline.graph import SELECT, STEPS, Step
+from llrjobs.telemetry.logs import event, log, structured
 
 app = typer.Typer(help="Run one task of the pipeline, as a scheduler does.", no_args_is_help=True)
 
@@ -25,9 +25,9 @@ PODS = 256
 @app.command("fetch")
 def fetch_step(study: StudyFile, reference: Evaluation = None, data_root: DataRoot = None) -> None:
     """Download the study's files and check them, before `select`."""
-    from llrjobs.check import preflight
     from llrjobs.fetch.run import fetch
-    from llrjobs.study import load_study
+    from llrjobs.pipeline.check import preflight
+    from llrjobs.study.settings import load_study
 
     loaded, lines = load_study(study, data_root=data_root), console()
     lines.quiet = structured()
@@ -48,8 +48,8 @@ def select_step(
     pods: Pods = PODS,
 ) -> None:
     """Write the plan, and print its location and each step's number of tasks as JSON."""
-    from llrjobs.argo.outputs import plan_outputs, write_outputs
-    from llrjobs.steps.select import select
+    from llrjobs.pipeline.steps.select import select
+    from llrjobs.runners.argo.outputs import plan_outputs, write_outputs
 
     plan = select(
         study,
@@ -71,9 +71,9 @@ def _add_step(step: Step) -> None:
         plan: Annotated[str, typer.Option(metavar="URL", help="The plan that `llr step select` printed.")],
         task: Annotated[str, typer.Option(help="One of the step's tasks, from 0, or a range: 4-7.")] = "0",
     ) -> None:
-        from llrcore.store import urls
-        from llrjobs.execute import execute
-        from llrjobs.plan import Plan
+        from llrcore.io import urls
+        from llrjobs.pipeline.execute import execute
+        from llrjobs.pipeline.plan import Plan
 
         found = re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", task)
         if not (found and (numbers := range(int(found[1]), int(found[2] or found[1]) + 1))):
@@ -94,8 +94,8 @@ def finish(
     out: Out, status: Annotated[Literal["Succeeded", "Failed", "Error"], typer.Option(help="How it ended.")]
 ) -> None:
     """Log how a workflow ended, push its metrics and remove those of its tasks."""
-    from llrcore.store import urls
-    from llrjobs.metrics.report import run_finished
+    from llrcore.io import urls
+    from llrjobs.telemetry.metrics import run_finished
 
     out = urls.resolve(out)
     event("Workflow finished", output=out, status=status)
@@ -108,5 +108,5 @@ def publish(prefix: Prefix, reference: Reference, out: Out) -> None:
     from llrjobs.schedule import leaderboard
     from llrjobs.schedule.discover import watching
 
-    with watching(prefix, reference=reference, out=out) as schedule:
-        leaderboard.publish(schedule, schedule.conclude())
+    with watching(prefix, reference=reference, out=out) as watch:
+        leaderboard.publish(watch, watch.conclude())

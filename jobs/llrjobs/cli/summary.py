@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from llrcore.columns import TWINS
-from llrcore.store.manifest import Folder
+from llrcore.io.manifest import Folder
 
 
 def print_summary(out: str, console: Console) -> None:

@@ -19,10 +19,10 @@ import urllib3
 from requests.adapters import HTTPAdapter
 
 from llrcore.errors import InputError, TemporaryError
-from llrcore.store import urls
-from llrjobs.fetch.settings import KEY_VARIABLE
+from llrcore.io import urls
 from llrjobs.fetch.transfer import TransferError, has_marked_end, save_body
 from llrjobs.fetch.verify import DamagedError, WrongContentError, verify
+from llrjobs.study.fetch import KEY_VARIABLE
 
 _Result = TypeVar("_Result")
 

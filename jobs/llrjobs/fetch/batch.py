@@ -13,10 +13,10 @@ from rich.console import Console
 from rich.progress import track
 
 from llrcore.errors import InputError, TemporaryError
-from llrcore.store import urls
-from llrcore.store.tables import to_csv
+from llrcore.io import urls
+from llrcore.io.frames import to_csv
 from llrjobs.fetch.archive import Archive, GaveUpError, LackingError
-from llrjobs.logs import event
+from llrjobs.telemetry.logs import event
 
 _MOST_FAILED_IN_A_ROW = 12
 _MOST_LACKING_AT_FIRST = 200

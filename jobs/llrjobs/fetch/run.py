@@ -9,9 +9,9 @@ from llrcore.errors import InputError
 from llrjobs.fetch import sdss, tng
 from llrjobs.fetch.archive import Archive
 from llrjobs.fetch.batch import Batch
-from llrjobs.fetch.settings import KEY_VARIABLE, Fetch, SdssFetch
-from llrjobs.logs import log
-from llrjobs.study import Study
+from llrjobs.study.fetch import KEY_VARIABLE, Fetch, SdssFetch
+from llrjobs.study.settings import Study
+from llrjobs.telemetry.logs import log
 
 
 def wanted(study: Study, *, only_simulations: bool) -> Fetch:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from llrcore.catalogs.load import load_catalog
+from llrcore.catalogs.settings import Catalogued
 from llrcore.columns import SDSS_FIELD
 from llrcore.errors import InputError
-from llrcore.survey.catalogs.load import load_catalog
-from llrcore.survey.catalogs.settings import Catalogued
-from llrcore.survey.sdss_names import sdss_fields
+from llrcore.surveys.sdss_names import sdss_fields
 from llrjobs.fetch.batch import Batch
-from llrjobs.fetch.settings import SdssFetch
+from llrjobs.study.fetch import SdssFetch
 
 ROOTS = {"dr7": "http://das.sdss.org/imaging", "dr14": "https://data.sdss.org/sas/dr14/eboss"}
 

@@ -5,14 +5,14 @@ Every stored name is made here. None comes from the server.
 
 import re
 
+from llrcore.catalogs.joins import join_key
+from llrcore.catalogs.load import load_catalog
+from llrcore.catalogs.settings import Catalogued
 from llrcore.errors import InputError
-from llrcore.store import urls
-from llrcore.survey.catalogs.joins import join_key
-from llrcore.survey.catalogs.load import load_catalog
-from llrcore.survey.catalogs.settings import Catalogued
+from llrcore.io import urls
 from llrjobs.fetch.archive import Archive, LackingError
 from llrjobs.fetch.batch import Batch
-from llrjobs.fetch.settings import SimulationFetch
+from llrjobs.study.fetch import SimulationFetch
 
 _IMAGES = {
     "sdss": {"broadband_{id}.fits": "skirt/broadband_sdss.fits"},

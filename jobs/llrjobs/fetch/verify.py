@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import h5py
 
-from llrcore.survey.fits.layout import extents
+from llrcore.io.fits.layout import extents
 
 _FITS_MAGIC = b"SIMPLE  ="
 _PACKED: dict[str, tuple[bytes, Callable[[Path], Any]]] = {

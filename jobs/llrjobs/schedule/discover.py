@@ -10,14 +10,14 @@ from typing import Literal
 from pydantic import BaseModel
 
 from llrcore.errors import InputError
-from llrcore.store import urls
-from llrjobs.execute import failure_url
-from llrjobs.logs import event, without_secrets
-from llrjobs.metrics.report import schedule_failed
-from llrjobs.plan import METHOD_VERSION, Plan, open_reference
-from llrjobs.planning import Planner
+from llrcore.io import urls
+from llrjobs.pipeline.execute import failure_url
+from llrjobs.pipeline.plan import METHOD_VERSION, Plan, open_reference
+from llrjobs.pipeline.planner import Planner
 from llrjobs.schedule.releases import MARKER, Release, list_releases
-from llrjobs.study import load_study
+from llrjobs.study.settings import load_study
+from llrjobs.telemetry.logs import event, without_secrets
+from llrjobs.telemetry.metrics import schedule_failed
 
 State = Literal["scored", "due", "waiting", "failed"]
 
@@ -45,7 +45,7 @@ class _Attempt(BaseModel, frozen=True):
     error: str = ""
 
 
-class Schedule:
+class Watch:
     """The releases under ``prefix``, scored against one reference. Each reference has its own ``folder``."""
 
     def __init__(self, prefix: str, *, reference: str, out: str) -> None:
@@ -125,11 +125,11 @@ class Schedule:
 
 
 @contextmanager
-def watching(prefix: str, *, reference: str, out: str) -> Iterator[Schedule]:
-    """Give the schedule, and report a failure to Prometheus: its workflow has no exit handler to do so."""
+def watching(prefix: str, *, reference: str, out: str) -> Iterator[Watch]:
+    """Give the watch, and report a failure to Prometheus: its workflow has no exit handler to do so."""
     out = urls.resolve(out)
     try:
-        yield Schedule(prefix, reference=reference, out=out)
+        yield Watch(prefix, reference=reference, out=out)
     except Exception:
         schedule_failed(out)
         raise

@@ -6,13 +6,13 @@ from typing import get_args
 import jinja2
 import pandas as pd
 
+from llrcore.io.frames import stack
+from llrcore.io.manifest import Folder, digest
 from llrcore.report.provenance import read_provenance
 from llrcore.report.text import with_error
-from llrcore.store.manifest import Folder, digest
-from llrcore.store.tables import stack
-from llrjobs.metrics.report import schedule_finished
-from llrjobs.plan import Task
-from llrjobs.schedule.discover import Entry, Schedule, State, plans
+from llrjobs.pipeline.plan import Task
+from llrjobs.schedule.discover import Entry, State, Watch, plans
+from llrjobs.telemetry.metrics import schedule_finished
 
 _COLUMNS = [
     *("release", "dataset", "n", "distance", "distance_err", "delta_llr_matched", "delta_llr_matched_err"),
@@ -21,11 +21,11 @@ _COLUMNS = [
 _MANIFEST = "leaderboard.manifest.json"
 
 
-def publish(schedule: Schedule, entries: Sequence[Entry]) -> None:
+def publish(watch: Watch, entries: Sequence[Entry]) -> None:
     """Write the leaderboard, if it has changed, in the reference's own folder and at the top; report it."""
     scored = {release.name: plan.out for release, plan in plans(entries, "scored").items()}
     rankings = {name: Folder(f"{out}/tables").read_table("ranking") for name, out in scored.items()}
-    table = rank_together(rankings).assign(reference=schedule.reference.key)
+    table = rank_together(rankings).assign(reference=watch.reference.key)
     studies = {release.name: plan.study for release, plan in plans(entries, "scored").items()}
     table["already_observed"] = [
         studies[row.release].simulations[row.dataset].already_observed for row in table.itertuples()
@@ -36,11 +36,11 @@ def publish(schedule: Schedule, entries: Sequence[Entry]) -> None:
         dtype="str",
     )
     for folder, links in (
-        (schedule.folder, "releases"),
-        (schedule.out, f"{schedule.reference.key}/releases"),
+        (watch.folder, "releases"),
+        (watch.out, f"{watch.reference.key}/releases"),
     ):
-        page = _page(table, releases, schedule.reference, links)
-        task = Task(key=digest(table, releases, page), folder=folder, manifest=_MANIFEST, out=schedule.out)
+        page = _page(table, releases, watch.reference, links)
+        task = Task(key=digest(table, releases, page), folder=folder, manifest=_MANIFEST, out=watch.out)
         if not task.is_done():
             writer = task.writer()
             writer.write_table("leaderboard", table, csv=True)
@@ -48,7 +48,7 @@ def publish(schedule: Schedule, entries: Sequence[Entry]) -> None:
             writer.write("leaderboard.html", page.encode())
             writer.finish()
     counts = {state: sum(entry.state == state for entry in entries) for state in get_args(State)}
-    schedule_finished(schedule.out, scored, counts)
+    schedule_finished(watch.out, scored, counts)
 
 
 def rank_together(rankings: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -9,8 +9,8 @@ import fsspec
 from botocore.exceptions import BotoCoreError
 
 from llrcore.errors import InputError, TemporaryError
-from llrcore.store.manifest import digest
-from llrjobs.logs import log
+from llrcore.io.manifest import digest
+from llrjobs.telemetry.logs import log
 
 MARKER = "READY"
 

@@ -10,7 +10,7 @@ from cluster.actions import fire, publish_release, submit, table
 from cluster.driver import MACHINE, Attempt, Run, step_of
 from cluster.pods.node import BRIDGE, IMAGE, Pods, start_node
 from cluster.servers import ARGO_VERSIONS, ControlPlane, Namespace
-from llrcore.store import urls
+from llrcore.io import urls
 from support import llr
 
 

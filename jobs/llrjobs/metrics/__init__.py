@@ -1,1 +1,0 @@
-"""Prometheus metrics, sent to the Pushgateway that ``LLR_PUSHGATEWAY`` names."""

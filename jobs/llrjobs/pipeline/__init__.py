@@ -1,0 +1,1 @@
+"""The graph, the plan and the steps. A step loads, calls llrcore and saves."""

@@ -1,0 +1,94 @@
+"""A rough estimate of a run's time and storage."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from llrcore.columns import OBSERVED, SKY
+from llrcore.imaging.pixels import DEFAULT_STAMP_PX
+from llrcore.model.spec import schedule
+from llrjobs.pipeline.check.sampling import Findings
+
+
+class Cost(NamedTuple):
+    """Seconds of one core, or of one GPU for a network of size ``full``, and bytes under ``--out``."""
+
+    seconds: float
+    bytes: float = 0
+
+
+COSTS = {
+    "run": Cost(45, 15e6),  # starting, statistics and the report; not shared among workers
+    "sky field": Cost(0.7),
+    "sky patch": Cost(0, 54e3),  # with the reference's copy of the test patches
+    "field cut from": Cost(0.3),
+    "observed galaxy": Cost(0.018, 11e3),
+    "simulated galaxy": Cost(0.011),
+    "scored image": Cost(0, 19e3),
+    "small network": Cost(10, 0.8e6),
+    "small training image": Cost(2.7e-3),
+    "small scored image": Cost(1e-3),
+    "full network": Cost(60, 130e6),
+    "full training image": Cost(3e-4),
+    "full scored image": Cost(1e-4),
+}
+"""For SDSS-sized stamps on local disk. The rows of a size are for each network.
+
+Those of galaxies and of ``small`` follow `python -m benchmarks scale`. Those of ``full`` are guesses.
+"""
+
+_PATCHES_PER_FIELD = 460
+_CONTROL_IMAGES, _MOST_CONTROLLED = 9, 1024
+_WITH_REPEATS = 1.25
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """``seconds`` is the time on the clock, of which ``gpu_seconds`` are on one GPU."""
+
+    seconds: float
+    gpu_seconds: float
+    bytes: float
+
+
+def estimate(findings: Findings, workers: int) -> Estimate:
+    """Add up the costs of a whole study or, if it has a reference, of its simulations."""
+    study, method = findings.study, findings.method
+    counts = {name: sum(part.count for part in findings.of(name)) for name in (OBSERVED, SKY)}
+    observed = 0 if method else counts[OBSERVED]
+    simulated = _WITH_REPEATS * sum(part.count for part in findings.parts if part.dataset not in counts)
+    held_out = observed * study.test_fraction
+    scored = simulated + 2 * held_out + _CONTROL_IMAGES * min(held_out, _MOST_CONTROLLED)
+    pairs = (
+        len(method.training_seeds) if method else study.training.pairs or (3 if study.size == "full" else 1)
+    )
+    trained = 2 * pairs if observed else 0
+    changes = study.training.model_dump(exclude={"pairs"}, exclude_none=True)
+    budget = replace(schedule(study.recipe, study.size), **changes)
+    area = max(study.survey.stamp_px / DEFAULT_STAMP_PX, 1) ** 2
+
+    images = {
+        "sky field": counts[SKY],
+        "sky patch": min(study.sky_patches * area, _PATCHES_PER_FIELD * counts[SKY]),
+        "field cut from": sum(part.fields for part in findings.parts),
+        "observed galaxy": observed * area,
+        "simulated galaxy": simulated * area,
+        "scored image": scored,
+    }
+    training = {
+        f"{study.size} network": trained,
+        f"{study.size} training image": trained * budget.steps * budget.batch_size,
+    }
+    scoring = {f"{study.size} scored image": 2 * pairs * scored}
+
+    def seconds(amounts: dict[str, float]) -> float:
+        return sum(COSTS[name].seconds * amount for name, amount in amounts.items())
+
+    if study.size == "full":
+        networks_s = gpu_s = seconds({**training, **scoring})
+    else:
+        networks_s, gpu_s = seconds({**training}) / min(workers, 2 * pairs) + seconds(scoring) / workers, 0
+    return Estimate(
+        seconds=COSTS["run"].seconds + seconds(images) / workers + networks_s,
+        gpu_seconds=gpu_s,
+        bytes=sum(COSTS[name].bytes * amount for name, amount in {"run": 1, **images, **training}.items()),
+    )

@@ -1,0 +1,72 @@
+"""Running one task of a plan: the same code in a local worker and behind ``llr step``."""
+
+import os
+import time
+from contextlib import suppress
+from importlib import import_module
+from itertools import chain
+
+from llrcore.errors import DamagedFileError, InputError, LlrError
+from llrcore.io import urls
+from llrcore.io.manifest import MANIFEST
+from llrjobs.pipeline.graph import STEPS
+from llrjobs.pipeline.plan import Plan
+from llrjobs.pipeline.steps import Advance
+from llrjobs.runners.workers import load_tensorflow
+from llrjobs.telemetry.logs import event, without_secrets
+from llrjobs.telemetry.metrics import task_finished
+
+
+def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
+    """Run a task unless its results are stored already, and mark them as whole.
+
+    The message of an `InputError` is also left at `failure_url`, for a schedule to find. If it meets a
+    damaged file, the task that wrote that file is marked as unfinished, for the next run to do again.
+    """
+    task, where = plan.tasks[step][index], {"output": plan.out, "step": step, "task": index}
+    if task.is_done(warn=True):
+        event("Task already done", **where)
+        advance(task.work)
+        return
+    event("Task started", **where)
+    started = time.monotonic()
+    if STEPS[step].networks:
+        load_tensorflow(whole_node=plan.takes_whole_node(step))
+    if plan.takes_whole_node(step):
+        _check_promised_gpus()
+    writer = task.writer()
+    try:
+        import_module(f"llrjobs.pipeline.steps.{step.replace('-', '_')}").run(plan, task, writer, advance)
+        writer.finish()
+    except DamagedFileError as error:
+        _mark_unfinished(plan, error.url)
+        raise
+    except InputError as error:
+        with suppress(LlrError):
+            urls.write(failure_url(plan), without_secrets(str(error)).encode(errors="replace"))
+        raise
+    seconds = time.monotonic() - started
+    event("Task finished", **where, seconds=round(seconds, 1))
+    task_finished(plan, step, index, seconds)
+
+
+def failure_url(plan: Plan) -> str:
+    return f"{plan.url}/failure.txt"
+
+
+def _mark_unfinished(plan: Plan, damaged_url: str) -> None:
+    for task in chain.from_iterable(plan.tasks.values()):
+        if not task.out and damaged_url.startswith(f"{task.folder}/"):
+            urls.remove(f"{task.folder}/{MANIFEST}")
+
+
+def _check_promised_gpus() -> None:
+    """Stop a pod that holds ``LLR_GPUS`` cards but would spend days on its CPU."""
+    import tensorflow as tf
+
+    promised, found = int(os.environ.get("LLR_GPUS") or 0), len(tf.config.list_physical_devices("GPU"))
+    if found < promised:
+        raise LlrError(
+            f"This pod was promised {promised} GPU(s), but TensorFlow finds {found}. Check that its image is "
+            "the cuda one and that the node's NVIDIA driver works, or set the chart's gpu.count to 0."
+        )

@@ -1,0 +1,268 @@
+"""Which files a study names, with their IDs and catalogue rows. Nothing here writes."""
+
+import glob
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from llrcore import columns
+from llrcore.catalogs.joins import repeats_on_sky, rows_for
+from llrcore.catalogs.load import load_catalog
+from llrcore.catalogs.stages import Catalog
+from llrcore.columns import SKY
+from llrcore.errors import InputError
+from llrcore.io import urls
+from llrcore.io.frames import stack
+from llrcore.io.manifest import digest
+from llrcore.seeds import stable_hash
+from llrcore.surveys.identifiers import HSC_NAME, file_stem, image_ids, split_of
+from llrcore.surveys.psf import psf_url
+from llrjobs.pipeline.inputs.fields import check_companions, companions_of, field_images, place
+from llrjobs.pipeline.rejects import Rejects
+from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, Study
+
+Entry = ObservedEntry | SimulationEntry | SkyEntry
+
+_SCORE_COLUMNS = ("dataset", "seed", "llr", "logp_observed", "logp_sersic", "llr_outside", "llr_repeat")
+_FILE_COLUMNS = ["id", "galaxy_id", "source", "file", "shard", "version"]
+_FIELD_COLUMNS = ["id", "source", "file", "shard", "entry", "version", "psfield", "tsfield", "galaxies"]
+_ANGLES = ("angle_deg", columns.POSITION_ANGLE)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """One dataset. ``files`` has a row for each image, whose ``version`` hashes all it depends on.
+
+    ``file`` is what is read, and ``source`` names the image: the same, or ``<field>#<id>``. Rows with the
+    same ``shard`` go to one task. Observed rows also have their ``split``. ``notes`` say what was left out
+    or is missing, and ``summaries`` describe the catalogues of which nothing was.
+    """
+
+    files: pd.DataFrame
+    catalog: pd.DataFrame
+    rejects: pd.DataFrame
+    notes: list[str]
+    summaries: list[str]
+
+    @property
+    def count(self) -> int:
+        return len(self.files) + len(self.rejects)
+
+
+def select_galaxies(study: Study, dataset: str) -> Selection:
+    """List the observed galaxies, or a simulation's. One that repeats an ID or a position is rejected."""
+    observed = dataset == columns.OBSERVED
+    entries: Sequence[ObservedEntry | SimulationEntry] = (
+        study.observed if observed else [study.simulations[dataset]]
+    )
+    rejects, files, catalogs = Rejects(dataset), [], []
+    notes: list[str] = []
+    summaries: list[str] = []
+    listed: Catalog | None
+    for number, entry in enumerate(entries):
+        if isinstance(entry, ObservedEntry) and entry.fields:
+            fields = _find(entry.fields, dataset)
+            listed = load_catalog(entry)
+            table, catalog, found = _in_fields(entry, fields, listed, study)
+        else:
+            table = _cutouts(entry, dataset, rejects)
+            listed = load_catalog(entry) if entry.catalog and len(table) else None
+            table, catalog, found = _joined(table, listed, entry) if listed else (table, table[["id"]], [])
+        if listed:
+            (summaries if listed.is_complete else notes).extend(f"{dataset}: {text}" for text in listed.notes)
+        if "galaxy_id" in catalog:
+            table["galaxy_id"] = catalog.pop("galaxy_id").fillna(table["galaxy_id"])
+        if isinstance(entry, ObservedEntry) and entry.twins == "catalog":
+            table = table.join(_profiles(catalog, entry))
+        files.append(table.assign(entry=number))
+        catalogs.append(catalog)
+        notes += [f"{dataset}: {text}" for text in (*found, *_check_psfs(table, entry))]
+
+    table, catalog = _without_repeats(stack(files), stack(catalogs), rejects, on_sky=observed)
+    if observed:
+        fractions = {"test_fraction": study.test_fraction, "validation_fraction": study.validation_fraction}
+        table["split"] = [split_of(galaxy_id, **fractions) for galaxy_id in table["galaxy_id"]]
+    ours = (*_SCORE_COLUMNS, *columns.MEASURED, *columns.MORPHOLOGY)
+    for name in catalog.columns.intersection(ours):
+        free = name
+        while free in catalog:
+            free = f"catalog_{free}"
+        catalog = catalog.rename(columns={name: free})
+    return Selection(
+        table.sort_values("id", ignore_index=True),
+        catalog.sort_values("id"),
+        rejects.table(),
+        notes,
+        summaries,
+    )
+
+
+def select_sky(study: Study, observed: Selection) -> pd.DataFrame:
+    """List the fields of the sky library: those of `sky`, or else a sample of the observed galaxies' own.
+
+    ``galaxies`` lists, as JSON, the positions and splits of the observed galaxies that are cut from each.
+    """
+    cut = observed.files[observed.files["file"] != observed.files["source"]]
+    if study.sky:
+        fields = stack(_sky_fields(entry).assign(entry=number) for number, entry in enumerate(study.sky))
+        if fields.empty:
+            raise InputError("`sky` matches no images, only calibration files.")
+    else:
+        # Drawn by galaxy, so that a field's chance follows its number of galaxies, as in RealSim.
+        fields = cut.sort_values("id", key=lambda ids: ids.map(lambda name: stable_hash(SKY, name)))
+        fields = fields.drop_duplicates("file")[: study.sky_fields]
+    held = {
+        url: json.dumps(rows[[*columns.SKY_POSITION, "split"]].to_numpy().tolist())
+        for url, rows in cut[cut["file"].isin(fields["file"])].groupby("file")
+    }
+    fields = fields.assign(source=fields["file"], galaxies=[held.get(url, "[]") for url in fields["file"]])
+    return fields[_FIELD_COLUMNS].drop_duplicates("source").sort_values("source", ignore_index=True)
+
+
+def _sky_fields(entry: SkyEntry) -> pd.DataFrame:
+    version_of, files = _versions(entry), field_images(_find(entry.fields, SKY))
+    companions = companions_of([file.url for file in files])
+    rows = []
+    for file in files:
+        name, (psfield, tsfield, version) = file_stem(file.url), companions[file.url]
+        rows.append((name, file.url, name, digest(version_of(file, name), version), psfield, tsfield))
+    return pd.DataFrame(rows, columns=["id", "file", "shard", "version", "psfield", "tsfield"], dtype="str")
+
+
+def _cutouts(entry: ObservedEntry | SimulationEntry, dataset: str, rejects: Rejects) -> pd.DataFrame:
+    """Return the images of an entry that has one file for each."""
+    pattern = str(entry.images)
+    depth, version_of, rows = _glob_root(pattern).count("/") + 1, _versions(entry), []
+    for file in _find(pattern, dataset):
+        with rejects.catching(file.url):
+            image_id, galaxy_id = image_ids("/".join(file.url.split("/")[depth:]), entry.id_pattern)
+            rows.append((image_id, galaxy_id, file.url, file.url, galaxy_id, version_of(file, image_id)))
+    return pd.DataFrame(rows, columns=_FILE_COLUMNS, dtype="str")
+
+
+def _in_fields(
+    entry: ObservedEntry, files: list[urls.File], catalog: Catalog, study: Study
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Return the galaxies of an entry's catalogue that have a field, their rows, and notes."""
+    chosen, notes = place(catalog.rows, files, entry, study)
+    rows, companions = catalog.rows.loc[chosen.index].copy(), companions_of(list(chosen.unique()))
+    by_url, version_of = {file.url: file for file in files}, _versions(entry)
+    records = []
+    for name, url in zip(rows["id"], chosen, strict=True):
+        psfield, tsfield, version = companions[url]
+        version = digest(version_of(by_url[url], name), version)
+        records.append((name, name, f"{url}#{name}", url, file_stem(url), version, psfield, tsfield))
+    table = pd.DataFrame(records, rows.index, [*_FILE_COLUMNS, "psfield", "tsfield"], "str")
+    notes = [*notes, *check_companions(companions, entry)]
+    return table.join(rows[list(columns.SKY_POSITION)]), rows, notes
+
+
+def _joined(
+    files: pd.DataFrame, catalog: Catalog, entry: ObservedEntry | SimulationEntry
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Give each image its row, by its ID or else its galaxy's. Leave out those that the cuts do not keep."""
+    own = rows_for(files["id"], catalog.rows)["id"].notna() | catalog.was_removed(files["id"])
+    keys = files["id"].where(own, files["galaxy_id"])
+    rows, removed = rows_for(keys, catalog.rows), catalog.was_removed(keys)
+    joined, name = rows["id"].notna(), entry.catalog_name
+    if not (joined | removed).any():
+        raise InputError(
+            f"No ID in {name} (such as {', '.join(catalog.rows['id'][:2])}) is the ID of an image "
+            f"(such as {files['id'].iloc[0]}). Set `id_pattern`, or name the ID column under `columns`."
+        )
+    if not joined.any():
+        raise InputError(f"The flags and `cuts` of {name} leave none of the images in {entry.images}.")
+    snapshots = files["file"][joined & ~own].map(urls.name).str.extract(HSC_NAME)[0].dropna().unique()
+    if len(snapshots) > 1:
+        raise InputError(
+            f"{entry.images} spans the snapshots {', '.join(snapshots)}, but the IDs in {name} hold in one. "
+            "Match one snapshot, or give the catalogue IDs such as " + files["id"].iloc[0] + "."
+        )
+
+    notes, lone = [], ~joined & ~removed
+    if removed.any():
+        notes.append(f"{removed.sum()} images are left out by the flags or `cuts` of {name}")
+    if lone.any() or len(catalog.rows) > rows["id"].nunique():
+        fate = " (so they are left out by `cuts`)" if entry.cuts and lone.any() else ""
+        notes.append(
+            f"{lone.sum()} images have no row in {name}{fate}, and "
+            f"{len(catalog.rows) - rows['id'].nunique()} rows have no image"
+        )
+    kept = joined if entry.cuts else ~removed
+    return files[kept].copy(), rows.assign(id=files["id"])[kept], notes
+
+
+def _profiles(catalog: pd.DataFrame, entry: ObservedEntry) -> pd.DataFrame:
+    absent = [name for name in columns.PROFILE if name not in catalog and name not in _ANGLES]
+    if catalog.columns.intersection(_ANGLES).empty:
+        absent.append(" or ".join(_ANGLES))
+    if absent:
+        raise InputError(f"`twins: catalog` needs the columns {', '.join(absent)} in {entry.catalog_name}.")
+    return catalog.reindex(columns=[*columns.PROFILE, columns.POSITION_ANGLE])
+
+
+def _without_repeats(
+    files: pd.DataFrame, catalog: pd.DataFrame, rejects: Rejects, *, on_sky: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    repeated, first = files["id"].duplicated(), files.groupby("id")["source"].transform("first")
+    for source, earlier in zip(files["source"][repeated], first[repeated], strict=True):
+        rejects.add(source, f"it repeats the ID of {earlier}; set `id_pattern` if the galaxies differ")
+    files, catalog = files[~repeated], catalog[~repeated]
+    if on_sky and set(columns.SKY_POSITION) <= set(catalog):
+        pairs = repeats_on_sky(*(catalog[name] for name in columns.SKY_POSITION))
+        galaxy_ids = files["galaxy_id"]
+        pairs = {
+            later: earlier for later, earlier in pairs.items() if galaxy_ids[later] != galaxy_ids[earlier]
+        }
+        for later, earlier in pairs.items():
+            rejects.add(files["source"][later], f"it repeats the position of {catalog['id'][earlier]}")
+        files = files.drop(list(pairs))
+    return files.copy(), catalog
+
+
+def _find(pattern: str, dataset: str) -> list[urls.File]:
+    if not (files := urls.find(pattern)):
+        raise urls.MissingFileError(
+            f"{dataset}: no file matches {pattern}. "
+            "Give files, as in `folder/*.fits`, from the study's folder or from --data-root."
+        )
+    return files
+
+
+def _glob_root(pattern: str) -> str:
+    """Return the part of a glob pattern that lies above its first wildcard folder."""
+    return urls.parent(re.split(r"[*?]|\[(?![*?[]\])", pattern)[0])
+
+
+def _psf_files(entry: Entry) -> dict[str, urls.File]:
+    pattern = re.sub(r"\{(id|field)\}", "*", glob.escape(entry.psf or ""))
+    return {file.url: file for file in urls.find(pattern)} if pattern else {}
+
+
+def _versions(entry: Entry) -> Callable[[urls.File, str], str]:
+    """Return a function that hashes a file with its entry's settings and its PSF file."""
+    elsewhere = {"images", "fields", "catalog", "columns", "cuts"}
+    settings, psfs = entry.model_dump(exclude=elsewhere, exclude_defaults=True), _psf_files(entry)
+
+    def version(file: urls.File, image_id: str) -> str:
+        psf = entry.psf and psfs.get(psf_url(entry.psf, image_id, file_stem(file.url)))
+        return digest(vars(file), settings, psf and vars(psf))
+
+    return version
+
+
+def _check_psfs(files: pd.DataFrame, entry: Entry) -> list[str]:
+    """Refuse a `psf` that fits no image, and return a note of how many images it misses."""
+    if not entry.psf:
+        return []
+    psfs = _psf_files(entry)
+    wanted = (psf_url(entry.psf, row.id, file_stem(row.file)) for row in files.itertuples())
+    absent = [url for url in wanted if url not in psfs]
+    if absent and len(absent) == len(files):
+        raise InputError(
+            f"No image has its `psf` file, such as {absent[0]}. Mend `psf`, or set `id_pattern`."
+        )
+    return [f"{len(absent)} images have no PSF file, such as {absent[0]}"] if absent else []

@@ -1,0 +1,1 @@
+"""Running a plan on one machine, or as an Argo workflow."""

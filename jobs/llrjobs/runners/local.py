@@ -1,0 +1,71 @@
+"""The local runner: follows the graph with a pool of processes, and shows progress."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+from llrcore.errors import DamagedFileError
+from llrjobs.pipeline.graph import SELECT, STEPS
+from llrjobs.pipeline.plan import Plan
+from llrjobs.runners.workers import SPAWN, pool, run_task
+from llrjobs.telemetry.logs import log
+
+
+def run_mending(plan: Plan, replan: Callable[[], Plan], *, workers: int, console: Console) -> None:
+    """Run a plan, and start again whenever a task finds a damaged file that the run can rebuild."""
+    found = set()
+    while True:
+        try:
+            return run_plan(plan, workers=workers, console=console)
+        except DamagedFileError as error:
+            if error.url in found or not error.url.startswith(f"{plan.out}/"):
+                raise
+            found.add(error.url)
+            log.warning("%s Rebuilding it.", error.finding)
+            plan = replan()
+
+
+def run_plan(plan: Plan, *, workers: int, console: Console) -> None:
+    """Run every unfinished task. Networks of size ``full`` take the whole node, one task at a time."""
+    reports = SPAWN.SimpleQueue()
+    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with (
+        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars,
+        pool(workers, progress=reports) as cores,
+        pool(1, progress=reports) as node,
+    ):
+        finished, bar, started = {SELECT}, {}, {}
+        running: dict[str, list[Future[None]]] = {}
+        while len(finished) <= len(STEPS):
+            for name, step in STEPS.items():
+                tasks = plan.tasks[name]
+                if name not in started and finished.issuperset(step.needs):
+                    started[name] = time.monotonic()
+                    todo = [index for index, task in enumerate(tasks) if not task.is_done()]
+                    bar[name] = bars.add_task(
+                        name, total=sum(tasks[index].work for index in todo), visible=bool(todo)
+                    )
+                    executor = node if plan.takes_whole_node(name) else cores
+                    running[name] = [executor.submit(run_task, plan.url, name, index) for index in todo]
+                if name in running and sum(map(_succeeded, running[name])) == len(running[name]):
+                    ran = len(running.pop(name))
+                    finished.add(name)
+                    bars.update(bar[name], visible=False)
+                    if tasks:
+                        outcome = f"ran {ran} of {len(tasks)} tasks, {time.monotonic() - started[name]:.0f} s"
+                        console.print(f"{name:<20} {outcome if ran else 'already done'}")
+            unfinished = [future for futures in running.values() for future in futures if not future.done()]
+            wait(unfinished, timeout=0.2, return_when=FIRST_COMPLETED)
+            while not reports.empty():
+                name, amount = reports.get()
+                bars.advance(bar[name], amount)
+
+
+def _succeeded(future: Future[None]) -> bool:
+    """Say whether a task has finished, and raise its error if it failed."""
+    if finished := future.done():
+        future.result()
+    return finished

@@ -1,0 +1,46 @@
+"""Writing the toy universe, for ``llr demo`` and ``llr smoke``."""
+
+from importlib.metadata import version
+
+import yaml
+
+from llrcore.io.manifest import digest
+from llrcore.io.outputs import OutputWriter
+from llrcore.toy import universe
+from llrjobs.pipeline.plan import Task
+from llrjobs.runners.workers import pool
+
+
+def write_toy_universe(
+    folder: str, *, seed: int, observed: int, simulated: int, workers: int, steps: int | None = None
+) -> str:
+    """Write the files that are not there yet, and return the location of their study."""
+    parts = [(name, simulated) for name in universe.SIMULATIONS] + [
+        (night, observed) for night in range(universe.NIGHTS)
+    ]
+    with pool(workers) as executor:
+        for written in [executor.submit(_write_part, folder, seed, *part) for part in parts]:
+            written.result()
+    study = universe.study(seed) | ({"training": {"steps": steps}} if steps else {})
+    writer = OutputWriter(folder, digest(study), "manifests/study.json", out=folder)
+    writer.write("study.yaml", yaml.safe_dump(study, sort_keys=False).encode())
+    writer.finish()
+    return f"{folder}/study.yaml"
+
+
+def _write_part(folder: str, seed: int, part: str | int, count: int) -> None:
+    """Write one simulation, by name, or one night of the survey, by number."""
+    task = Task(
+        key=digest(version("galaxy-llr"), seed, count), folder=folder, manifest=f"manifests/{part}.json"
+    )
+    if task.is_done():
+        return
+    writer = task.writer()
+    files = (
+        universe.night_files(seed, part, count)
+        if isinstance(part, int)
+        else universe.simulation_files(seed, part, count)
+    )
+    for name, content in files:
+        writer.write(name, content)
+    writer.finish()

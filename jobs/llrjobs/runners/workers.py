@@ -1,0 +1,121 @@
+"""Worker processes. Nothing heavy is imported here: thread limits must be set before NumPy loads."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from multiprocessing import connection
+from multiprocessing.process import BaseProcess
+from typing import TYPE_CHECKING, Any
+
+from llrcore.errors import StoppedError, TemporaryError
+from llrjobs.telemetry import logs
+
+if TYPE_CHECKING:
+    from llrjobs.pipeline.plan import Plan
+
+SPAWN = multiprocessing.get_context("spawn")
+"""Neither TensorFlow nor s3fs survives a fork."""
+
+_MOST_WORKERS = 8  # each can take about 1 GB
+_GRACE_SECONDS = 120
+_progress: Any = None
+
+
+def default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_WORKERS)
+
+
+def limit_numpy_threads() -> None:
+    """Keep NumPy, which must not be loaded yet, to one thread: the work is shared out by process."""
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+
+
+@cache
+def load_tensorflow(*, whole_node: bool) -> None:
+    """Import TensorFlow with every core and GPU, or else with one thread and no GPU.
+
+    One thread keeps sums in one order, so the number of workers cannot change what a small network learns.
+    """
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # not the default on AMD, where it also pays
+    if not whole_node:
+        os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", CUDA_VISIBLE_DEVICES="-1")
+    # Its start-up notices ignore the log level, and would break up the progress bars.
+    stderr = os.dup(2)
+    with open(os.devnull, "w") as silence:
+        os.dup2(silence.fileno(), 2)
+        try:
+            import_module("tensorflow")
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+@contextmanager
+def pool(workers: int, *, progress: Any = None) -> Iterator[ProcessPoolExecutor]:
+    """Give a pool that an error or Ctrl-C ends. Its tasks report to the queue ``progress``."""
+    before = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(workers, SPAWN, _start, (progress,)) as executor:
+        try:
+            yield executor
+        except BaseException as error:
+            _end(set(multiprocessing.active_children()) - before)
+            if isinstance(error, BrokenProcessPool):
+                raise TemporaryError(
+                    "A worker was killed, most likely for lack of memory. Run again, with fewer --workers."
+                ) from error
+            raise
+
+
+def run_task(plan_url: str, step: str, index: int) -> None:
+    """Run one task in a worker."""
+    from llrjobs.pipeline.execute import execute
+
+    try:
+        execute(_load_plan(plan_url), step, index, lambda amount: _progress.put((step, amount)))
+    except StoppedError as error:
+        os._exit(error.exit_code)  # or it would take the next task
+
+
+@cache
+def _load_plan(url: str) -> "Plan":
+    from llrjobs.pipeline.plan import Plan
+
+    return Plan.load(url)
+
+
+def _end(children: set[BaseProcess]) -> None:
+    """End workers. Those that train first save a checkpoint, unless time runs out or Ctrl-C comes again."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    try:
+        for child in children:
+            child.terminate()
+        for child in children:
+            connection.wait([child.sentinel], max(deadline - time.monotonic(), 0))
+    finally:
+        for child in children:
+            child.kill()
+
+
+def _start(progress: Any) -> None:
+    global _progress
+    _progress = progress
+    limit_numpy_threads()
+    logs.configure()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,1 @@
+"""What a study's inputs hold, and what is wrong with them."""

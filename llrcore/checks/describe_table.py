@@ -1,0 +1,62 @@
+"""What a table or an SDSS calibration file is, for ``llr inspect``."""
+
+import re
+from typing import Any
+
+from llrcore.errors import InputError
+from llrcore.imaging.convolution import effective_fwhm_px
+from llrcore.io.fits.files import open_checked, open_fits
+from llrcore.io.tables.cells import as_ids, as_series
+from llrcore.io.tables.reading import read_as_stored
+from llrcore.io.tables.stored import StoredTable, column_name, opened
+from llrcore.surveys import sdss
+
+Facts = dict[str, Any]
+
+
+def describe_table(url: str, choice: int | str | None, band: str) -> Facts:
+    """Return the facts of a table, or of the SDSS calibration file that it is."""
+    table = read_as_stored(url, table=choice)
+    if (
+        table.format == "fits"
+        and table.rows
+        and band in sdss.BANDS
+        and (facts := _describe_calibration(url, table, band))
+    ):
+        return facts
+    facts = {"format": "table", "stored_as": table.format, "rows": table.rows}
+    facts["columns"] = [label for label, _ in table.columns]
+    if units := {label: unit for label, unit in table.units.items() if unit}:
+        facts["units"] = units
+    if len(table.tables) > 1:
+        facts["tables"] = list(table.tables)
+    try:
+        for label, values in table.columns:
+            if re.search(r"(^|_|obj)id$", column_name(label)) and values.ndim == 1:
+                as_ids(as_series(values).rename(label), url)
+    except InputError as error:
+        facts["note"] = str(error)
+    return facts
+
+
+def _describe_calibration(url: str, table: StoredTable, band: str) -> Facts:
+    shapes = {label: values.shape for label, values in table.columns}
+    if "RROWS" not in shapes and shapes.get("aa") != (1, len(sdss.BANDS)):
+        return {}
+    hdus, of_field = open_fits(url), {"band": band, "pixel_scale_arcsec": sdss.PIXEL_SCALE_ARCSEC}
+    if sdss.is_psfield(hdus):
+        width = central_fwhm_arcsec(sdss.PsField(hdus, band))
+        return {"format": "sdss-psfield", **of_field, "psf_fwhm_arcsec": width}
+    counts = sdss.tsfield_counts_per_nmgy(hdus, band)
+    return {"format": "sdss-tsfield", **of_field, "counts_per_nmgy": counts} if counts else {}
+
+
+def central_fwhm_arcsec(psfield: sdss.PsField) -> float:
+    psf = psfield.at(row=sdss.FIELD_SHAPE[0] / 2, column=sdss.FIELD_SHAPE[1] / 2)
+    return effective_fwhm_px(psf) * sdss.PIXEL_SCALE_ARCSEC
+
+
+def holds_fits_image(url: str) -> bool:
+    """Tell an image from a table by the headers alone. TOPCAT's row of bytes before a table is no image."""
+    with opened(url, "FITS") as stream, open_checked(stream) as hdus:
+        return any(hdu.is_image and hdu.header.get("NAXIS") and not hdu.header.get("VOTMETA") for hdu in hdus)

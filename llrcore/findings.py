@@ -1,0 +1,49 @@
+"""Findings: all that the reader of a result must be told."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import pandas as pd
+
+from llrcore.columns import OBSERVED, SKY
+from llrcore.io.schema import Schema
+
+Severity = Literal["blocking", "warning", "note"]
+
+FINDINGS = Schema("findings", dict.fromkeys(("dataset", "finding", "severity", "message"), "str"))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """``finding`` is a stable code for programs, and ``message`` whole sentences that name the dataset.
+
+    A ``blocking`` finding makes its dataset inconclusive and unranked, or stops a run that has not begun.
+    """
+
+    dataset: str
+    finding: str
+    severity: Severity
+    message: str
+
+    def __post_init__(self) -> None:
+        if self.severity not in get_args(Severity):
+            raise ValueError(f"The severity {self.severity!r} is not one of {', '.join(get_args(Severity))}.")
+
+    def concerns(self, dataset: str) -> bool:
+        """Say whether it bears on a dataset. One about the observed galaxies or the sky bears on all."""
+        return self.dataset in (dataset, OBSERVED, SKY)
+
+
+def blocking(findings: Iterable[Finding]) -> list[Finding]:
+    return [one for one in findings if one.severity == "blocking"]
+
+
+def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
+    """Return each finding once, the gravest first."""
+    unique = dict.fromkeys(findings)
+    return FINDINGS.of(sorted(unique, key=lambda one: get_args(Severity).index(one.severity)))
+
+
+def findings_in(table: pd.DataFrame) -> list[Finding]:
+    return [Finding(**row) for row in table.to_dict("records")]

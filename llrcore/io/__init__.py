@@ -1,0 +1,1 @@
+"""Files and buckets: URLs, manifests, Parquet, TFRecord, FITS and users' tables."""

@@ -1,0 +1,54 @@
+"""Per-pixel likelihood maps in nats, and the numbers that tables take from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from llrcore.arrays import Array
+from llrcore.model.spec import IMAGE_PX
+
+_RING_EDGES_PX = np.array([0, 1.5, 3, 4.5, 6, 8, 10, 13, 16])
+RING_RADII_PX = (_RING_EDGES_PX[1:] + _RING_EDGES_PX[:-1]) / 2
+
+
+def log_likelihood_ratio(logp_observed: Array, logp_sersic: Array) -> Array:
+    """Return the LLR: positive where an image is more like a real galaxy than like a smooth twin."""
+    return logp_observed - logp_sersic
+
+
+@dataclass(frozen=True)
+class Maps:
+    """Images as the networks saw them, and each pixel's log-likelihood in nats under both networks.
+
+    Each is ``(32, 32)`` for one image, or ``(n, 32, 32)``. Stored maps are means over training seeds.
+    """
+
+    pixels: Array
+    logp_observed: Array
+    logp_sersic: Array
+
+    @property
+    def llr(self) -> Array:
+        """Each pixel's share of the image's LLR."""
+        return log_likelihood_ratio(self.logp_observed, self.logp_sersic)
+
+
+def totals(logp_observed: Array, logp_sersic: Array, footprints: Array) -> dict[str, Array]:
+    """Return each image's log-likelihoods, its LLR, and the part of the LLR from outside its footprint."""
+    llr = log_likelihood_ratio(logp_observed.astype("float64"), logp_sersic)
+    maps = {
+        "llr": llr,
+        "logp_observed": logp_observed,
+        "logp_sersic": logp_sersic,
+        "llr_outside": llr * (footprints == 0),
+    }
+    return {name: values.sum(axis=(1, 2), dtype="float64") for name, values in maps.items()}
+
+
+def ring_means(maps: Array) -> Array:
+    """Return the mean of each map in rings around its centre, shape ``(n, ring)``."""
+    offsets = np.arange(IMAGE_PX) - (IMAGE_PX - 1) / 2
+    ring = np.digitize(np.hypot(offsets, offsets[:, None]), _RING_EDGES_PX) - 1
+    return np.stack(
+        [maps[:, ring == k].mean(axis=1, dtype="float64") for k in range(len(RING_RADII_PX))], axis=1
+    )

@@ -1,0 +1,70 @@
+"""Known changes to held-out galaxies, which show how far an error in the mock observation moves Δ⟨LLR⟩.
+
+Each change keeps the noise as it would have been observed. Otherwise it would measure the networks' response
+to altered noise, and not to an altered galaxy.
+"""
+
+import numpy as np
+from scipy import fft, ndimage
+
+from llrcore.arrays import Array, Shape
+from llrcore.imaging.convolution import effective_fwhm_px, frequencies
+from llrcore.imaging.sersic import Renderer, Sersic
+from llrcore.observe.conditions import Conditions
+
+PARTICLES = 1500
+_PAD_PX = 8
+
+
+def widen_psf(image: Array, conditions: Conditions, factor: float, rng: np.random.Generator) -> Array:
+    """Blur a sky-subtracted image until its PSF is ``factor`` times as wide, and refill the noise."""
+    variance = (factor**2 - 1) * (effective_fwhm_px(conditions.psf) / 2.355) ** 2
+    noise = rng.normal(size=image.shape) * np.sqrt(
+        conditions.sky_rms_nmgy**2 + _shot_variance(image, conditions)
+    )
+    ky, kx = frequencies(_padded(image.shape))
+    kept = np.exp(-variance * (kx**2 + ky**2) / 2)
+    blurred: Array = _filtered(image, kept) + _filtered(noise, np.sqrt(1 - kept**2))
+    return blurred
+
+
+def shift(image: Array, distance_px: float, rng: np.random.Generator) -> Array:
+    """Move an image in a random direction. A Fourier shift leaves white noise white."""
+    angle = rng.uniform(0, 2 * np.pi)
+    ky, kx = frequencies(_padded(image.shape))
+    return _filtered(image, np.exp(-1j * distance_px * (kx * np.cos(angle) + ky * np.sin(angle))))
+
+
+def dim(image: Array, conditions: Conditions, mag: float, rng: np.random.Generator) -> Array:
+    """Make a sky-subtracted image fainter, and restore the sky's noise and the right shot noise."""
+    scale = 10 ** (-0.4 * mag)
+    lost = (1 - scale**2) * conditions.sky_rms_nmgy**2 + (scale - scale**2) * _shot_variance(
+        image, conditions
+    )
+    dimmed: Array = scale * image + rng.normal(size=image.shape) * np.sqrt(lost)
+    return dimmed
+
+
+def particle_sampled(profile: Sersic, shape: Shape, rng: np.random.Generator) -> Array:
+    """Return a profile as `PARTICLES` point masses, each put into its pixel, before any PSF."""
+    light = np.maximum(Renderer(np.ones((1, 1)), shape).draw(profile), 0).astype("float64")
+    particle_nmgy = profile.flux_nmgy / PARTICLES
+    sampled: Array = rng.poisson(light / particle_nmgy) * particle_nmgy
+    return sampled
+
+
+def _shot_variance(image: Array, conditions: Conditions) -> Array:
+    variance: Array = np.maximum(ndimage.uniform_filter(image, 3), 0) / conditions.electrons_per_nmgy
+    return variance
+
+
+def _padded(shape: Shape) -> Shape:
+    """An odd size has no Nyquist frequency, whose power a shift would lose."""
+    return tuple((size + 2 * _PAD_PX) | 1 for size in shape)
+
+
+def _filtered(image: Array, response: Array) -> Array:
+    shape = _padded(image.shape)
+    padding = [(_PAD_PX, big - small - _PAD_PX) for big, small in zip(shape, image.shape, strict=True)]
+    filtered: Array = fft.irfft2(fft.rfft2(np.pad(image, padding, "reflect")) * response, shape)
+    return filtered[_PAD_PX:, _PAD_PX:][: image.shape[0], : image.shape[1]]

@@ -1,0 +1,64 @@
+"""Simulated images that already hold a PSF, sky and noise."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from llrcore.arrays import Array
+from llrcore.errors import InputError, UnusableImageError
+from llrcore.io.fits.hdus import image_plane
+from llrcore.simulations.source import Source, agreed
+from llrcore.surveys.observations import without_fill
+from llrcore.surveys.psf import psf_image, read_psf
+from llrcore.surveys.settings import DeclaredMock, Survey
+
+_LEAST_NOISE = 1e-7
+"""As a share of an image's range: the rounding of single precision."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservedMock:
+    """An image in nMgy on the survey's pixels, NaN where missing. Its PSF and gain serve only to fit it."""
+
+    image: Array
+    psf: Array
+    electrons_per_nmgy: float | None
+
+
+def observed_mock_from(
+    source: Source, declared: DeclaredMock, survey: Survey, *, url: str, image_id: str
+) -> ObservedMock:
+    """Calibrate a mock observation, and find its PSF: the study's, or else the file's own.
+
+    Raises
+    ------
+    UnusableImageError
+        If it is not on the survey's pixels. Resampling would correlate its noise.
+    InputError
+        If its format is noise-free, or its unit, pixel size or PSF is unknown.
+    """
+    if source.observed is False:
+        raise InputError(f"{url} is {source.format}, which has no PSF or sky. Remove `already_observed`.")
+    unit = source.calibration(declared, url)
+    scale = agreed(source.pixel_arcsec, declared.pixel_scale_arcsec, "pixel_scale_arcsec", url)
+    if scale is None:
+        raise InputError(f"{url} does not state its pixel size. Set `pixel_scale_arcsec`.")
+    if not math.isclose(scale, survey.pixel_scale_arcsec, rel_tol=0.01):
+        raise UnusableImageError(
+            f"its pixels are {scale:.4g}″, not the survey's {survey.pixel_scale_arcsec}″"
+        )
+    if declared.psf or declared.psf_fwhm_arcsec:
+        psf = read_psf(declared, survey, image_id)
+    elif source.psf:
+        psf = psf_image(source.psf.data, url)
+    else:
+        raise InputError(f"{url} holds no PSF. Set `psf` or `psf_fwhm_arcsec` to the one that blurred it.")
+    values = without_fill(image_plane(source.hdu, source.plane, url))
+    image = unit.to_nmgy_per_pixel(values, survey.pixel_scale_arcsec)
+    present = image[np.isfinite(image)]
+    if not present.size:
+        raise UnusableImageError("all of its pixels are missing")
+    if not np.quantile(present, 0.25) - present.min() > _LEAST_NOISE * np.ptp(present):
+        raise UnusableImageError("it holds no sky noise, so it is not `already_observed`")
+    return ObservedMock(image=image, psf=psf, electrons_per_nmgy=declared.electrons_per_nmgy)

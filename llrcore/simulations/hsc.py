@@ -1,0 +1,60 @@
+"""The HSC-SSP mocks of TNG (Bottrell et al. 2024), idealised and realistic."""
+
+import re
+
+from llrcore.errors import UnusableImageError
+from llrcore.io import urls
+from llrcore.io.fits.hdus import Hdu, image_hdu
+from llrcore.io.fits.headers import band_name, number, require_band
+from llrcore.simulations.source import Source, header_redshift, header_unit, pixel_kpc
+from llrcore.surveys.identifiers import HSC_NAME
+from llrcore.surveys.settings import DeclaredMock
+from llrcore.surveys.units import Unit
+
+_PREFIX = "SUBARU_HSC."
+_PIXEL_SCALE_ARCSEC = 0.168
+
+
+def hsc(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source | None:
+    """Recognise either kind. A realistic one has a variance and a PSF beside each band."""
+    named = {hdu.name.upper(): hdu for hdu in hdus if hdu.is_image}
+    if not (ours := [name for name in named if name.startswith(_PREFIX)]):
+        if re.search(HSC_NAME, urls.name(url)) and declared.hdu is None:
+            raise UnusableImageError(f"it has no {_PREFIX} extensions, so it may be cut short")
+        return None
+    if declared.hdu is not None:
+        hdu = image_hdu(hdus, declared.hdu, url)
+    elif (hdu_of_band := named.get(f"{_PREFIX}{band_name(band)}".upper())) is not None:
+        hdu = hdu_of_band
+    else:
+        raise UnusableImageError(f"it has no {band} band, only {', '.join(n for n in ours if ' ' not in n)}")
+    if " " in hdu.name:
+        raise UnusableImageError(f"its `hdu` {hdu.name} is not the image of a galaxy")
+    require_band(band_name(hdu.name), band)
+
+    header, unit = hdu.header, header_unit(hdu.header)
+    if any(name.endswith(" VARIANCE") for name in ours) or unit == Unit(1.0):
+        psf = named.get(f"{hdu.name.upper()} PSF")
+        if declared.already_observed and not (psf or declared.psf or declared.psf_fwhm_arcsec):
+            raise UnusableImageError(
+                f"it lacks the extension {hdu.name} PSF, so it is cut short or needs `psf_fwhm_arcsec`"
+            )
+        return Source(
+            format="hsc-realistic",
+            hdu=hdu,
+            label=hdu.name,
+            unit=unit or Unit(1.0),
+            pixel_arcsec=_PIXEL_SCALE_ARCSEC,
+            observed=True,
+            psf=psf,
+        )
+    redshift = header_redshift(header)
+    return Source(
+        format="hsc-idealised",
+        hdu=hdu,
+        label=hdu.name,
+        unit=unit or Unit(None, per_arcsec2=True),
+        pixel_kpc=pixel_kpc(header) or number(header, "CDELT1"),
+        redshift=redshift,
+        rest_frame=False if redshift else None,
+    )

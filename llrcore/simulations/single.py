@@ -1,0 +1,42 @@
+"""Files that hold one image, or a cube without names: RealSim's input and output, and plain FITS."""
+
+from dataclasses import replace
+
+from llrcore.io.fits.hdus import Hdu, image_hdu
+from llrcore.io.fits.headers import header_band, number, pixel_scale_arcsec, require_band
+from llrcore.simulations.source import Source, header_redshift, header_unit, pixel_kpc
+from llrcore.surveys.settings import DeclaredMock
+from llrcore.surveys.units import Unit
+
+
+def realsim(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source | None:
+    """Recognise the files of Bottrell et al. (2019). An input that states a redshift is dimmed to it."""
+    header = hdus[0].header
+    is_output = {"SCALE_1", "SCALE_3"} <= header.keys()
+    is_input = header_unit(header) == Unit(None, per_arcsec2=True) and pixel_kpc(header)
+    if not (hdus[0].is_image and (is_input or is_output)):
+        return None
+    source = plain(hdus, url, declared, band)
+    if not is_output:
+        rest_frame = False if source.redshift else None
+        return replace(source, format="realsim", rest_frame=rest_frame, observed=False)
+    scale = number(header, "SCALE_1")
+    return replace(source, format="realsim-output", unit=Unit(1.0), pixel_arcsec=scale, observed=True)
+
+
+def plain(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source:
+    """Take the facts of any other image from its standard cards. A redshift there says nothing of dimming."""
+    hdu = image_hdu(hdus, declared.hdu, url)
+    header = hdu.header
+    require_band(header_band(header), band)
+    return Source(
+        format="plain-fits",
+        hdu=hdu,
+        plane=declared.plane,
+        label=str(header.get("FILTER", "")) or None,
+        unit=header_unit(header, declared.wavelength_um),
+        pixel_arcsec=pixel_scale_arcsec(header),
+        pixel_kpc=pixel_kpc(header),
+        redshift=header_redshift(header),
+        observed=None,
+    )

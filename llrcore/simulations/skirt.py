@@ -1,0 +1,118 @@
+"""SKIRT's images: the broadband cubes of TNG and Illustris, and the native output of version 9."""
+
+import math
+
+import numpy as np
+from astropy import units as u
+
+from llrcore.arrays import Array
+from llrcore.errors import InputError, UnusableImageError
+from llrcore.io.fits.hdus import Hdu
+from llrcore.io.fits.headers import band_name, number, pixel_scale_arcsec
+from llrcore.simulations.source import Source, header_redshift, header_unit, pixel_kpc, plane_of
+from llrcore.surveys.settings import DeclaredMock
+from llrcore.surveys.units import Unit
+
+# Electrons per second from a source of magnitude 0 (Rodriguez-Gomez et al. 2019).
+_FLUXMAG0 = {
+    "sloan/sdss_g": 2.40238e10,
+    "sloan/sdss_r": 2.3826e10,
+    "sloan/sdss_i": 1.59001e10,
+    "sloan/sdss_z": 2.66542e9,
+}
+_BAND_UM = {"u": 0.356, "g": 0.47, "r": 0.618, "i": 0.75, "z": 0.895, "y": 0.97, "vis": 0.71}
+_BAND_REACH = 0.14
+"""In ln λ: half of the step from g to r."""
+
+
+def broadband(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source | None:
+    """Recognise a cube of Rodriguez-Gomez et al. (2019). Only those in SDSS's filters have a known unit."""
+    hdu, header = hdus[0], hdus[0].header
+    if not (hdu.is_image and "FILTER0" in header and "USE_Z" in header):
+        return None
+    filters = [str(header.get(f"FILTER{k}")) for k in range(_planes(hdu))]
+    plane = plane_of(filters, band, declared.plane, url)
+    fluxmag0 = _FLUXMAG0.get(filters[plane]) if header.get("BUNIT") == "counts/s/pixel" else None
+    return Source(
+        format="skirt-broadband",
+        hdu=hdu,
+        plane=plane,
+        label=filters[plane],
+        unit=Unit(1e9 / fluxmag0) if fluxmag0 else header_unit(header),
+        pixel_arcsec=pixel_scale_arcsec(header),
+        pixel_kpc=pixel_kpc(header),
+        redshift=header_redshift(header, "USE_Z"),
+        rest_frame=False,
+    )
+
+
+def native(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source | None:
+    """Recognise the cube of a distant instrument of SKIRT 9.
+
+    At a redshift of 0 it is undimmed, and its pixels' angle holds only for the instrument's distance.
+    """
+    hdu, header = hdus[0], hdus[0].header
+    if not (hdu.is_image and "DISTANGD" in header):
+        return None
+    redshift, wavelengths_um = header_redshift(header), _wavelengths_um(hdus)
+    stretch = (1 + (declared.redshift or redshift)) / (1 + redshift)
+    plane = _plane(wavelengths_um * stretch, band, declared.plane, url)
+    try:
+        angle = abs(u.Quantity(number(header, "CDELT1"), str(header["CUNIT1"])))
+        distance = u.Quantity(number(header, "DISTANGD"), str(header["DISTUNIT"]))
+        arcsec, kpc = angle.to_value(u.arcsec), angle.to_value(u.rad) * distance.to_value(u.kpc)
+    except (KeyError, TypeError, ValueError) as error:
+        raise UnusableImageError(f"its pixel size or distance cannot be read ({error})") from error
+    return Source(
+        format="skirt9",
+        hdu=hdu,
+        plane=plane,
+        label=f"{wavelengths_um[plane]:.4g} µm",
+        unit=header_unit(header, float(wavelengths_um[plane])),
+        pixel_arcsec=float(arcsec) if redshift else None,
+        pixel_kpc=float(kpc),
+        redshift=redshift,
+        rest_frame=not redshift,
+    )
+
+
+def _planes(hdu: Hdu) -> int:
+    return len(hdu.data) if hdu.data.ndim > 2 else 1
+
+
+def _wavelengths_um(hdus: list[Hdu]) -> Array:
+    """Return each plane's wavelength. SKIRT may give frequencies or energies instead."""
+    tables = [hdu for hdu in hdus if hdu.data is not None and "GRID_POINTS" in (hdu.data.dtype.names or ())]
+    if not tables or len(tables[0].data) != _planes(hdus[0]):
+        raise UnusableImageError("it lacks the table of its planes' wavelengths, so it may be cut short")
+    header = tables[0].header
+    unit = header.get("CUNIT3") or header.get("TUNIT1")
+    try:
+        grid = np.array(tables[0].data["GRID_POINTS"]).astype("float64", casting="safe") * u.Unit(str(unit))
+        with np.errstate(all="ignore"):
+            wavelengths: Array = grid.to_value(u.um, u.spectral())
+    except (TypeError, ValueError) as error:
+        raise UnusableImageError(f"its third axis is in {unit!r}, so it is not spectral") from error
+    if wavelengths.ndim > 1 or not ((wavelengths > 0) & np.isfinite(wavelengths)).all():
+        raise UnusableImageError("its planes' wavelengths are not all above zero")
+    return wavelengths
+
+
+def _plane(observed_um: Array, band: str, chosen: int | None, url: str) -> int:
+    """Return the plane that falls in the band at the galaxy's redshift. ``chosen`` picks among several."""
+    centre_um = _BAND_UM.get(band_name(band) or "")
+    planes = [
+        plane
+        for plane, wavelength in enumerate(observed_um)
+        if centre_um is None or abs(math.log(wavelength / centre_um)) < _BAND_REACH
+    ]
+    if not planes:
+        raise UnusableImageError(
+            f"no plane falls in the {band} band ({centre_um} µm): "
+            f"they are seen at {observed_um.min():.3g}–{observed_um.max():.3g} µm"
+        )
+    if chosen in planes or (chosen is None and len(planes) == 1):
+        return planes[0] if chosen is None else chosen
+    shown = planes[:: math.ceil(len(planes) / 8)]
+    choices = ", ".join(f"{plane} (seen at {observed_um[plane]:.3g} µm)" for plane in shown)
+    raise InputError(f"Set `plane` to the {band} band of {url}, such as {choices}.")

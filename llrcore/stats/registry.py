@@ -1,0 +1,6 @@
+"""Every statistic that is measured on the images and compared."""
+
+from llrcore.stats.likelihoods import LLR, LOGP_OBSERVED, LOGP_SERSIC
+from llrcore.stats.statistic import Statistic
+
+STATISTICS: list[Statistic] = [LLR, LOGP_OBSERVED, LOGP_SERSIC]

@@ -1,1 +1,0 @@
-"""URLs, manifests, and Parquet and TFRecord shards."""

@@ -1,1 +1,0 @@
-"""Reading images and catalogues; calibration; PSFs."""

@@ -1,0 +1,1 @@
+"""Real images: calibration, fields, PSFs and presets."""

@@ -1,0 +1,67 @@
+"""How surveys other than SDSS write a zero point, a band's plane or compressed pixels into a header."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from llrcore.arrays import Array
+from llrcore.errors import UnusableImageError
+from llrcore.io.fits.headers import Header, band_name, number
+from llrcore.surveys.presets import PresetName
+
+_MOST_ASINH = 30
+"""A compressed value of 30 would be 10¹² times the softening, so an image that reaches it is linear."""
+
+
+def zero_point_mag(header: Header, preset: PresetName | None) -> float | None:
+    """Return the AB magnitude of a pixel value of 1, where a header follows its survey's convention."""
+
+    def plus_log(constant: float, sign: int, key: str) -> float | None:
+        value = number(header, key) or 0
+        return constant + sign * 2.5 * math.log10(value) if value > 0 else None
+
+    match preset:
+        case "hsc":
+            return plus_log(0, 1, "FLUXMAG0")
+        case "panstarrs":
+            return plus_log(25, 1, "EXPTIME")
+        case "euclid":
+            return number(header, "MAGZERO")
+        case "jwst" if "BUNIT" not in header:  # DN/s, in an uncalibrated image, has PIXAR_SR too
+            return plus_log(-6.10, -1, "PIXAR_SR")
+    return None
+
+
+def band_plane(header: Header, declared: int | None, band: str) -> int | None:
+    """Return the plane of a cube to read. A Legacy Surveys cutout lists its planes in ``BANDS``."""
+    bands = str(header.get("BANDS", "")).lower()
+    if not bands or not set(bands) <= set("ugrizy"):
+        return declared
+    plane = bands.find(str(band_name(band)))
+    if plane < 0:
+        raise UnusableImageError(f"the image holds the bands {bands}, not {band}")
+    if declared not in (None, plane):
+        raise UnusableImageError(f"its {band} band is plane {plane}, not `plane` {declared}")
+    return plane
+
+
+@dataclass(frozen=True)
+class Asinh:
+    """The compression of a Pan-STARRS skycell."""
+
+    offset: float
+    softening: float
+
+    def expand(self, values: Array) -> Array:
+        """Return linear counts."""
+        counts: Array = self.offset + 2 * self.softening * np.sinh(0.4 * np.log(10) * values)
+        return counts
+
+
+def asinh_of(header: Header, stored: Array) -> Asinh | None:
+    """Return an image's compression. A linear cutout may keep the cards, but its values give it away."""
+    offset, softening = number(header, "BOFFSET"), number(header, "BSOFTEN")
+    if offset is None or not softening or (stored[np.isfinite(stored)] > _MOST_ASINH).any():
+        return None
+    return Asinh(offset, softening)

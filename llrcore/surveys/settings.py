@@ -1,0 +1,123 @@
+"""What a user can declare about a survey and about images. Each default here has no other home."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from llrcore.imaging.pixels import DEFAULT_STAMP_PX
+from llrcore.model.spec import IMAGE_PX
+from llrcore.settings import Index, Positive, Settings
+from llrcore.surveys.presets import PRESETS, PresetName
+
+ZeroPoint = Annotated[float, Field(ge=-50, le=70)]
+
+_SDSS_COUNTS_PER_NMGY = 197
+_SDSS_SCALE_ARCSEC = PRESETS["sdss"].pixel_scale_arcsec
+_DEEP_SOURCE_FRACTION = 0.6
+"""Faint sources cover far more of a deep image than of an SDSS field."""
+_OF_OBSERVED = ("psf", "psf_fwhm_arcsec", "electrons_per_nmgy")
+_OF_NOISE_FREE = ("pixel_scale_kpc", "redshift", "rest_frame")
+
+
+class Survey(Settings):
+    """The images that the networks learn: SDSS r, a preset, or any survey with its own pixel scale.
+
+    ``stamp_px`` is the width that a network sees, before it is averaged down to 32. ``softening_nmgy``
+    scales the arcsinh transform: for SDSS r the paper's 1,000 counts, and None to follow the measured noise.
+    ``zero_point_mag`` and ``electrons_per_nmgy`` serve for images that have none of their own. A field is
+    too crowded to give sky when sources cover more of it than ``max_source_fraction``.
+    """
+
+    preset: PresetName | None = "sdss"
+    name: str = PRESETS["sdss"].name
+    band: str = "r"
+    pixel_scale_arcsec: Positive = 0.396
+    stamp_px: Annotated[int, Field(ge=IMAGE_PX, le=8 * IMAGE_PX, multiple_of=IMAGE_PX)] = DEFAULT_STAMP_PX
+    zero_point_mag: ZeroPoint | None = None
+    softening_nmgy: Positive | None = 1000 / _SDSS_COUNTS_PER_NMGY
+    electrons_per_nmgy: Positive | None = 4.7 * _SDSS_COUNTS_PER_NMGY
+    max_source_fraction: Annotated[float, Field(gt=0, le=1)] = 0.1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_its_preset(cls, stated: Any) -> Any:
+        """Replace the defaults above, which are true of SDSS r alone."""
+        stated = {"preset": stated} if isinstance(stated, str) else stated
+        if not isinstance(stated, dict):
+            return stated
+        sdss_pixels = stated.get("pixel_scale_arcsec", _SDSS_SCALE_ARCSEC) == _SDSS_SCALE_ARCSEC
+        key = stated.get("preset", "sdss" if sdss_pixels else None)
+        unknown = {"softening_nmgy": None, "electrons_per_nmgy": None}
+        deep = {"max_source_fraction": _DEEP_SOURCE_FRACTION}
+        if key is None:
+            return {"preset": None, "name": "observed"} | unknown | deep | stated
+        key = re.sub(r"[\s-]", "", str(key).lower())
+        if (preset := PRESETS.get(key)) is None:
+            return stated
+        band = str(stated.get("band") or next(iter(preset.bands), ""))
+        scale = stated.get("pixel_scale_arcsec") or preset.pixel_scale_arcsec
+        if not (band and scale):
+            raise ValueError(
+                f"{preset.name} needs `band` and `pixel_scale_arcsec`: its images differ in both"
+            )
+        spellings = {known.lower(): known for known in preset.bands or [band]}
+        if band.lower() not in spellings:
+            raise ValueError(
+                f"{preset.name} has the bands {', '.join(preset.bands)}, not {band}. For another survey, "
+                "set `preset`, or its own `pixel_scale_arcsec`"
+            )
+        settled = {"preset": key, "band": spellings[band.lower()], "pixel_scale_arcsec": scale}
+        defaults: dict[str, Any] = {"name": preset.name, "zero_point_mag": preset.zero_point_mag}
+        if (key, settled["band"], scale) != ("sdss", "r", _SDSS_SCALE_ARCSEC):
+            defaults |= unknown | ({} if key == "sdss" else deep)
+        return defaults | stated | settled
+
+
+class Declared(Settings):
+    """Facts about images whose headers do not state them."""
+
+    zero_point_mag: ZeroPoint | None = None
+    unit: str | None = None
+    pixel_scale_arcsec: Positive | None = None
+    hdu: Index | str | None = None
+    plane: Index | None = None
+
+
+class DeclaredObservation(Declared):
+    """Facts about survey images. ``psf`` is a FITS file; ``{id}`` in its name stands for the image's ID."""
+
+    electrons_per_nmgy: Positive | None = None
+    psf: str | None = None
+    psf_fwhm_arcsec: Positive | None = None
+
+
+class DeclaredMock(DeclaredObservation):
+    """Facts about simulated images.
+
+    ``already_observed`` marks images that hold a PSF, sky and noise. Only they take a PSF and a gain.
+
+    The others are noise-free, and ``redshift`` is where to place them. ``rest_frame`` says whether an image
+    still lacks cosmological dimming, where its format does not. Distances follow a flat cosmology, by
+    default RealSim's. ``wavelength_um`` converts a unit that is not per unit frequency.
+    """
+
+    already_observed: bool = False
+    pixel_scale_kpc: Positive | None = None
+    redshift: Positive | None = None
+    rest_frame: bool | None = None
+    wavelength_um: Positive | None = None
+    hubble_km_s_mpc: Annotated[float, Field(ge=20, le=200)] = 70.0
+    omega_matter: Annotated[float, Field(gt=0, le=1)] = 0.3
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        for key in _OF_NOISE_FREE if self.already_observed else _OF_OBSERVED:
+            if getattr(self, key) is not None:
+                raise ValueError(
+                    f"`{key}` is for noise-free images; those that are `already_observed` stay as they are"
+                    if self.already_observed
+                    else f"`{key}` is for images that are `already_observed`; noise-free ones get the PSF "
+                    "and noise of the observed galaxies"
+                )
+        return self

@@ -1,0 +1,1 @@
+"""Toy universes, as the files that a user would have."""

@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+
+from builders import ELECTRONS_PER_NMGY, PSF, SKY_RMS_NMGY, blob, conditions, moments, noisy, sky_library
+from llrcore.errors import UnusableImageError
+from llrcore.imaging.pixels import PixelRecipe
+from llrcore.imaging.sersic import Renderer, Sersic
+from llrcore.observe.prepare import Preparation
+from llrcore.simulations import Mock
+from llrcore.surveys.observations import Observation
+from llrcore.surveys.settings import Survey
+
+TRUTH = Sersic(flux_nmgy=400, re_px=7, n=2.5, axis_ratio=0.5, angle_rad=1, x_px=1.3, y_px=-0.6)
+CATALOG = {"mag": 15.0, "re_arcsec": 4.0, "sersic_n": 1.0, "axis_ratio": 0.8, "angle_deg": 30.0}
+RELEASED = {
+    "default": {
+        "observed": -2.14084,
+        "repeat": -2.083117,
+        "twin": -2.232624,
+        "simulated": -2.630858,
+        "simulated again": -2.651451,
+        "empty_sky": -0.020297,
+        "particle_sampled": -2.137066,
+        "blurred": -1.855742,
+        "psf_width": -2.082056,
+        "centring": -1.998619,
+        "sky_level": -2.145658,
+        "zero_point": -1.93984,
+    },
+    "paper": {
+        "observed": -21.338366,
+        "repeat": -22.299427,
+        "twin": -18.373551,
+        "simulated": -24.301527,
+        "simulated again": -24.391476,
+        "empty_sky": -0.620362,
+        "particle_sampled": -18.941626,
+        "blurred": -18.676642,
+        "psf_width": -20.589723,
+        "centring": -20.101476,
+        "sky_level": -21.387001,
+        "zero_point": -19.664971,
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def sky(tmp_path_factory):
+    return sky_library(tmp_path_factory.mktemp("sky"), {"field": 0.04}, psf=blob(51, 3))
+
+
+def preparation(sky, recipe="default", **options):
+    return Preparation(
+        survey=Survey(), recipe=PixelRecipe(recipe, Survey().softening_nmgy), sky=sky, seed=0, **options
+    )
+
+
+def measured(prepare, number=0, **options):
+    image = noisy(Renderer(PSF, (110, 110)).draw(TRUTH), np.random.default_rng(number)) + 5.8
+    observation = Observation(image=image, electrons_per_nmgy=ELECTRONS_PER_NMGY)
+    return prepare.measure(str(number), observation, PSF, held_out=True, **options)
+
+
+def test_the_twin_of_a_sersic_galaxy_differs_from_it_by_noise_alone(sky):
+    prepare = preparation(sky)
+    galaxies = [measured(prepare, number) for number in range(30)]
+    parents, twins = (
+        np.array([make(one).pixels[0] for one in galaxies]) for make in (prepare.observed, prepare.twin)
+    )
+    error = np.sqrt((parents.var(axis=0) + twins.var(axis=0)) / 30)
+    assert np.mean(((parents - twins).mean(axis=0) / error) ** 2) < 1.25
+    # The library's noise is 0.04; the twins have their parents' 0.03, and their shot noise.
+    assert twins[:, :3].std(axis=0, ddof=1).mean() == pytest.approx(
+        prepare.recipe.sky_rms(SKY_RMS_NMGY), rel=0.04
+    )
+    assert twins.std(axis=0)[14:18, 14:18].mean() == pytest.approx(
+        parents.std(axis=0)[14:18, 14:18].mean(), rel=0.2
+    )
+
+
+def test_a_twin_can_follow_catalogue_values(sky):
+    prepare = preparation(sky)
+    twin = prepare.twin(measured(prepare, catalog=CATALOG))
+    assert twin.measured == pytest.approx({name: CATALOG[name] for name in twin.measured}, rel=0.02)
+    with pytest.raises(UnusableImageError, match="re_arcsec is nan"):
+        measured(prepare, catalog=CATALOG | {"re_arcsec": np.nan})
+
+
+def test_a_simulated_galaxy_borrows_its_conditions(sky):
+    mock = Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
+    donors = [conditions(offset_px=(3.0, -1.0), sky_rms_nmgy=0.025)]
+    sample, again, repeat = (
+        preparation(sky).simulated("7", mock, donors, repeat=flag) for flag in (False, False, True)
+    )
+    np.testing.assert_array_equal(sample.pixels, again.pixels)
+    assert not np.array_equal(sample.pixels, repeat.pixels)
+    assert sample.measured == pytest.approx({"mag": 16.307, "re_arcsec": 1.177, "sersic_n": 0.5}, rel=0.05)
+    assert sample.pixels[0, :8].std() == pytest.approx(0.025 / 2 / Survey().softening_nmgy, rel=0.1)
+    # A network pixel covers two survey pixels, so its centre lies a quarter of it further on.
+    assert moments(sample.pixels[0] * sample.footprint)[:2] == pytest.approx((1.25, -0.75), abs=0.05)
+
+
+def test_a_simulated_galaxy_is_not_lost_to_one_unlucky_draw(sky):
+    mock = Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
+    hidden = conditions(offset_px=(20.0, 0.0))
+    for number in range(12):
+        assert (
+            preparation(sky).simulated(str(number), mock, [hidden, *[conditions()] * 3]).measured["mag"] < 17
+        )
+    with pytest.raises(UnusableImageError):
+        preparation(sky).simulated("0", mock, [hidden])
+
+
+def snapshot(prepare):
+    """Project every kind of image on a fixed pattern, so that each pixel's sky and noise counts."""
+    galaxy, mock = measured(prepare), Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
+    images = {
+        "observed": prepare.observed(galaxy),
+        "repeat": prepare.repeat(galaxy),
+        "twin": prepare.twin(galaxy),
+        "simulated": prepare.simulated("7", mock, [conditions()]),
+        "simulated again": prepare.simulated("7", mock, [conditions()], repeat=True),
+        **prepare.controls(galaxy),
+    }
+    pattern = np.sin(np.arange(32 * 32) ** 2).reshape(32, 32)
+    return {name: float((image.pixels * pattern).sum()) for name, image in images.items()}
+
+
+@pytest.mark.parametrize("recipe", RELEASED)
+def test_regression_the_released_recipes_give_the_released_pixels(sky, recipe):
+    """A snapshot, not a known answer. Stored references rest on these pixels, so it never changes."""
+    assert snapshot(preparation(sky, recipe)) == pytest.approx(RELEASED[recipe], abs=5e-5)
+
+
+def test_the_papers_recipe_takes_the_psf_and_noise_of_the_sky(sky):
+    default, paper = (
+        prepare.twin(measured(prepare)) for prepare in (preparation(sky), preparation(sky, "paper"))
+    )
+    assert paper.pixels.shape == (10, 32, 32)
+    assert paper.pixels.max() < 0.7 * default.pixels.max()
+
+
+def test_the_second_opinion_measures_the_same_images(sky):
+    prepare = preparation(sky, morphology=True)
+    values = prepare.observed(measured(prepare)).measured
+    assert 2.8 < values["concentration"] < 4
+    assert abs(values["asymmetry"]) < 0.1
