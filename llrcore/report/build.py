@@ -1,16 +1,19 @@
 """Turn a run's results into the files of its report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import pandas as pd
 
 from llrcore.report import canvas, galleries, paper
-from llrcore.report.catalogue import Entry, catalogue
-from llrcore.report.datasets import Datasets
+from llrcore.report.contents import Contents
+from llrcore.report.figures import figures
 from llrcore.report.inputs import Results
 from llrcore.report.page import Exhibit, render_page
-from llrcore.report.plate import LeftOutError, Plate
 from llrcore.report.wording import Origin
+from llrcore.stats.datasets import LeftOutError
+
+_Made = TypeVar("_Made")
 
 
 def build_report(results: Results) -> Iterator[tuple[str, bytes | pd.DataFrame]]:
@@ -21,12 +24,12 @@ def build_report(results: Results) -> Iterator[tuple[str, bytes | pd.DataFrame]]
     says why. ``figures/outliers``, ``paper/ranking.tex`` and ``paper/methods.{tex,txt}`` are always there.
     The same results give the same bytes.
     """
-    data = Datasets(results)
+    data = Contents(results)
     origin = Origin.of(results)
-    # Every figure is planned before any is drawn, so that each dataset's images are read once.
-    plans = [(entry, _plan(entry, data)) for entry in catalogue(results.analysis)]
+    # Every figure is composed before any is drawn, so that each dataset's images are read once.
+    plates = [(entry, _or_reason(entry.compose, data)) for entry in figures(results.analysis)]
     exhibits = []
-    for entry, plate in plans:
+    for entry, plate in plates:
         if isinstance(plate, str):
             exhibits.append(Exhibit(entry.name, entry.title, plate))
             continue
@@ -36,25 +39,18 @@ def build_report(results: Results) -> Iterator[tuple[str, bytes | pd.DataFrame]]
         yield f"figures/{entry.name}.png", png
         yield f"figures/{entry.name}.pdf", pdf
         yield f"figures/{entry.name}", plate.table
-    outliers: pd.DataFrame | str
-    try:
-        outliers = galleries.outliers(data)
-        yield "figures/outliers", outliers
-    except LeftOutError as reason:
-        outliers = str(reason)
-        yield (
-            "figures/outliers",
-            pd.DataFrame(columns=["dataset", "id", "llr", "peer_llr", "deviation_sigma"]),
-        )
+    outliers = _or_reason(galleries.outliers, data)
+    no_outliers = pd.DataFrame(columns=["dataset", "id", "llr", "peer_llr", "deviation_sigma"])
+    yield "figures/outliers", no_outliers if isinstance(outliers, str) else outliers
     methods = paper.methods(data, origin)
-    yield "paper/ranking.tex", paper.ranking_table(results.comparison, origin).encode()
+    yield "paper/ranking.tex", paper.latex_table(results.comparison, origin).encode()
     yield "paper/methods.tex", paper.as_latex(methods).encode()
     yield "paper/methods.txt", f"{methods}\n".encode()
     yield "report.html", render_page(data, origin, exhibits, outliers, methods).encode()
 
 
-def _plan(entry: Entry, data: Datasets) -> Plate | str:
+def _or_reason(make: Callable[[Contents], _Made], data: Contents) -> _Made | str:
     try:
-        return entry.plan(data)
+        return make(data)
     except LeftOutError as reason:
         return str(reason)

@@ -129,15 +129,16 @@ def key(axes: Axes, entries: Sequence[tuple[Pen, str]], *, markers: bool = False
     )
 
 
-def plain_ticks(axis: Axis, *, log: bool = False) -> None:
-    """Give a linear or logarithmic axis a few ticks, written as ordinary numbers."""
-    low, high = axis.get_view_interval()
-    if log and high > 5 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=6))
-    else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:zg}".replace("-", "−")))
+def plain_ticks(*all_axes: Axis) -> None:
+    """Give each linear or logarithmic axis a few ticks, written as ordinary numbers."""
+    for axis in all_axes:
+        low, high = axis.get_view_interval()
+        if axis.get_scale() == "log" and high > 5 * low:
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,), numticks=6))
+        else:
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:zg}".replace("-", "−")))
 
 
 def stretch(axes: Axes, low: float, high: float, width: float) -> None:

@@ -1,4 +1,4 @@
-"""The analyses of single galaxies: Figures 8, A3 and A4, the realism galleries and the outliers."""
+"""The figures of single galaxies: Figures 8, A3 and A4, the realism galleries and the outliers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,15 +12,15 @@ from matplotlib.colors import AsinhNorm, Normalize, TwoSlopeNorm
 from matplotlib.figure import Figure
 
 from llrcore.arrays import Array
-from llrcore.columns import MASS, MEASURED, OBSERVED, SFR, TWINS
+from llrcore.columns import MASS, MEASURED, SFR, TWINS
 from llrcore.model.maps import Maps
 from llrcore.report import canvas
-from llrcore.report.datasets import Datasets
-from llrcore.report.plate import LeftOutError, Plate
+from llrcore.report.contents import Contents, Plate
 from llrcore.report.text import number
-from llrcore.stats.subsets import PAPER_SUBSETS, select
+from llrcore.stats.datasets import LeftOutError
+from llrcore.stats.peers import OUTLIER_SIGMA
+from llrcore.stats.subsets import PAPER_SUBSETS
 
-OUTLIER_SIGMA = 3.0
 _TILE_INCHES = 0.8
 _COLUMNS = ("dataset", "id", "llr", "peer_llr", "deviation_sigma", *MEASURED, "logp_observed", "logp_sersic")
 _PEERS = "observed galaxies of like magnitude, size and index"
@@ -34,33 +34,34 @@ class _Layer:
     values: Callable[[Maps], Array]
 
 
-_IMAGE = _Layer("Pixel value", lambda stamp: stamp.pixels)
-_LLR = _Layer("LLR [nats per pixel]", lambda stamp: stamp.logp_observed - stamp.logp_sersic)
-_OBSERVED = _Layer("Log-likelihood [nats per pixel]", lambda stamp: stamp.logp_observed)
-_SERSIC = _Layer(_OBSERVED.scale, lambda stamp: stamp.logp_sersic)
+_IMAGE = _Layer("Pixel value", lambda maps: maps.pixels)
+_RATIO = _Layer("LLR [nats per pixel]", lambda maps: maps.llr)
+_LOGP = _Layer("Log-likelihood [nats per pixel]", lambda maps: maps.logp_observed)
+_TWIN_LOGP = _Layer(_LOGP.scale, lambda maps: maps.logp_sersic)
 
 
-def compact_quiescent(data: Datasets) -> Plate:
+def compact_quiescent(data: Contents) -> Plate:
     """Figure 8."""
     data.need_images()
-    names = [name for name in data.sets if data.has(name, SFR) and data.has(name, MASS)]
+    names = [name for name, sample in data.samples.items() if sample.has(SFR, MASS)]
     if not names:
         raise LeftOutError(f"No dataset has values of {SFR} and {MASS}.")
-    subset = PAPER_SUBSETS["compact_quiescent"]
-    strips = [_spread(select(data.sets[name], subset), "llr", 5) for name in names]
+    strips = [
+        data.samples[name].select(PAPER_SUBSETS["compact_quiescent"]).spread("llr", 5) for name in names
+    ]
     if not any(len(strip) for strip in strips):
         raise LeftOutError("No quiescent galaxy has a half-light radius below 3″ and an index above 4.")
     caption = (
         "Quiescent galaxies with a half-light radius below 3″ and an index above 4, each beside its map of "
         "LLR per pixel, at evenly spaced ranks of LLR. A set that has none has no row."
     )
-    return _gallery(data, caption + data.lacking(names), strips, (_IMAGE, _LLR), _llr_text)
+    return _gallery(data, caption + data.lacking(names), strips, (_IMAGE, _RATIO), _llr_text)
 
 
-def by_likelihood(data: Datasets) -> Plate:
+def by_likelihood(data: Contents) -> Plate:
     """Figure A3."""
     data.need_images()
-    strips = [_spread(rows, "logp_observed", 8) for rows in data.sets.values()]
+    strips = [sample.spread("logp_observed", 8) for sample in data.samples.values()]
     caption = (
         "Galaxies at evenly spaced ranks of their log-likelihood under the network of observed galaxies, "
         "which is printed below each in nats. It mostly orders galaxies by brightness, not by realism."
@@ -68,31 +69,30 @@ def by_likelihood(data: Datasets) -> Plate:
     return _gallery(data, caption, strips, (_IMAGE,), lambda row: number(row["logp_observed"]))
 
 
-def sky_cancels(data: Datasets) -> Plate:
+def sky_cancels(data: Contents) -> Plate:
     """Figure A4."""
     data.need_images()
-    strips = [_spread(data.sets[OBSERVED], "llr", 2)]
-    if TWINS in data.sets:
-        twins = data.sets[TWINS]
-        strips.append(strips[0][["id"]].merge(twins, on="id"))
-    strips += [_spread(data.sets[name], "llr", 2) for name in data.simulations]
+    strips = [data.observed.spread("llr", 2)]
+    if TWINS in data.samples:
+        strips.append(strips[0][["id"]].merge(data.samples[TWINS].rows, on="id"))
+    strips += [data.samples[name].spread("llr", 2) for name in data.simulations]
     caption = (
         "For each galaxy, from the left: the image; its log-likelihood per pixel under the network of "
         "observed galaxies; the same under the network of twins; and their difference, the LLR. Both "
         "networks learn the sky, so it should not show in the last tile. The galaxies are the quartiles of "
         "their set's LLR; the twins are those of the observed pair."
     )
-    return _gallery(data, caption, strips, (_IMAGE, _OBSERVED, _SERSIC, _LLR), _llr_text)
+    return _gallery(data, caption, strips, (_IMAGE, _LOGP, _TWIN_LOGP, _RATIO), _llr_text)
 
 
-def realism(data: Datasets, *, most: bool) -> Plate:
+def realism(data: Contents, *, most: bool) -> Plate:
     """Each simulation's galaxies nearest to their observed peers in LLR, or farthest on either side."""
     data.need_images()
     if not data.simulations:
         raise LeftOutError("There is no simulation to compare with the observed galaxies.")
     strips = []
     for name in data.simulations:
-        ordered = _by_deviation(data.peers.judge(data.sets[name])).drop_duplicates("galaxy_id")
+        ordered = data.peers.judge(data.samples[name]).drop_duplicates("galaxy_id")
         # With few galaxies, each gallery keeps to its own half, so that none is shown in both.
         strips.append((ordered[::-1] if most else ordered).head(min(5, len(ordered) // 2)))
     if not any(len(strip) for strip in strips):
@@ -105,36 +105,24 @@ def realism(data: Datasets, *, most: bool) -> Plate:
     )
     if absent := [name for name, strip in zip(data.simulations, strips, strict=True) if strip.empty]:
         caption += f" Too few galaxies can be judged in: {', '.join(absent)}."
-    return _gallery(data, caption, strips, (_IMAGE, _LLR), _deviation_text)
+    return _gallery(data, caption, strips, (_IMAGE, _RATIO), _deviation_text)
 
 
-def outliers(data: Datasets) -> pd.DataFrame:
+def outliers(data: Contents) -> pd.DataFrame:
     """Return the observed galaxies more than `OUTLIER_SIGMA` from their peers, the farthest first."""
-    judged = data.peers.judge(data.sets[OBSERVED])
-    return _table(_by_deviation(judged[judged["deviation_sigma"].abs() > OUTLIER_SIGMA]))
+    return _shown(data.peers.outliers(data.observed))
 
 
-def outlier_gallery(data: Datasets) -> Plate:
+def outlier_gallery(data: Contents) -> Plate:
     """The first ten of `outliers`."""
     data.need_images()
-    rows = outliers(data)
-    if rows.empty:
+    if (rows := outliers(data)).empty:
         raise LeftOutError(f"No observed galaxy lies more than {OUTLIER_SIGMA:g}σ from its peers.")
     caption = f"The observed galaxies whose LLR is farthest from that of other {_PEERS}, beside their maps."
-    return _gallery(data, caption, [rows[:5], rows[5:10]], (_IMAGE, _LLR), _deviation_text)
+    return _gallery(data, caption, [rows[:5], rows[5:10]], (_IMAGE, _RATIO), _deviation_text)
 
 
-def _spread(rows: pd.DataFrame, column: str, count: int) -> pd.DataFrame:
-    """Return the rows at the middle of ``count`` equal shares, in rising order of the column."""
-    count = min(count, len(rows))
-    return rows.sort_values([column, "id"]).iloc[[int((i + 0.5) / count * len(rows)) for i in range(count)]]
-
-
-def _by_deviation(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.iloc[np.argsort(-rows["deviation_sigma"].abs().to_numpy(), kind="stable")]
-
-
-def _table(rows: pd.DataFrame) -> pd.DataFrame:
+def _shown(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[[column for column in _COLUMNS if column in rows]].reset_index(drop=True)
 
 
@@ -147,49 +135,49 @@ def _deviation_text(row: pd.Series) -> str:
 
 
 def _gallery(
-    data: Datasets,
+    data: Contents,
     caption: str,
     strips: Sequence[pd.DataFrame],
     layers: Sequence[_Layer],
     describe: Callable[[pd.Series], str],
 ) -> Plate:
-    strips = [_table(strip) for strip in strips if len(strip)]
+    strips = [_shown(strip) for strip in strips if len(strip)]
     table = pd.concat(strips, ignore_index=True)
-    data.order_stamps(table)
+    data.order_maps(table)
     return Plate(caption, table, partial(_draw, data, strips, layers, describe))
 
 
-def _colours(layers: Sequence[_Layer], stamps: Sequence[Maps]) -> dict[str, ScalarMappable]:
-    brightest = max(float(np.percentile([stamp.pixels.max() for stamp in stamps], 90)), 0.03)
-    low, high = np.percentile([stamp.logp_observed for stamp in stamps], [1, 99.9])
+def _colours(layers: Sequence[_Layer], shown: Sequence[Maps]) -> dict[str, ScalarMappable]:
+    brightest = max(float(np.percentile([maps.pixels.max() for maps in shown], 90)), 0.03)
+    low, high = np.percentile([maps.logp_observed for maps in shown], [1, 99.9])
     scales = {
         _IMAGE.scale: ScalarMappable(AsinhNorm(0.01, -0.005, brightest), colormaps["gray"]),
-        _OBSERVED.scale: ScalarMappable(Normalize(low, max(high, low + 1)), colormaps["cividis"]),
-        _LLR.scale: ScalarMappable(TwoSlopeNorm(0, -2, 4), colormaps[canvas.DIVERGING]),
+        _LOGP.scale: ScalarMappable(Normalize(low, max(high, low + 1)), colormaps["cividis"]),
+        _RATIO.scale: ScalarMappable(TwoSlopeNorm(0, -2, 4), colormaps[canvas.DIVERGING]),
     }
     return {layer.scale: scales[layer.scale] for layer in layers}
 
 
 def _draw(
-    data: Datasets,
+    data: Contents,
     strips: Sequence[pd.DataFrame],
     layers: Sequence[_Layer],
     describe: Callable[[pd.Series], str],
 ) -> Figure:
-    stamps = [[data.stamp(*key) for key in zip(s["dataset"], s["id"], strict=True)] for s in strips]
-    colours = _colours(layers, [stamp for strip in stamps for stamp in strip])
+    loaded = [[data.maps(*key) for key in zip(s["dataset"], s["id"], strict=True)] for s in strips]
+    colours = _colours(layers, [maps for strip in loaded for maps in strip])
     across, down = 1.03 * _TILE_INCHES * len(layers) + 0.1, _TILE_INCHES + 0.55
     width = max(across * max(map(len, strips)), 2.5 * len(colours)) + 0.1
     height = down * len(strips) + 0.6 + canvas.FOOT_INCHES
     figure = Figure(figsize=(width, height))
     sheet = canvas.place(figure, 0, 0, width, height)  # one set of axes, in inches: far quicker than many
     sheet.set_axis_off()
-    for index, (strip, images) in enumerate(zip(strips, stamps, strict=True)):
+    for index, (strip, images) in enumerate(zip(strips, loaded, strict=True)):
         top = down * index + 0.25
         sheet.text(0.1, top - 0.07, canvas.label(strip["dataset"].iloc[0], 60), size=8.5, weight="bold")
-        for place, ((_, row), stamp) in enumerate(zip(strip.iterrows(), images, strict=True)):
+        for place, ((_, row), maps) in enumerate(zip(strip.iterrows(), images, strict=True)):
             left, bottom = 0.1 + across * place, top + _TILE_INCHES
-            tiles = [colours[layer.scale].to_rgba(layer.values(stamp), bytes=True) for layer in layers]
+            tiles = [colours[layer.scale].to_rgba(layer.values(maps), bytes=True) for layer in layers]
             joined = np.hstack(
                 [np.pad(tile, ((0, 0), (0, 1), (0, 0)), constant_values=255) for tile in tiles]
             )

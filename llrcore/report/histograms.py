@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 from llrcore.arrays import Array
 from llrcore.report import canvas
-from llrcore.report.datasets import FEWEST_IN_CELL
-from llrcore.report.plate import Plate
+from llrcore.report.contents import Plate
+from llrcore.stats.datasets import FEWEST_IN_CELL
+from llrcore.stats.histograms import common_bins, histogram
 from llrcore.stats.sample import Sample
 
 _KEY_WIDTH = 70
@@ -20,7 +21,7 @@ _BANDS = "Bands are ±1σ. The outermost bins include the tails beyond the axis.
 
 @dataclass(frozen=True)
 class Curve:
-    """The histogram of one dataset, in which a galaxy counts once however many views it has."""
+    """The histogram of one dataset."""
 
     dataset: str
     sample: Sample
@@ -42,43 +43,11 @@ class Panel:
     axis: str = "LLR [nats]"
 
 
-def shares(bins: Array, count: int, weights: Array, galaxies: Array) -> tuple[Array, Array]:
-    """Return the weighted share of each of ``count`` bins and its standard error.
-
-    ``bins`` holds each image's bin and ``galaxies`` its galaxy, both numbered from zero. Views of one
-    galaxy count as one draw. For equal weights and single views, the error is sqrt(p (1 − p) / n).
-    """
-    weights = weights / weights.sum()
-    share = np.bincount(bins, weights, count)
-    cell_of_image, cells = pd.factorize(galaxies * count + bins)
-    in_cell, in_galaxy = np.bincount(cell_of_image, weights), np.bincount(galaxies, weights)
-    # The sum over galaxies of (weight in the bin − share × whole weight)², multiplied out.
-    variance = (
-        np.bincount(cells % count, in_cell**2, count)
-        - 2 * share * np.bincount(cells % count, in_cell * in_galaxy[cells // count], count)
-        + share**2 * np.sum(in_galaxy**2)
-    )
-    return share, np.sqrt(np.maximum(variance, 0))
-
-
 def histograms(caption: str, panels: Sequence[Panel]) -> Plate:
-    """Return the plate of these panels, which share their bins. At least one curve must have a value.
-
-    LLRs are binned evenly in arcsinh, because of their tails; other columns are binned evenly.
-    """
-    values = [_finite(curve.sample.rows[panel.column]) for panel in panels for curve in panel.curves]
-    values = [each for each in values if len(each)]
-    ends = np.array([np.percentile(each, [0.5, 99.5]) for each in values])
-    low, high = float(ends.min()), float(ends.max())
-    if high - low < 1e-6:
-        low, high = low - 1, high + 1
-    count = int(np.clip(1.2 * np.sqrt(np.percentile([len(each) for each in values], 75)), 10, 50))
-    width = None
-    edges = np.linspace(low, high, count + 1)
-    if panels[0].column == "llr":
-        width = float(np.median([np.median(np.abs(each)) for each in values])) or 1.0
-        edges = width * np.sinh(np.linspace(np.arcsinh(low / width), np.arcsinh(high / width), count + 1))
-    tables = [[_count(panel, curve, edges) for curve in panel.curves] for panel in panels]
+    """Return the plate of these panels, which share their bins. At least one curve must have a value."""
+    values = (curve.sample.column(panel.column) for panel in panels for curve in panel.curves)
+    edges, width = common_bins(values, stretched=panels[0].column == "llr")
+    tables = [[_curve_table(panel, curve, edges) for curve in panel.curves] for panel in panels]
     table = pd.concat([each for row in tables for each in row], ignore_index=True)
     scale = " The LLR axis is linear near zero and logarithmic far from it." if width else ""
     if (table["n"] < FEWEST_IN_CELL).any():
@@ -86,41 +55,17 @@ def histograms(caption: str, panels: Sequence[Panel]) -> Plate:
     return Plate(f"{caption} {_BANDS}{scale}", table, partial(_draw, panels, tables, edges, width))
 
 
-def _finite(column: pd.Series) -> Array:
-    values: Array = column.to_numpy(float)
-    return values[np.isfinite(values)]
-
-
-def _count(panel: Panel, curve: Curve, edges: Array) -> pd.DataFrame:
-    values = curve.sample.column(panel.column)
-    known = np.isfinite(values)
-    weights = (curve.sample.weights if curve.weights is None else curve.weights)[known]
-    share = error = np.full(len(edges) - 1, np.nan)
-    if weights.sum() > 0:
-        galaxies = curve.sample.galaxy[known]
-        share, error = shares(np.digitize(values[known], edges[1:-1]), len(edges) - 1, weights, galaxies)
+def _curve_table(panel: Panel, curve: Curve, edges: Array) -> pd.DataFrame:
+    counted = histogram(curve.sample, panel.column, edges, curve.weights)
     return pd.DataFrame(
-        {
-            "panel": panel.title,
-            "dataset": curve.dataset,
-            "column": panel.column,
-            "bin_low": [-np.inf, *edges[1:-1]],
-            "bin_high": [*edges[1:-1], np.inf],
-            "share": share,
-            "share_err": error,
-            "n": np.count_nonzero(np.bincount(curve.sample.galaxy[known])),
-            **curve.numbers,
-        }
+        {"panel": panel.title, "dataset": curve.dataset, "column": panel.column, **counted, **curve.numbers}
     )
 
 
 def _key_text(curve: Curve, table: pd.DataFrame) -> str:
     name = f"{canvas.label(curve.dataset, 56)} ({table['n'].iloc[0]:,})"
-    if not curve.remark:
-        return name
-    return (
-        f"{name}: {curve.remark}" if len(name + curve.remark) <= _KEY_WIDTH else f"{name}:\n   {curve.remark}"
-    )
+    separator = ": " if len(name + curve.remark) <= _KEY_WIDTH else ":\n   "
+    return f"{name}{separator}{curve.remark}" if curve.remark else name
 
 
 def _draw(
@@ -145,10 +90,8 @@ def _draw(
                 tallest = max(tallest, (share + error).max())
         axes.set(xlim=edges[[0, -1]], ylim=(0, 1.05 * tallest), xlabel=panel.axis, ylabel="Share per bin")
         axes.set_title(canvas.label(panel.title, 58))
-        canvas.plain_ticks(axes.yaxis)
-        if width is None:
-            canvas.plain_ticks(axes.xaxis)
-        else:
+        canvas.plain_ticks(axes.xaxis, axes.yaxis)
+        if width:
             canvas.stretch(axes, edges[0], edges[-1], width)
         canvas.key(axes, entries)
     return figure

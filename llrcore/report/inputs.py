@@ -5,24 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from llrcore.model.maps import Maps
 from llrcore.stats.comparison import Comparison
+from llrcore.stats.planes import Plane
 from llrcore.stats.subsets import Subset
-
-
-class Plane(BaseModel):
-    """Two numeric columns of the scores table, over which Δ⟨LLR⟩ is mapped."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    x: str
-    y: str
-    bins: int | None = Field(default=None, ge=2, le=30)
-    """Cells along each axis. By default the number follows the size of the observed sample."""
-    log_x: bool = False
-    log_y: bool = False
 
 
 class Analysis(BaseModel):

@@ -4,20 +4,20 @@ import base64
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import jinja2
 import pandas as pd
 
 from llrcore.columns import MORPHOLOGY
 from llrcore.report import wording
-from llrcore.report.datasets import Datasets
-from llrcore.report.galleries import OUTLIER_SIGMA
+from llrcore.report.contents import Contents
 from llrcore.report.text import MISSING, number, percent, with_error
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.controls import DEGRADED, SYSTEMATICS
+from llrcore.stats.peers import OUTLIER_SIGMA
 
 _MOST_ROWS = 60
-_MOST_OUTLIERS = 20
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Table:
 
 
 def render_page(
-    data: Datasets,
+    data: Contents,
     origin: wording.Origin,
     exhibits: Sequence[Exhibit],
     outliers: pd.DataFrame | str,
@@ -63,36 +63,24 @@ def render_page(
         lstrip_blocks=True,
     )
     environment.filters |= {"base64": lambda png: base64.b64encode(png).decode(), "cells": _as_it_is}
-    provenance = results.provenance or {}
+    as_json = partial(json.dumps, indent=2, ensure_ascii=False, default=str)
     return environment.get_template("report.html").render(
-        name=results.name,
-        seed=results.seed,
+        results=results,
         origin=origin,
-        counts={name: sample.n for name, sample in data.whole.items()},
+        counts={name: sample.n for name, sample in data.samples.items()},
         controls_summary=wording.controls_summary(comparison, origin),
-        headline=wording.headline(comparison, origin),
+        headline=wording.headline(comparison),
         verdicts=list(comparison.ranking.itertuples()),
         verdict_words=wording.VERDICTS,
         pair_warnings=wording.pair_warnings(comparison, origin),
         **_control_tables(comparison.controls),
         **_ranking_tables(comparison),
         second_opinion=_second_opinion(comparison.second_opinion),
-        second_opinion_notes=[row for row in comparison.second_opinion.itertuples() if row.note],
-        second_opinion_asked=results.analysis.second_opinion,
         exhibits=exhibits,
-        outliers=outliers
-        if isinstance(outliers, str)
-        else _as_it_is(outliers.dropna(axis=1, how="all"), _MOST_OUTLIERS),
+        outliers=outliers,
         outlier_sigma=OUTLIER_SIGMA,
-        rejects=results.rejects,
-        rejects_by_dataset={}
-        if results.rejects is None or results.rejects.empty
-        else results.rejects["dataset"].value_counts().to_dict(),
         methods=methods,
-        provenance={
-            key: json.dumps(value, indent=2, ensure_ascii=False, default=str)
-            for key, value in provenance.items()
-        },
+        provenance={key: as_json(value) for key, value in (results.provenance or {}).items()},
     )
 
 
@@ -100,24 +88,15 @@ def _as_it_is(table: pd.DataFrame, limit: int = _MOST_ROWS) -> _Table:
     """Return a table's first rows under its own column names."""
     columns, prose = {}, []
     for name, values in table.head(limit).items():
-        if pd.api.types.is_float_dtype(values):
-            columns[name] = [
-                MISSING if pd.isna(value) else f"{value:.5g}".replace("-", "−") for value in values
-            ]
-        else:
-            columns[name] = [MISSING if pd.isna(value) else str(value) for value in values]
+        written = _five_figures if pd.api.types.is_float_dtype(values) else str
+        columns[name] = [MISSING if pd.isna(value) else written(value) for value in values]
         if not pd.api.types.is_numeric_dtype(values):
             prose.append(name)
     return _Table(columns, prose, max(0, len(table) - limit))
 
 
-def _measured(table: pd.DataFrame, column: str, error: str = "", *, signed: bool = True) -> list[str]:
-    pairs = zip(table[column], table[error or f"{column}_err"], strict=True)
-    return [with_error(float(value), float(spread), signed=signed) for value, spread in pairs]
-
-
-def _numbers(column: pd.Series) -> list[str]:
-    return [number(float(value)) for value in column]
+def _five_figures(value: float) -> str:
+    return f"{value:.5g}".replace("-", "−")
 
 
 def _control_tables(controls: pd.DataFrame) -> dict[str, _Table]:
@@ -128,8 +107,8 @@ def _control_tables(controls: pd.DataFrame) -> dict[str, _Table]:
             {
                 "Control": wording.words(gates["control"]),
                 "Result": ["passed" if passed else "FAILED" for passed in gates["passed"].fillna(False)],
-                "Value [nats]": _measured(gates, "value", "error"),
-                "Limit [nats]": _numbers(gates["limit"]),
+                "Value [nats]": wording.measured(gates, "value", "error"),
+                "Limit [nats]": gates["limit"].map(number),
                 "What it measures": gates["description"],
             },
             prose,
@@ -152,29 +131,14 @@ def _control_tables(controls: pd.DataFrame) -> dict[str, _Table]:
 
 def _ranking_tables(comparison: Comparison) -> dict[str, _Table]:
     ranking, budget, pairs = comparison.ranking, comparison.error_budget, comparison.pairwise
-    redraw = comparison.redraw
+    redraw, errors = comparison.redraw, budget.pivot(index="dataset", columns="source", values="error")
     prose = ("Simulation", "Dataset", "Verdict", "Source", "Note", "A", "B", "Separable")
     columns = {
-        "ranking": {
-            "Rank": ranking["rank"],
-            "Simulation": ranking["dataset"],
-            "Verdict": wording.words(ranking["verdict"]),
-            "Distance": _measured(ranking, "distance", signed=False),
-            "Matched Δ⟨LLR⟩": _measured(ranking, "delta_llr_matched"),
-            "Raw Δ⟨LLR⟩": _measured(ranking, "delta_llr_raw"),
-            "Galaxies": ranking["n"],
-            "Effective galaxies": [f"{value:.0f}" for value in ranking["n_effective"]],
-            "Observed uncovered": [percent(share) for share in ranking["observed_uncovered"]],
-            "Simulation uncovered": [percent(share) for share in ranking["simulation_uncovered"]],
-        },
-        "budget": {
-            "Simulation": ranking["dataset"],
-            **{
-                source.replace("_", " ").capitalize(): _numbers(
-                    rows.set_index("dataset").loc[ranking["dataset"], "error"]
-                )
-                for source, rows in budget.groupby("source", sort=False)
-            },
+        "ranking": wording.ranking_cells(ranking),
+        "budget": {"Simulation": ranking["dataset"]}
+        | {
+            source.replace("_", " ").capitalize(): errors[source].loc[ranking["dataset"]].map(number)
+            for source in budget["source"].unique()
         },
         "budget_notes": {
             "Simulation": budget["dataset"],
@@ -184,34 +148,30 @@ def _ranking_tables(comparison: Comparison) -> dict[str, _Table]:
         "pairs": {
             "A": pairs["a"],
             "B": pairs["b"],
-            "Probability that A beats B": [
-                percent(share) for share in pairs["probability_a_beats_b"].clip(0.001, 0.999)
-            ],
-            "Gap in distance [nats]": _numbers(pairs["gap"]),
+            "Probability that A beats B": pairs["probability_a_beats_b"].clip(0.001, 0.999).map(percent),
+            "Gap in distance [nats]": pairs["gap"].map(number),
             "Separable": ["yes" if separable else "no" for separable in pairs["separable"]],
         },
         "redraw": {
             "Dataset": redraw["dataset"],
             "Galaxies drawn": redraw["n"],
-            "Raw Δ⟨LLR⟩": _measured(redraw, "delta_llr"),
-            "Error without replacement": _numbers(redraw["delta_llr_err_paper"]),
+            "Raw Δ⟨LLR⟩": wording.measured(redraw, "delta_llr"),
+            "Error without replacement": redraw["delta_llr_err_paper"].map(number),
         },
     }
     return {name: _Table(cells, prose) for name, cells in columns.items()}
 
 
 def _second_opinion(table: pd.DataFrame) -> _Table:
+    def shift(value: float) -> str:
+        return number(round(value, 2), signed=True)
+
     columns = {
         "Rank": table["rank"],
         "Simulation": table["dataset"],
         "Rank by LLR": table["llr_rank"],
-        "Distance": _measured(table, "distance", signed=False),
-        **{
-            f"Shift in {name}": [
-                number(round(float(shift), 2), signed=True) for shift in table[f"{name}_shift"]
-            ]
-            for name in MORPHOLOGY
-        },
-        "Unmeasured": [percent(share) for share in table["unmeasured"]],
+        "Distance": wording.measured(table, "distance", signed=False),
+        **{f"Shift in {name}": table[f"{name}_shift"].map(shift) for name in MORPHOLOGY},
+        "Unmeasured": table["unmeasured"].map(percent),
     }
     return _Table(columns, ("Simulation",))

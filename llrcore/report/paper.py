@@ -2,15 +2,17 @@
 
 import textwrap
 
-from llrcore.columns import OBSERVED
-from llrcore.report.datasets import Datasets
-from llrcore.report.text import latex, listed, number, percent, with_error
-from llrcore.report.wording import Origin, controls_summary
-from llrcore.stats.assessment import FEWEST_EFFECTIVE, LARGEST_UNCOVERED
+from llrcore.report.contents import Contents
+from llrcore.report.text import latex, listed, number
+from llrcore.report.wording import Origin, controls_summary, ranking_cells
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.distance import SIGNIFICANCE
+from llrcore.stats.ranking import FEWEST_EFFECTIVE, LARGEST_UNCOVERED
 
-_LIKELIHOODS = {"mixture": "a mixture distribution for each pixel", "gaussian": "one Gaussian for each pixel"}
+_PIXEL_MODELS = {
+    "mixture": "a mixture distribution for each pixel",
+    "gaussian": "one Gaussian for each pixel",
+}
 _OPTIMIZERS = {"adam": "Adam", "muon": "Muon (Jordan et al. 2024)"}
 _LEAN = (
     "Unlike PixelCNN++, it has plain ELU activations and no full-resolution blocks before downsampling, and "
@@ -20,13 +22,23 @@ _RANKED_LAST = (
     f"A simulation that leaves over {LARGEST_UNCOVERED:.0%} of the observed galaxies uncovered, or matches "
     f"fewer than {FEWEST_EFFECTIVE} effective galaxies, is inconclusive and ranked last."
 )
+_HEADINGS = (
+    "Rank",
+    "Simulation",
+    "Galaxies",
+    "Uncovered",
+    "Raw Δ⟨LLR⟩",
+    "Matched Δ⟨LLR⟩",
+    "Distance",
+    "Verdict",
+)
 _ERROR_SOURCES = {
     "training_seed": "the scatter between training seeds",
     "cosmic_variance": "cosmic variance",
 }
 
 
-def ranking_table(comparison: Comparison, origin: Origin) -> str:
+def latex_table(comparison: Comparison, origin: Origin) -> str:
     """Return a ``table*`` environment, in ASCII, that needs no package."""
     caption = (
         f"Simulations ranked against {origin.baseline} by the distance between matched LLR distributions. "
@@ -35,36 +47,15 @@ def ranking_table(comparison: Comparison, origin: Origin) -> str:
         f"{_RANKED_LAST} {controls_summary(comparison, origin)}"
     )
     ties = comparison.pairwise[~comparison.pairwise["separable"]]
-    if len(ties) and not origin.failed_gates:
+    if len(ties) and not origin.void:
         caption += f" Not separable: {'; '.join(f'{tie.a} and {tie.b}' for tie in ties.itertuples())}."
     if comparison.pairwise["below_systematics"].any():
         caption += " Some gaps are smaller than the shifts that errors in the mock observation can cause."
-    if origin.uncontrolled:
-        caption += f" {origin.uncontrolled}"
-    header = (
-        "Rank",
-        "Simulation",
-        "Galaxies",
-        "Uncovered",
-        "Raw Δ⟨LLR⟩",
-        "Matched Δ⟨LLR⟩",
-        "Distance",
-        "Verdict",
-    )
-    rows = [
-        (
-            str(row.rank),
-            row.dataset,
-            str(row.n),
-            percent(row.observed_uncovered),
-            with_error(row.delta_llr_raw, row.delta_llr_raw_err),
-            with_error(row.delta_llr_matched, row.delta_llr_matched_err),
-            with_error(row.distance, row.distance_err, signed=False),
-            row.verdict.replace("_", " "),
-        )
-        for row in comparison.ranking.itertuples()
-    ]
-    head, *body = (" & ".join(map(latex, cells)) + r" \\" for cells in (header, *rows))
+    caption = " ".join([caption, *origin.cautions])
+    cells = ranking_cells(comparison.ranking)
+    cells["Uncovered"] = cells["Observed uncovered"]
+    rows = zip(*(cells[heading] for heading in _HEADINGS), strict=True)
+    head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (_HEADINGS, *rows))
     lines = [
         r"\begin{table*}",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
@@ -83,53 +74,52 @@ def as_latex(paragraph: str) -> str:
     return textwrap.fill(latex(paragraph), 100, break_long_words=False, break_on_hyphens=False) + "\n"
 
 
-def methods(data: Datasets, origin: Origin) -> str:
+def methods(data: Contents, origin: Origin) -> str:
     """Return the methods paragraph as plain text. It claims nothing that the results do not record."""
     packages = (data.results.provenance or {}).get("packages") or {}
     program = f"galaxy-llr {packages.get('galaxy-llr', '')}".strip()
+    notes = sum(one.severity == "note" for one in origin.findings)
     sentences = [
         f"We measured small-scale structure against {origin.baseline} with {program}, following Zanisi et "
         "al. (2021). The log-likelihood ratio (LLR) of an image is its log-likelihood under a PixelCNN++ "
         "network (Salimans et al. 2017) trained on observed galaxies, minus that under a network trained on "
         "their smooth Sérsic twins.",
-        *(
-            ["These are not real observations: the results only demonstrate the method."]
-            if origin.is_toy
-            else []
-        ),
+        "These are not real observations: the results only demonstrate the method." if origin.is_toy else "",
         *(_training(origin) if origin.reference else ["The LLRs were taken from a table of scores."]),
         *_comparison(data),
         controls_summary(data.results.comparison, origin),
+        *origin.cautions,
+        f"The report lists {_plural(notes, 'note')} on the inputs." if notes else "",
     ]
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
 def _training(origin: Origin) -> list[str]:
     reference = origin.reference
     network, schedule, counts = reference["network"], reference["schedule"], reference["counts"]
+    some_observed = any(one.finding == "already_observed" for one in origin.findings)
     seeds = len(reference["training_seeds"])
     return [
         f"The images have pixels of {origin.survey['pixel_scale_arcsec']:g}″ and were reduced to 32 × 32 "
         f"by the “{reference['recipe']}” recipe.",
-        f"Each network has {_count(network['filters'], 'filter')}, "
-        f"{_count(network['blocks'], 'residual block')} per stage, a dropout rate of {network['dropout']:g} "
-        f"and {_LIKELIHOODS[network['likelihood']]}.",
-        *([_LEAN] if network["lean"] else []),
+        f"Each network has {_plural(network['filters'], 'filter')}, "
+        f"{_plural(network['blocks'], 'residual block')} per stage, a dropout rate of {network['dropout']:g} "
+        f"and {_PIXEL_MODELS[network['likelihood']]}.",
+        _LEAN if network["lean"] else "",
         f"It was trained on {counts['train']:,} galaxies, with {counts['validation']:,} more for validation, "
         f"for {schedule['steps']:,} steps of {schedule['batch_size']} images, by "
         f"{_OPTIMIZERS[schedule['optimizer']]} at a peak learning rate of {schedule['learning_rate']:g}.",
         "One pair of networks was trained."
         if seeds == 1
         else f"LLRs are means over {seeds} pairs of networks.",
-        f"Twins and {'noise-free ' if origin.already_observed else ''}simulated galaxies were given the "
-        f"survey's seeing and shot noise, and sky from {_count(counts['sky_fields'], 'field')}.",
-        *([origin.uncontrolled] if origin.uncontrolled else []),
+        f"Twins and {'noise-free ' if some_observed else ''}simulated galaxies were given the "
+        f"survey's seeing and shot noise, and sky from {_plural(counts['sky_fields'], 'field')}.",
     ]
 
 
-def _comparison(data: Datasets) -> list[str]:
+def _comparison(data: Contents) -> list[str]:
     ranking, budget = data.results.comparison.ranking, data.results.comparison.error_budget
-    baseline = f"The baseline is {data.whole[OBSERVED].n:,} held-out galaxies."
+    baseline = f"The baseline is {data.observed.n:,} held-out galaxies."
     if ranking.empty:
         return [baseline]
     sizes = listed(f"{row.dataset} ({row.n:,} galaxies)" for row in ranking.itertuples())
@@ -150,7 +140,7 @@ def _comparison(data: Datasets) -> list[str]:
         f"We compared it with {sizes}.",
         "Δ⟨LLR⟩ is a simulation's mean LLR minus the observed mean: raw, or matched by weighting the "
         "simulation to the observed magnitudes, half-light radii and Sérsic indices where the two overlap.",
-        *([f"Matching was not possible for {listed(unmatched)}."] if unmatched else []),
+        f"Matching was not possible for {listed(unmatched)}." if unmatched else "",
         "Simulations are ranked by the 1-Wasserstein distance between the matched LLR distributions, less "
         "the part due to sampling noise, and never less than the absolute matched Δ⟨LLR⟩.",
         _RANKED_LAST,
@@ -161,5 +151,5 @@ def _comparison(data: Datasets) -> list[str]:
     ]
 
 
-def _count(value: int, noun: str) -> str:
+def _plural(value: int, noun: str) -> str:
     return f"{value:,} {noun}{'' if value == 1 else 's'}"

@@ -1,15 +1,18 @@
 """The results in plain words. Every sentence follows from the comparison's tables or the provenance."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
 
+from llrcore.columns import MASS, OBSERVED
+from llrcore.findings import Finding, blocking, findings_in
 from llrcore.report.inputs import Results
-from llrcore.report.text import listed, number, with_error
+from llrcore.report.text import listed, number, percent, with_error
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.controls import SYSTEMATICS
+from llrcore.stats.galaxies import SSFR
 
 TOY_SURVEY = "toy universe"
 VERDICTS = {
@@ -19,28 +22,41 @@ VERDICTS = {
     "different": "differs from the observed galaxies",
     "inconclusive": "cannot be judged",
 }
+AXIS_LABELS = {
+    MASS: "log M★ [M☉]",
+    SSFR: "log sSFR [yr⁻¹]",
+    "re_arcsec": "Half-light radius [arcsec]",
+    "sersic_n": "Sérsic index",
+    "mag": "Magnitude",
+    "radius_arcsec": "Radius [arcsec]",
+}
+KINDS = {"star_forming": "Star-forming", "quiescent": "Quiescent"}
+_MASS_RANGES = {"low": "9.5–10", "middle": "10–10.5", "high": "> 10.5"}
+SUBSET_TITLES = {
+    **{"all": "All galaxies", **KINDS, "central": "Centrals", "satellite": "Satellites"},
+    **{f"{at}_{kind}": f"{KINDS[kind]} {at}s" for at in ("central", "satellite") for kind in KINDS},
+    **{f"{k}_{m}_mass": f"{KINDS[k]}, log M★ {_MASS_RANGES[m]}" for k in KINDS for m in _MASS_RANGES},
+    **{f"discs_{kind}": f"{KINDS[kind]} discs (n < 2, Re > 2″)" for kind in KINDS},
+}
 _GATES = ("halves_agree", "twins_below_observed", "empty_sky", "training_matches_held_out")
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Where the numbers come from, and the warning that must go wherever they do."""
+    """Where the numbers come from, and the warnings that must go wherever they do."""
 
     reference: Mapping[str, Any]
     """The provenance's ``reference``; empty where only a table of scores was given."""
     failed_gates: list[str]
-    already_observed: list[str]
-    """The simulations that came with their own seeing and noise."""
+    findings: list[Finding]
 
     @classmethod
     def of(cls, results: Results) -> Self:
         """Return the origin of these results."""
         controls = results.comparison.controls
         failed = controls.loc[controls["gate"] & ~controls["passed"].fillna(False), "control"]
-        provenance = results.provenance or {}
-        simulations = provenance.get("study", {}).get("simulations", {})
-        observed = [name for name, entry in simulations.items() if entry.get("already_observed")]
-        return cls(provenance.get("reference") or {}, list(failed), observed)
+        reference = (results.provenance or {}).get("reference") or {}
+        return cls(reference, list(failed), findings_in(results.comparison.findings))
 
     @property
     def survey(self) -> Mapping[str, Any]:
@@ -63,19 +79,32 @@ class Origin:
         return f"{self.survey['name']}{band} galaxies"
 
     @property
-    def uncontrolled(self) -> str:
-        """The warning for simulations that were already observed, or nothing."""
-        if not self.already_observed:
-            return ""
+    def void(self) -> str:
+        """What denies every simulation a verdict, or nothing."""
+        if self.failed_gates:
+            return "A control failed"
         return (
-            f"The images of {listed(self.already_observed)} came with their own seeing, sky and noise. Any "
-            "difference from the survey's counts as structure, and no matching or control covers it."
+            "The baseline is unsound"
+            if any(one.concerns(OBSERVED) for one in blocking(self.findings))
+            else ""
         )
+
+    @property
+    def cautions(self) -> list[str]:
+        """The blocking findings and warnings, as sentences for a manuscript."""
+        sentences = []
+        for one in self.findings:
+            if one.severity == "blocking":
+                subject = "any simulation" if one.concerns(OBSERVED) else one.dataset
+                sentences.append(f"No verdict is given for {subject}. {one.message}")
+            elif one.severity == "warning":
+                sentences.append(one.message)
+        return sentences
 
     @property
     def footnote(self) -> str:
         """The line at the foot of every figure."""
-        warning = "A control failed: do not quote. " if self.failed_gates else ""
+        warning = f"{self.void}: do not quote. " if self.void else ""
         return f"{warning}Baseline: {self.baseline}."
 
 
@@ -97,12 +126,12 @@ def controls_summary(comparison: Comparison, origin: Origin) -> str:
     return text
 
 
-def headline(comparison: Comparison, origin: Origin) -> str:
+def headline(comparison: Comparison) -> str:
     """Say which simulation is closest, and no more firmly than the errors and controls allow."""
     ranking, pairs = comparison.ranking, comparison.pairwise
     if ranking.empty:
         return "No simulation was scored, so there is nothing to rank."
-    if origin.failed_gates or (ranking["verdict"] == "inconclusive").all():
+    if (ranking["verdict"] == "inconclusive").all():
         return "The comparison is inconclusive."
     best = ranking["dataset"].iloc[0]
     if len(ranking) == 1:
@@ -124,11 +153,10 @@ def pair_warnings(comparison: Comparison, origin: Origin) -> list[str]:
     pairs = comparison.pairwise
     if pairs.empty:
         return []
-    if origin.failed_gates:
-        return ["A control failed, so no pair of simulations can be separated."]
-    shifts = comparison.controls[comparison.controls["control"].isin(list(SYSTEMATICS))].dropna(
-        subset="value"
-    )
+    if origin.void:
+        return [f"{origin.void}, so no pair of simulations can be separated."]
+    controls = comparison.controls
+    shifts = controls[controls["control"].isin(list(SYSTEMATICS))].dropna(subset="value")
     sentences = [
         f"{name} cannot be separated from {listed(tied['b'])}."
         for name, tied in pairs[~pairs["separable"]].groupby("a", sort=False)
@@ -147,6 +175,28 @@ def pair_warnings(comparison: Comparison, origin: Origin) -> list[str]:
     return sentences or [
         "Every pair can be separated, by more than any shift in the mock observation's controls."
     ]
+
+
+def ranking_cells(ranking: pd.DataFrame) -> dict[str, Sequence[str]]:
+    """Return the ranking as text, by heading, for the page and the manuscript alike."""
+    return {
+        "Rank": ranking["rank"].astype("str"),
+        "Simulation": ranking["dataset"],
+        "Verdict": words(ranking["verdict"]),
+        "Distance": measured(ranking, "distance", signed=False),
+        "Matched Δ⟨LLR⟩": measured(ranking, "delta_llr_matched"),
+        "Raw Δ⟨LLR⟩": measured(ranking, "delta_llr_raw"),
+        "Galaxies": ranking["n"].astype("str"),
+        "Effective galaxies": [f"{value:.0f}" for value in ranking["n_effective"]],
+        "Observed uncovered": ranking["observed_uncovered"].map(percent),
+        "Simulation uncovered": ranking["simulation_uncovered"].map(percent),
+    }
+
+
+def measured(table: pd.DataFrame, column: str, error: str = "", *, signed: bool = True) -> list[str]:
+    """Return each value with its error, which is in ``<column>_err`` unless named."""
+    pairs = zip(table[column], table[error or f"{column}_err"], strict=True)
+    return [with_error(value, spread, signed=signed) for value, spread in pairs]
 
 
 def words(column: pd.Series) -> pd.Series:

@@ -1,1 +1,1 @@
-"""Δ⟨LLR⟩, matching, distances and errors."""
+"""Statistics, matching, verdicts, and every number that a figure shows."""

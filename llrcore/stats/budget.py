@@ -1,17 +1,16 @@
 """The error budget of one simulation's Δ⟨LLR⟩."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from llrcore.stats.assessment import Assessment
 from llrcore.stats.matching import Matching
 from llrcore.stats.noise import (
     COSMIC_VARIANCE,
     OBSERVED_GALAXIES,
     SIMULATED_GALAXIES,
     TRAINING_SEED,
-    Term,
     total_error,
 )
 from llrcore.stats.regions import FEWEST_LOCATED, REGIONS
@@ -20,63 +19,55 @@ from llrcore.stats.sample import Sample
 _FEWEST_REPEATS = 5
 
 
-class BudgetRow(NamedTuple):
-    """One source's 1σ error in nats, NaN where it cannot be estimated."""
+def error_budget(llr: Assessment) -> list[dict[str, Any]]:
+    """Return a row for each source, NaN if unknown, and one for the total, which counts nothing twice."""
+    matching = llr.matching
 
-    dataset: str
-    source: str
-    error: float
-    note: str
-
-
-def error_budget(
-    observed: Sample, other: Sample, matching: Matching, terms: Sequence[Term], *, matched: bool
-) -> list[BudgetRow]:
-    """Return one row for each source and one for the total, which leaves out what is counted already."""
-
-    def row(source: str, note: str, absent: str) -> BudgetRow:
-        own = [term for term in terms if term.source == source]
+    def part(source: str, note: str, absent: str) -> tuple[str, float, str]:
+        own = [noise for noise in llr.noises if noise.source == source]
         error = total_error(own) if own else np.nan
-        return BudgetRow(other.name, source, error, absent if np.isnan(error) else note)
+        return source, error, absent if np.isnan(error) else note
 
-    def galaxies(source: str, sample: Sample, n_effective: float) -> BudgetRow:
-        return row(source, f"{sample.n} galaxies, {n_effective:.0f} effective.", "Needs two galaxies.")
+    def galaxies(source: str, sample: Sample, n_effective: float) -> tuple[str, float, str]:
+        return part(source, f"{sample.n} galaxies, {n_effective:.0f} effective.", "Needs two galaxies.")
 
-    located = " and ".join(term.owner for term in terms if term.source == COSMIC_VARIANCE)
-    rows = [
-        galaxies(OBSERVED_GALAXIES, observed, matching.observed_n_effective),
-        galaxies(SIMULATED_GALAXIES, other, matching.n_effective),
-        row(TRAINING_SEED, "The error of the mean over training seeds.", "Needs two training seeds."),
-        _sky_and_orientation(observed, other, matching),
-        row(
-            COSMIC_VARIANCE,
-            f"Scatter between {REGIONS} regions of {located}, beyond that of their galaxies.",
-            f"Needs distinct positions for {FEWEST_LOCATED} galaxies.",
-        ),
-    ]
-    note = "Of the matched Δ⟨LLR⟩." if matched else "Of the raw Δ⟨LLR⟩, since matching is impossible."
-    unknown = [
-        row.source for row in rows if row.source in (TRAINING_SEED, COSMIC_VARIANCE) and np.isnan(row.error)
-    ]
-    if unknown:
+    located = " and ".join(noise.owner for noise in llr.noises if noise.source == COSMIC_VARIANCE)
+    seeds = part(TRAINING_SEED, "The error of the mean over training seeds.", "Needs two training seeds.")
+    cosmic = part(
+        COSMIC_VARIANCE,
+        f"Scatter between {REGIONS} regions of {located}, beyond that of their galaxies.",
+        f"Needs distinct positions for {FEWEST_LOCATED} galaxies.",
+    )
+    note = (
+        "Of the matched Δ⟨LLR⟩." if matching.matched else "Of the raw Δ⟨LLR⟩, since matching is impossible."
+    )
+    if unknown := [source for source, error, _ in (seeds, cosmic) if np.isnan(error)]:
         note += f" Without {' and '.join(unknown).replace('_', ' ')}."
-    return [*rows, BudgetRow(other.name, "total", total_error(terms), note)]
+    parts = [
+        galaxies(OBSERVED_GALAXIES, matching.observed, matching.observed_n_effective),
+        galaxies(SIMULATED_GALAXIES, matching.other, matching.n_effective),
+        seeds,
+        ("sky_and_orientation", *_sky_and_orientation(matching)),
+        cosmic,
+        ("total", llr.error, note),
+    ]
+    name = matching.other.name
+    return [
+        {"dataset": name, "source": source, "error": error, "note": text} for source, error, text in parts
+    ]
 
 
-def _sky_and_orientation(observed: Sample, other: Sample, matching: Matching) -> BudgetRow:
+def _sky_and_orientation(matching: Matching) -> tuple[float, str]:
     """Return the error from scoring each image once; a side without repeats borrows the other's."""
-    variances = [_repeat_variance(sample) for sample in (observed, other)]
+    variances = [_repeat_variance(sample) for sample in matching.sides]
     known = [variance for variance in variances if variance is not None]
     if not known:
-        return BudgetRow(
-            other.name, "sky_and_orientation", np.nan, f"Needs {_FEWEST_REPEATS} images scored twice."
-        )
+        return np.nan, f"Needs {_FEWEST_REPEATS} images scored twice."
     total = sum(
         (known[0] if variance is None else variance) * np.sum(weights**2)
         for variance, weights in zip(variances, (matching.observed_weights, matching.weights), strict=True)
     )
-    note = "Part of the galaxies' errors already, so not added to the total."
-    return BudgetRow(other.name, "sky_and_orientation", float(np.sqrt(total)), note)
+    return float(np.sqrt(total)), "Part of the galaxies' errors already, so not added to the total."
 
 
 def _repeat_variance(sample: Sample) -> float | None:

@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from llrcore.columns import OBSERVED
 from llrcore.errors import InputError
+from llrcore.findings import Finding
 from llrcore.seeds import generator
 from llrcore.stats.galaxies import average_seeds
 from llrcore.stats.influence import mean_and_error, mean_influence
 from llrcore.stats.sample import Sample
+from llrcore.stats.tables import CONTROLS
 
 TRAINING = "training"
 EMPTY_SKY = "empty_sky"
@@ -52,22 +55,22 @@ class Controls:
     ----------
     margin
         A quarter of the observed-minus-twins gap, or of the observed scatter without twins.
-    failed_gates
-        Their names. A gate with too few galaxies to have an error fails.
+    findings
+        A blocking one if any gate failed. A gate with too few galaxies to have an error fails.
     largest_shift
         The largest absolute shift among :data:`SYSTEMATICS`; NaN where none was measured.
     """
 
     table: pd.DataFrame
     margin: float
-    failed_gates: list[str]
+    findings: list[Finding]
     largest_shift: float
 
 
 def run_controls(
-    observed: Sample, twins: Sample, control_scores: pd.DataFrame | None, *, seed: int
+    observed: Sample, twins: Sample | None, control_scores: pd.DataFrame | None, *, seed: int
 ) -> Controls:
-    """Return every control whose inputs exist, gates first. ``twins`` may be empty.
+    """Return every control whose inputs exist, gates first.
 
     Raises
     ------
@@ -75,18 +78,15 @@ def run_controls(
         If ``control_scores`` is malformed, names an unknown control, or has a shifted set none of whose
         IDs is observed.
     """
-    sets = _control_sets(control_scores)
+    sets = control_samples(control_scores)
     rows = [_halves(observed, seed)]
-    margin = _SHARE_OF_GAP * observed.scatter(observed.llr)
-    if twins.n:
+    margin = _SHARE_OF_GAP * observed.scatter("llr")
+    if twins:
         gap, error = _gap(observed, twins)
         margin = _SHARE_OF_GAP * max(gap, 0.0)
         description = "Mean LLR of held-out galaxies minus that of their twins; must exceed 3σ."
-        rows.append(
-            _Row(
-                "twins_below_observed", gap, _SIGMAS * error, gap > _SIGMAS * error, True, description, error
-            )
-        )
+        limit = _SIGMAS * error
+        rows.append(_Row("twins_below_observed", gap, limit, gap > limit, True, description, error))
     if EMPTY_SKY in sets:
         value, error = mean_and_error(sets[EMPTY_SKY], sets[EMPTY_SKY].llr)
         description = (
@@ -100,23 +100,26 @@ def run_controls(
         )
         limit = float(np.fmax(_SIGMAS * error, margin))
         rows.append(_near_zero("training_matches_held_out", value, error, limit, description))
-    rows += _twin_shares(observed, twins)
+    rows += _twin_shares(observed, twins) if twins else []
     for name, description in (DEGRADED | SYSTEMATICS).items():
         if name in sets:
             rows.append(_reported(name, *_shift(observed, sets[name]), description))
 
+    failed = ", ".join(row.control for row in rows if row.gate and not row.passed)
+    message = f"A control failed ({failed}), so the scores cannot be trusted."
     return Controls(
-        table=pd.DataFrame(rows).astype({"passed": "boolean"}),
+        table=CONTROLS.of(rows),
         margin=margin,
-        failed_gates=[row.control for row in rows if row.gate and not row.passed],
+        findings=[Finding(OBSERVED, "control_failed", "blocking", message)] if failed else [],
         largest_shift=max((abs(row.value) for row in rows if row.control in SYSTEMATICS), default=np.nan),
     )
 
 
-def _control_sets(control_scores: pd.DataFrame | None) -> dict[str, Sample]:
+def control_samples(control_scores: pd.DataFrame | None) -> dict[str, Sample]:
+    """Return each control's images, averaged over training seeds."""
     if control_scores is None or control_scores.empty:
         return {}
-    images, _ = average_seeds(control_scores, required=(), what="table of control scores")
+    images, _ = average_seeds(control_scores, what="table of control scores")
     sets = {name: Sample.of(rows) for name, rows in images.groupby("dataset")}
     known = [TRAINING, EMPTY_SKY, *DEGRADED, *SYSTEMATICS]
     if unknown := [name for name in sets if name not in known]:
@@ -139,7 +142,7 @@ def _independent_difference(first: Sample, second: Sample) -> tuple[float, float
 
 def _halves(observed: Sample, seed: int) -> _Row:
     first = (generator(seed, "halves").permutation(observed.n) % 2 == 0)[observed.galaxy]
-    value, error = _independent_difference(Sample.of(observed.rows[first]), Sample.of(observed.rows[~first]))
+    value, error = _independent_difference(observed.where(first), observed.where(~first))
     description = "Difference in mean LLR between random halves of the held-out galaxies; must be within 3σ."
     return _near_zero("halves_agree", value, error, _SIGMAS * error, description)
 
@@ -147,7 +150,7 @@ def _halves(observed: Sample, seed: int) -> _Row:
 def _pairs(observed: Sample, copies: Sample) -> tuple[Sample, pd.DataFrame]:
     """Return the observed images that have a copy under their ID, and row for row those copies."""
     parent = pd.Index(observed.rows["id"]).get_indexer(copies.rows["id"])
-    return Sample.of(observed.rows.iloc[parent[parent >= 0]]), copies.rows[parent >= 0]
+    return observed.where(parent[parent >= 0]), copies.rows[parent >= 0]
 
 
 def _shift(observed: Sample, copies: Sample) -> tuple[float, float]:
@@ -176,7 +179,7 @@ def _twin_shares(observed: Sample, twins: Sample) -> Iterator[_Row]:
     outside = parents.column("llr_outside") - rows["llr_outside"].to_numpy()
     if not (known := ~np.isnan(outside)).any():
         return
-    parents, gaps, outside = Sample.of(parents.rows[known]), gaps[known], outside[known]
+    parents, gaps, outside = parents.where(known), gaps[known], outside[known]
     share = error = np.nan
     if gap := float(parents.weights @ gaps):
         share = float(parents.weights @ outside) / gap

@@ -12,10 +12,9 @@ from itertools import pairwise
 import numpy as np
 
 from llrcore.arrays import Array
-from llrcore.stats.influence import Difference, difference
+from llrcore.stats.influence import Difference, difference, paired
 from llrcore.stats.matching import Matching
-from llrcore.stats.noise import Term, draw_errors, student_scales
-from llrcore.stats.sample import Sample
+from llrcore.stats.noise import Noise, draw_errors, student_scales
 
 SIGNIFICANCE = 0.05
 
@@ -53,20 +52,18 @@ def bin_edges(observed_values: Array) -> Array:
     return np.concatenate([[-np.inf], np.unique(np.quantile(observed_values, _EDGE_QUANTILES)), [np.inf]])
 
 
-def signed_areas(
-    observed: Sample, other: Sample, matching: Matching, observed_values: Array, values: Array, edges: Array
-) -> Difference:
-    """Return the signed area in each bin, with each galaxy's influence on it."""
+def signed_areas(matching: Matching, column: str, edges: Array) -> Difference:
+    """Return a column's signed area in each bin, with each galaxy's influence on it."""
     bins = len(edges) - 1
-    areas = Difference(np.empty(bins), np.empty((bins, observed.n)), np.empty((bins, other.n)))
+    areas = Difference(np.empty(bins), *(np.empty((bins, side.n)) for side in matching.sides))
     for start in range(0, bins, _BINS_AT_ONCE):
         some = slice(start, start + _BINS_AT_ONCE)
         low, high = edges[:-1][some, None], edges[1:][some, None]
-        part = difference(observed, other, matching, observed_values.clip(low, high), values.clip(low, high))
+        part = difference(matching, *(side.column(column).clip(low, high) for side in matching.sides))
         areas.value[some] = part.value
         areas.observed_influence[some] = part.observed_influence
         areas.influence[some] = part.influence
-    return areas
+    return paired(matching, areas)
 
 
 def clipped_means(values: Array, weights: Array, edges: Array) -> Array:
@@ -74,17 +71,17 @@ def clipped_means(values: Array, weights: Array, edges: Array) -> Array:
     return np.array([values.clip(low, high) @ weights for low, high in pairwise(edges)])
 
 
-def measure_distance(areas: Array, terms: Sequence[Term], seed: int) -> Distance:
+def measure_distance(areas: Array, noises: Sequence[Noise], seed: int) -> Distance:
     """Return the distance from the signed area in each bin and the sources of its error, all finite."""
-    errors = draw_errors(terms, seed)
-    wide_errors = errors * student_scales(terms, seed)[:, None]
-    noise = np.sqrt(sum(np.einsum("bu,bu->b", term.factor, term.factor) for term in terms))
+    errors = draw_errors(noises, seed)
+    wide_errors = errors * student_scales(noises, seed)[:, None]
+    sigma = np.sqrt(sum(np.einsum("bu,bu->b", noise.factor, noise.factor) for noise in noises))
 
-    value = float(_estimate(areas, noise))
+    value = float(_estimate(areas, sigma))
     # The floor is right on average only for differences that are either absent or resolved.
-    floor_error = _FLOOR_UNCERTAINTY * float(_floor(areas, noise))
-    scatter = float(_estimate(areas + errors, noise).std())
-    draws = _estimate(areas + wide_errors, noise)
+    floor_error = _FLOOR_UNCERTAINTY * float(_floor(areas, sigma))
+    scatter = float(_estimate(areas + errors, sigma).std())
+    draws = _estimate(areas + wide_errors, sigma)
     reach = float(np.quantile(draws, 1 - SIGNIFICANCE) - np.median(draws))
     rounding = 1e-9 * (1 + np.abs(areas).sum())
     as_large = np.abs(wide_errors).sum(axis=1) >= np.abs(areas).sum() - rounding
@@ -97,16 +94,26 @@ def measure_distance(areas: Array, terms: Sequence[Term], seed: int) -> Distance
     )
 
 
-def _estimate(areas: Array, noise: Array) -> Array:
+def mean_distance(distances: Sequence[Distance], scales: Sequence[float]) -> Distance:
+    """Return the mean of distances between the same samples, each over its scale, without a test or bound."""
+    # The quantities are correlated; their draws share each galaxy's multiplier, and so are too.
+    draws = np.array([one.draws for one in distances]) / np.array(scales)[:, None]
+    spreads = draws.std(axis=1)
+    coherence = draws.mean(axis=0).std() / spreads.mean() if spreads.any() else 1.0
+    value, error = np.divide(np.transpose([(one.value, one.error) for one in distances]), scales).mean(axis=1)
+    return Distance(value, coherence * error, upper=np.nan, p_value=np.nan, draws=draws.mean(axis=0))
+
+
+def _estimate(areas: Array, sigma: Array) -> Array:
     return np.asarray(
-        np.maximum(np.abs(areas.sum(axis=-1)), np.abs(areas).sum(axis=-1) - _floor(areas, noise))
+        np.maximum(np.abs(areas.sum(axis=-1)), np.abs(areas).sum(axis=-1) - _floor(areas, sigma))
     )
 
 
-def _floor(areas: Array, noise: Array) -> Array:
+def _floor(areas: Array, sigma: Array) -> Array:
     """Return what noise adds to W: σ √(2/π) in a bin whose area is zero, and nothing in a resolved one.
 
     Subtracting the whole floor from a resolved difference would flatter small samples.
     """
-    significance = np.divide(areas, noise, out=np.zeros_like(areas), where=noise > 0)
-    return np.asarray(np.sqrt(2 / np.pi) * np.exp(-(significance**2) / 2) @ noise)
+    significance = np.divide(areas, sigma, out=np.zeros_like(areas), where=sigma > 0)
+    return np.asarray(np.sqrt(2 / np.pi) * np.exp(-(significance**2) / 2) @ sigma)

@@ -4,31 +4,20 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.columns import (
-    BOX_POSITION,
-    CENTRAL,
-    MASS,
-    MEASURED,
-    MORPHOLOGY,
-    OBSERVED,
-    SFR,
-    SKY_POSITION,
-    TWINS,
-)
+from llrcore.columns import BOX_POSITION, CENTRAL, MASS, MEASURED, OBSERVED, SFR, SKY, SKY_POSITION, TWINS
 from llrcore.errors import InputError
+from llrcore.stats import registry
 
 SSFR = "log_ssfr_yr"
 """log10 of SFR / M★ per year: minus infinity for an SFR of zero, NaN where either is missing."""
 
-LIKELIHOODS = ("llr", "logp_observed", "logp_sersic", "llr_outside", "llr_repeat")
-"""The columns that differ between training seeds."""
-
+_LIKELIHOODS = ("llr", "logp_observed", "logp_sersic", "llr_outside", "llr_repeat")
 _KEYS = ["dataset", "id", "seed"]
 _MAG_PLACEHOLDER = 90.0
 _LARGEST_LOG_MASS = 20.0
 
 
-def per_image(scores: pd.DataFrame) -> pd.DataFrame:
+def per_image(scores: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Array]]:
     """Validate a scores table and average it over training seeds.
 
     Parameters
@@ -43,6 +32,8 @@ def per_image(scores: pd.DataFrame) -> pd.DataFrame:
         One row per ``(dataset, id)``, sorted by both, without ``seed``. No image is dropped. An absent
         ``galaxy_id`` is the ``id``, a twin has its parent's, and absent likelihood columns are NaN.
         ``log_ssfr_yr`` is added where the table has masses and SFRs.
+    dict of arrays
+        The likelihoods and the listed statistics' columns before averaging, each ``(images, seeds)``.
 
     Raises
     ------
@@ -51,16 +42,13 @@ def per_image(scores: pd.DataFrame) -> pd.DataFrame:
         an LLR, or a value is not numeric, infinite or impossible. A missing magnitude, size or index is
         allowed: the image counts in raw results, and as uncovered in matched ones.
     """
-    return per_image_and_seed(scores)[0]
-
-
-def per_image_and_seed(scores: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    """Return :func:`per_image` and, row for row, the LLRs of each seed with shape ``(images, seeds)``."""
-    images, seed_llrs = average_seeds(scores, required=MEASURED, what="scores table")
+    images, by_seed = average_seeds(scores, required=MEASURED, what="scores table")
     is_observed = images["dataset"] == OBSERVED
     if not is_observed.any():
         found = ", ".join(images["dataset"].unique()) or "none"
         raise InputError(f"The scores table needs a baseline dataset named '{OBSERVED}'; it has: {found}.")
+    if (images["dataset"] == SKY).any():
+        raise InputError(f"The dataset name '{SKY}' is reserved for the sky fields; give yours another name.")
 
     twins = np.flatnonzero(images["dataset"] == TWINS)
     parents = images.loc[is_observed, ["id", "galaxy_id"]]
@@ -72,20 +60,15 @@ def per_image_and_seed(scores: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
             derived = np.log10(images[SFR]) - images[MASS]
         derived[images[SFR] == 0] = -np.inf
         images[SSFR] = derived.fillna(_numbers(images, SSFR)) if SSFR in images else derived
-    return images, seed_llrs
+    return images, by_seed
 
 
-def average_seeds(table: pd.DataFrame, *, required: tuple[str, ...], what: str) -> tuple[pd.DataFrame, Array]:
-    """Validate any table of LLRs and return its images and their LLRs by seed.
+def average_seeds(
+    table: pd.DataFrame, *, what: str, required: tuple[str, ...] = ()
+) -> tuple[pd.DataFrame, dict[str, Array]]:
+    """Validate and average any table of LLRs, as :func:`per_image` does.
 
-    Parameters
-    ----------
-    table
-        One row per image and seed.
-    required
-        The columns it needs beside ``dataset``, ``id`` and ``llr``.
-    what
-        The table's name in error messages.
+    It needs the ``required`` columns beside ``dataset``, ``id`` and ``llr``. Errors call it ``what``.
     """
     if table.columns.has_duplicates:
         raise InputError(
@@ -96,7 +79,9 @@ def average_seeds(table: pd.DataFrame, *, required: tuple[str, ...], what: str) 
         raise InputError(f"The {what} lacks the columns {', '.join(missing)}; it needs {', '.join(needed)}.")
 
     rows = _with_keys(table.reset_index(drop=True), what)
-    for name in LIKELIHOODS:
+    listed = [name for statistic in registry.STATISTICS for name in statistic.columns if name in rows]
+    averaged = dict.fromkeys([*_LIKELIHOODS, *listed])
+    for name in averaged:
         rows[name] = _finite(rows, name) if name in rows else np.nan
     _refuse(rows, "llr", rows["llr"].isna(), "every image needs an LLR, so score it or remove its row")
     rows = checked_columns(rows).sort_values(_KEYS, ignore_index=True)
@@ -114,9 +99,8 @@ def average_seeds(table: pd.DataFrame, *, required: tuple[str, ...], what: str) 
     _refuse(
         images, "id", incomplete, f"it lacks some of the table's {seeds} seeds; score it with all of them"
     )
-    for name in LIKELIHOODS:
-        images[name] = rows[name].to_numpy().reshape(-1, seeds).mean(axis=1)
-    return images, rows["llr"].to_numpy().reshape(-1, seeds)
+    by_seed = {name: rows[name].to_numpy().reshape(-1, seeds) for name in averaged}
+    return images.assign(**{name: values.mean(axis=1) for name, values in by_seed.items()}), by_seed
 
 
 def checked_columns(table: pd.DataFrame) -> pd.DataFrame:
@@ -127,7 +111,7 @@ def checked_columns(table: pd.DataFrame) -> pd.DataFrame:
     InputError
         For text, infinities, and impossible values such as the placeholder -99. Missing values are NaN.
     """
-    known = (*MEASURED, MASS, SFR, CENTRAL, *BOX_POSITION, *SKY_POSITION, *MORPHOLOGY)
+    known = (*MEASURED, MASS, SFR, CENTRAL, *BOX_POSITION, *SKY_POSITION)
     rows = table.assign(**{name: _finite(table, name) for name in known if name in table})
     rules = {
         "mag": (lambda v: v.abs() < _MAG_PLACEHOLDER, "a magnitude"),

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from llrcore.arrays import Array
+from llrcore.columns import TWINS
 from llrcore.stats.matching import Matching
 from llrcore.stats.sample import Sample
 
@@ -33,9 +34,7 @@ class Difference:
     influence: Array
 
 
-def difference(
-    observed: Sample, other: Sample, matching: Matching, observed_values: Array, values: Array
-) -> Difference:
+def difference(matching: Matching, observed_values: Array, values: Array) -> Difference:
     """Return the difference of the means of ``(..., images)`` values under a possible matching.
 
     Matching makes the difference blind to whatever the balanced terms explain, so only the residuals
@@ -50,9 +49,19 @@ def difference(
     observed_residuals += observed_mean[..., None]
     return Difference(
         mean - observed_mean,
-        _influence(observed, observed_residuals, matching.observed_weights, 1.0),
-        _influence(other, residuals, matching.weights, matching.leverage),
+        _influence(matching.observed, observed_residuals, matching.observed_weights, 1.0),
+        _influence(matching.other, residuals, matching.weights, matching.leverage),
     )
+
+
+def paired(matching: Matching, result: Difference) -> Difference:
+    """Add each twin's influence to its parent's. Other datasets are independent, whatever their IDs."""
+    if matching.other.name != TWINS:
+        return result
+    parent = matching.observed.galaxy_ids.get_indexer(matching.other.galaxy_ids)
+    joint = result.observed_influence.copy()
+    joint[..., parent[parent >= 0]] += result.influence[..., parent >= 0]
+    return Difference(result.value, joint, result.influence[..., parent < 0])
 
 
 def mean_influence(sample: Sample, values: Array) -> Array:

@@ -1,5 +1,6 @@
 """Weights that give a dataset the observed distribution of magnitude, size and Sérsic index."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,10 +26,12 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class Matching:
-    """Weights for both sides of a comparison, in the order of their rows.
+    """Both sides of a comparison, with weights in the order of their rows.
 
     Attributes
     ----------
+    matched
+        False for a raw comparison.
     observed_weights, weights
         Each sums to one, with zero for uncovered images. Both are all zero if matching is impossible.
     n_effective, observed_n_effective
@@ -40,6 +43,9 @@ class Matching:
         the inverse of their penalised covariance, and each image's leverage per unit of weight.
     """
 
+    observed: Sample
+    other: Sample
+    matched: bool
     observed_weights: Array
     weights: Array
     n_effective: float
@@ -56,10 +62,31 @@ class Matching:
         """Whether there are weights."""
         return self.n_effective > 0 and self.observed_n_effective > 0
 
+    @property
+    def sides(self) -> tuple[Sample, Sample]:
+        """The observed sample and the other."""
+        return self.observed, self.other
+
+    @property
+    def coverage(self) -> dict[str, float]:
+        """The columns by which tables say how many galaxies a result rests on."""
+        names = ("n_effective", "observed_uncovered", "simulation_uncovered")
+        return {"n": self.other.n} | {name: getattr(self, name) for name in names}
+
+    def having(self, columns: Sequence[str]) -> "Matching":
+        """Return the weights of the images that have all these columns: these very ones, if all do."""
+        observed, other = (side.having(columns) for side in self.sides)
+        if observed is self.observed and other is self.other:
+            return self
+        return (match_samples if self.matched else unmatched)(observed, other)
+
 
 def unmatched(observed: Sample, other: Sample) -> Matching:
     """Return the weights of a raw comparison, in which every galaxy counts equally."""
     return Matching(
+        observed=observed,
+        other=other,
+        matched=False,
         observed_weights=observed.weights,
         weights=other.weights,
         n_effective=other.n,
@@ -84,7 +111,7 @@ def match_samples(observed: Sample, other: Sample) -> Matching:
         np.logical_and.reduce((side.properties >= low) & (side.properties <= high))
         for side in (observed, other)
     )
-    galaxies = min(_count(observed, observed_covered), _count(other, covered))
+    galaxies = min(observed.count(observed_covered), other.count(covered))
     if galaxies < FEWEST_GALAXIES:
         return _impossible(observed, observed_covered, other, covered)
 
@@ -100,13 +127,13 @@ def match_samples(observed: Sample, other: Sample) -> Matching:
     observed_covered &= (observed_odds >= lowest) & (observed_odds <= highest)
     covered &= (odds >= lowest) & (odds <= highest)
     impossible = _impossible(observed, observed_covered, other, covered)
-    if min(_count(observed, observed_covered), _count(other, covered)) < FEWEST_GALAXIES:
+    if min(observed.count(observed_covered), other.count(covered)) < FEWEST_GALAXIES:
         return impossible
 
     observed_weights = observed.weights * observed_covered
     observed_weights /= observed_weights.sum()
     target = observed_terms @ observed_weights
-    penalty = ridge(len(terms), _count(other, covered))
+    penalty = ridge(len(terms), other.count(covered))
     weights = balanced_weights(terms, other.weights * covered, target, penalty)
     reached = terms @ weights
     if np.abs(reached - target)[:LINEAR_TERMS].max() > _LARGEST_IMBALANCE:
@@ -152,13 +179,10 @@ def _reach(own_odds: Array, own_shares: Array, odds: Array, shares: Array, galax
     return float(limits[np.argmax(beyond - sparsest * own_beyond)])
 
 
-def _count(sample: Sample, chosen: Array) -> int:
-    return int(np.count_nonzero(np.bincount(sample.galaxy[chosen])))
-
-
 def _impossible(observed: Sample, observed_covered: Array, other: Sample, covered: Array) -> Matching:
     return replace(
         unmatched(observed, other),
+        matched=True,
         observed_weights=np.zeros(len(observed_covered)),
         weights=np.zeros(len(covered)),
         n_effective=0.0,

@@ -12,7 +12,6 @@ from llrcore.seeds import generator
 from llrcore.stats.influence import Difference, fold
 from llrcore.stats.matching import Matching
 from llrcore.stats.regions import REGIONS
-from llrcore.stats.sample import Sample
 
 OBSERVED_GALAXIES = "observed_galaxies"
 SIMULATED_GALAXIES = "simulated_galaxies"
@@ -24,7 +23,7 @@ _GROUPS = 512
 
 
 @dataclass(frozen=True)
-class Term:
+class Noise:
     """One source of error in a difference that is split into bins.
 
     Attributes
@@ -32,7 +31,7 @@ class Term:
     source
         Its row in the error budget.
     owner
-        The dataset it belongs to. Terms of one source and owner take the same draws, so what
+        The dataset it belongs to. Those of one source and owner take the same draws, so what
         simulations have in common cancels when they are compared with each other.
     factor
         Shape ``(bins, units)``; the covariance is ``factor @ factor.T``.
@@ -51,31 +50,31 @@ class Term:
         return float(np.sum(self.factor.sum(axis=0) ** 2))
 
 
-def total_error(terms: Sequence[Term]) -> float:
+def total_error(noises: Sequence[Noise]) -> float:
     """Return the error of the sum over bins."""
-    return float(np.sqrt(sum(term.variance for term in terms)))
+    return float(np.sqrt(sum(noise.variance for noise in noises)))
 
 
-def sampling_terms(observed: Sample, other: Sample, matching: Matching, result: Difference) -> list[Term]:
-    """Return the terms from each side's galaxies, and from its regions where it has positions."""
-    terms = []
+def sampling_noise(matching: Matching, result: Difference) -> list[Noise]:
+    """Return the noise from each side's galaxies, and from its regions where it has positions."""
+    noises = []
     for source, sample, influence, n_effective in (
-        (OBSERVED_GALAXIES, observed, result.observed_influence, matching.observed_n_effective),
-        (SIMULATED_GALAXIES, other, result.influence, matching.n_effective),
+        (OBSERVED_GALAXIES, matching.observed, result.observed_influence, matching.observed_n_effective),
+        (SIMULATED_GALAXIES, matching.other, result.influence, matching.n_effective),
     ):
-        terms.append(Term(source, sample.name, influence, max(n_effective - 1, 1)))
+        noises.append(Noise(source, sample.name, influence, max(n_effective - 1, 1)))
         if (region := sample.region) is not None:
-            terms.append(Term(COSMIC_VARIANCE, sample.name, _cosmic_factor(influence, region), REGIONS - 1))
-    return terms
+            noises.append(Noise(COSMIC_VARIANCE, sample.name, _cosmic_factor(influence, region), REGIONS - 1))
+    return noises
 
 
-def seed_terms(differences: Array) -> list[Term]:
+def seed_noise(differences: Array) -> list[Noise]:
     """Return the error of the mean over seeds of ``(bins, seeds)`` differences; nothing for one seed."""
     seeds = differences.shape[1]
     if seeds < 2:
         return []
     factor = (differences - differences.mean(axis=1, keepdims=True)) / np.sqrt(seeds * (seeds - 1))
-    return [Term(TRAINING_SEED, OBSERVED, factor, seeds - 1)]
+    return [Noise(TRAINING_SEED, OBSERVED, factor, seeds - 1)]
 
 
 def _cosmic_factor(influence: Array, region: Array) -> Array:
@@ -90,28 +89,28 @@ def _cosmic_factor(influence: Array, region: Array) -> Array:
     return np.asarray(factor * np.sqrt(excess) / located.mean())
 
 
-def draw_errors(terms: Sequence[Term], seed: int) -> Array:
-    """Return Gaussian draws, ``(draws, bins)``, of the terms' summed error: a multiplier bootstrap."""
-    total = np.zeros((_DRAWS, len(terms[0].factor)))
-    for term in terms:
-        rng = generator(seed, "errors", term.source, term.owner)
-        factor = term.factor
+def draw_errors(noises: Sequence[Noise], seed: int) -> Array:
+    """Return Gaussian draws, ``(draws, bins)``, of the summed error: a multiplier bootstrap."""
+    total = np.zeros((_DRAWS, len(noises[0].factor)))
+    for noise in noises:
+        rng = generator(seed, "errors", noise.source, noise.owner)
+        factor = noise.factor
         if factor.shape[1] > _GROUPS:
             factor = fold(factor, _GROUPS, rng)
             if folded_variance := np.sum(factor.sum(axis=0) ** 2):
-                factor *= np.sqrt(term.variance / folded_variance)
+                factor *= np.sqrt(noise.variance / folded_variance)
         total += rng.standard_normal((_DRAWS, factor.shape[1])) @ factor.T
     return total
 
 
-def student_scales(terms: Sequence[Term], seed: int) -> Array:
+def student_scales(noises: Sequence[Noise], seed: int) -> Array:
     """Return one factor a draw that makes it Student's t, for errors known from few seeds or regions.
 
     The degrees of freedom are Welch and Satterthwaite's.
     """
-    spread = sum(term.variance**2 / term.degrees_of_freedom for term in terms)
+    spread = sum(noise.variance**2 / noise.degrees_of_freedom for noise in noises)
     if not spread:
         return np.ones(_DRAWS)
-    freedom = total_error(terms) ** 4 / spread
+    freedom = total_error(noises) ** 4 / spread
     quantiles = (generator(seed, "scales").permutation(_DRAWS) + 0.5) / _DRAWS
     return np.asarray(np.sqrt(freedom / chdtri(freedom, quantiles)))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from llrcore.stats.sample import Sample
+from llrcore.stats.tables import REDRAW
 
 
 def redraw_table(observed: Sample, others: Sequence[Sample]) -> pd.DataFrame:
@@ -28,4 +29,4 @@ def redraw_table(observed: Sample, others: Sequence[Sample]) -> pd.DataFrame:
         own_mean, own_variance, own_paper_variance = moments(sample)
         errors = np.sqrt([variance + own_variance, paper_variance + own_paper_variance])
         rows.append((sample.name, n, own_mean - mean, *errors))
-    return pd.DataFrame(rows, columns=["dataset", "n", "delta_llr", "delta_llr_err", "delta_llr_err_paper"])
+    return REDRAW.of(pd.DataFrame(rows, columns=list(REDRAW.columns)))

@@ -1,105 +1,56 @@
 """A ranking by classical morphology, as a check on the LLR's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pandas as pd
 
-from llrcore.arrays import Array
-from llrcore.columns import MORPHOLOGY
-from llrcore.stats.assessment import Assessment, obstacle
-from llrcore.stats.distance import Distance, bin_edges, measure_distance, signed_areas
-from llrcore.stats.matching import match_samples
-from llrcore.stats.noise import sampling_terms
-from llrcore.stats.ranking import decisive, probability_smaller, ranked
-from llrcore.stats.sample import Sample
-
-_SHIFTS = tuple(f"{name}_shift" for name in MORPHOLOGY)
-_COLUMNS = ("dataset", "rank", "distance", "distance_err", "llr_rank", "n", "unmeasured", *_SHIFTS, "note")
+from llrcore.findings import Finding
+from llrcore.stats.assessment import assess
+from llrcore.stats.distance import mean_distance
+from llrcore.stats.matching import Matching
+from llrcore.stats.ranking import DECISIVE, Standing, obstacles, ranked
+from llrcore.stats.registry import STATMORPH
+from llrcore.stats.tables import SECOND_OPINION
 
 
-@dataclass(frozen=True)
-class _Opinion:
-    row: dict[str, float | str]
-    distance: float
-    draws: Array
-    obstacle: str
+def morphology_standing(matching: Matching, findings: Sequence[Finding], seed: int) -> Standing | None:
+    """Return a simulation's mean matched distance in statmorph's statistics; None if they are unmeasured.
 
-
-def second_opinion_table(
-    observed: Sample, simulations: Sequence[Sample], assessments: Sequence[Assessment], *, seed: int
-) -> pd.DataFrame:
-    """Rank the simulations by their mean matched distance in statmorph's statistics.
-
-    Distances and shifts are in observed standard deviations. Images that lack a statistic are left out
-    before matching, and ``unmeasured`` is their share of the simulation. The table is empty where the
-    observed galaxies have no such measurements.
+    Distances and shifts are in observed standard deviations.
     """
-    names = [name for name in MORPHOLOGY if name in observed.rows and observed.rows[name].nunique() > 1]
-    if not names or not simulations:
-        return pd.DataFrame(columns=_COLUMNS)
-    baseline = Sample.of(observed.rows.dropna(subset=names))
-    opinions = {sample.name: _opinion(baseline, sample, names, seed) for sample in simulations}
-    by_llr = {one.dataset: one for one in ranked(assessments)}
+    observed, simulation = matching.sides
+    statistic = STATMORPH.only(lambda name: observed.has(name) and observed.rows[name].nunique() > 1)
+    if not (assessments := assess(statistic, matching, binned=True)):
+        return None
+    matching = assessments[0].matching
+    numbers = {"n": matching.other.n, "unmeasured": 1 - len(matching.other.rows) / len(simulation.rows)}
+    scales = [matching.observed.scatter(one.column) or 1.0 for one in assessments]
+    numbers |= {
+        f"{one.column}_shift": one.value / scale for one, scale in zip(assessments, scales, strict=True)
+    }
+    distances = [distance for one in assessments if (distance := one.distance(seed))]
+    mean = mean_distance(distances, scales) if distances else None
+    return Standing(simulation.name, mean, [*findings, *obstacles(matching)], numbers)
+
+
+def second_opinion_table(by_morphology: Sequence[Standing], by_llr: Sequence[Standing]) -> pd.DataFrame:
+    """Rank the simulations by morphology, and note where the LLR's ranking disagrees."""
+    llr = {one.dataset: one for one in ranked(by_llr)}
+    morphology = {one.dataset: one for one in by_morphology}
+
+    def disagreements(name: str) -> Iterator[str]:
+        """Yield a sentence for each rival that both rankings separate from this one, in opposite orders."""
+        for rival in llr:
+            if llr[name].last or llr[rival].last or morphology[rival].last:
+                continue
+            ahead, llr_ahead = morphology[name].beats(morphology[rival]), llr[name].beats(llr[rival])
+            if ahead >= DECISIVE and 1 - llr_ahead >= DECISIVE:
+                yield f"These statistics rank it above {rival}, but the LLR ranks it below."
+            elif 1 - ahead >= DECISIVE and llr_ahead >= DECISIVE:
+                yield f"These statistics rank it below {rival}, but the LLR ranks it above."
 
     rows = []
-    order = sorted(opinions, key=lambda name: (bool(opinions[name].obstacle), opinions[name].distance, name))
-    for rank, name in enumerate(order, start=1):
-        note = opinions[name].obstacle or " ".join(_disagreements(name, opinions, by_llr))
-        rows.append(
-            opinions[name].row | {"rank": rank, "llr_rank": list(by_llr).index(name) + 1, "note": note}
-        )
-    return pd.DataFrame(rows, columns=_COLUMNS)
-
-
-def _opinion(observed: Sample, simulation: Sample, names: Sequence[str], seed: int) -> _Opinion:
-    other = Sample.of(simulation.rows.dropna(subset=names))
-    row: dict[str, float | str] = {
-        "dataset": simulation.name,
-        "n": other.n,
-        "unmeasured": 1 - len(other.rows) / len(simulation.rows),
-    }
-    matching = match_samples(observed, other)
-    if not matching.possible:
-        return _Opinion(row, np.inf, np.empty(0), obstacle(observed, other, matching))
-
-    def measure(name: str) -> tuple[Distance, float]:
-        scale = observed.scatter(observed.column(name)) or 1.0
-        observed_values, values = observed.column(name) / scale, other.column(name) / scale
-        areas = signed_areas(observed, other, matching, observed_values, values, bin_edges(observed_values))
-        terms = sampling_terms(observed, other, matching, areas)
-        return measure_distance(areas.value, terms, seed), float(areas.value.sum())
-
-    distances, shifts = zip(*map(measure, names), strict=True)
-    row |= {f"{name}_shift": shift for name, shift in zip(names, shifts, strict=True)}
-
-    # The statistics are correlated; their draws share each galaxy's multiplier, and so are too.
-    all_draws = np.array([distance.draws for distance in distances])
-    spreads = all_draws.std(axis=1)
-    draws = all_draws.mean(axis=0)
-    coherence = draws.std() / spreads.mean() if spreads.any() else 1.0
-    value = float(np.mean([distance.value for distance in distances]))
-    row |= {"distance": value, "distance_err": coherence * float(np.mean([one.error for one in distances]))}
-    return _Opinion(row, value, draws, obstacle(observed, other, matching))
-
-
-def _disagreements(name: str, opinions: dict[str, _Opinion], by_llr: dict[str, Assessment]) -> list[str]:
-    """Return a sentence for each rival that both rankings separate from this one, in opposite orders."""
-    sentences = []
-    for rival in by_llr:
-        own, theirs = by_llr[name], by_llr[rival]
-        if (
-            own.obstacle
-            or theirs.obstacle
-            or opinions[rival].obstacle
-            or not (own.distance and theirs.distance)
-        ):
-            continue
-        llr_ahead = probability_smaller(own.distance.draws, theirs.distance.draws)
-        ahead = probability_smaller(opinions[name].draws, opinions[rival].draws)
-        if decisive(ahead) and decisive(1 - llr_ahead):
-            sentences.append(f"These statistics rank it above {rival}, but the LLR ranks it below.")
-        elif decisive(1 - ahead) and decisive(llr_ahead):
-            sentences.append(f"These statistics rank it below {rival}, but the LLR ranks it above.")
-    return sentences
+    for rank, one in enumerate(ranked(by_morphology), start=1):
+        note = one.why_blocked or " ".join(disagreements(one.dataset))
+        rows.append(one.row(rank) | {"llr_rank": list(llr).index(one.dataset) + 1, "note": note})
+    return SECOND_OPINION.of(rows)

@@ -1,7 +1,8 @@
 """A statistic: a quantity of each image that simulations are compared in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from llrcore.arrays import Array
 from llrcore.model.maps import Maps
@@ -18,3 +19,7 @@ class Statistic:
     name: str
     columns: tuple[str, ...]
     measure: Callable[[Maps], Array] | None = None
+
+    def only(self, usable: Callable[[str], bool]) -> Self:
+        """Return the part of it in the usable columns, which may be none."""
+        return replace(self, columns=tuple(filter(usable, self.columns)), measure=None)

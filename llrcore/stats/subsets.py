@@ -25,6 +25,7 @@ _ACTIVITY: dict[str, Subset] = {
     "star_forming": {SSFR: (QUIESCENT_BELOW_LOG_SSFR_YR, None)},
     "quiescent": {SSFR: (None, QUIESCENT_BELOW_LOG_SSFR_YR)},
 }
+BY_STAR_FORMATION: dict[str, Subset] = {ALL: {}, **_ACTIVITY}
 _ENVIRONMENT: dict[str, Subset] = {"central": {CENTRAL: 1}, "satellite": {CENTRAL: 0}}
 _MASSES: dict[str, Cut] = {"low": (9.5, 10.0), "middle": (10.0, 10.5), "high": (10.5, None)}
 
@@ -50,19 +51,11 @@ PAPER_SUBSETS: dict[str, Subset] = {
 """The subsets of Figures 3, 4, 8 and 12 of Zanisi et al. 2021."""
 
 
-def select(rows: pd.DataFrame, subset: Subset) -> pd.DataFrame:
-    """Return the rows that pass every cut.
-
-    Raises
-    ------
-    InputError
-        If a column is unknown, a range is empty, or a cut is of another type than its column.
-    """
-    return rows[passes(rows, subset)]
-
-
 def passes(rows: pd.DataFrame, subset: Subset) -> Array:
-    """Return the boolean mask of the rows that :func:`select` keeps."""
+    """Return the mask of the rows that pass every cut.
+
+    Raises `InputError` if a column is unknown, a range is empty, or a cut is of another type than its column.
+    """
     keep = np.ones(len(rows), dtype=bool)
     for name, cut in subset.items():
         if name not in rows:
@@ -88,9 +81,8 @@ def subsets_for(rows: pd.DataFrame, own: Mapping[str, Subset]) -> dict[str, Subs
         if name in built_in and subset != built_in[name]:
             raise InputError(f"The subset name '{name}' is built in; give yours another name.")
         passes(rows, subset)
-    return {name: cuts for name, cuts in built_in.items() if all(column in rows for column in cuts)} | dict(
-        own
-    )
+    usable = {name: cuts for name, cuts in built_in.items() if all(column in rows for column in cuts)}
+    return usable | dict(own)
 
 
 def _passes_cut(values: pd.Series, cut: Cut) -> Array:

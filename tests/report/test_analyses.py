@@ -5,17 +5,17 @@ import pandas as pd
 import pytest
 
 from llrcore.report import galleries
-from llrcore.report.catalogue import catalogue
-from llrcore.report.datasets import Datasets
-from llrcore.report.histograms import shares
-from llrcore.report.plate import LeftOutError
+from llrcore.report.contents import Contents
+from llrcore.report.figures import figures
 from llrcore.seeds import generator
-from report.universe import CATALOGUE, galaxies, profiles_of, results_of, stamps
+from llrcore.stats.datasets import LeftOutError
+from llrcore.stats.histograms import shares
+from report.universe import CATALOGUE, galaxies, maps_of, profiles_of, results_of
 
 
 def plate(results, name):
-    (entry,) = (entry for entry in catalogue(results.analysis) if entry.name.startswith(name))
-    return entry.plan(Datasets(results))
+    (entry,) = (entry for entry in figures(results.analysis) if entry.name.startswith(name))
+    return entry.compose(Contents(results))
 
 
 def test_a_band_is_binomial_and_views_of_a_galaxy_count_once():
@@ -100,6 +100,15 @@ def test_figure_10_finds_a_defect_in_massive_quiescent_satellites():
         assert ((table[kind] - truth).abs() < 4 * table[f"{kind}_err"]).all()
 
 
+def test_figure_10_leaves_out_galaxies_without_a_mass():
+    observed, simulation = galaxies("observed", 600), galaxies("a", 600)
+    for rows in (observed, simulation):
+        rows.loc[:299, "log_mstar_msun"] = np.nan
+    table = plate(results_of(observed, simulation), "fig10").table.query("subset == 'quiescent'")
+    assert table["log_mstar_msun"].notna().all()
+    assert 100 < table["n"].sum() <= (simulation["sfr_msun_yr"][300:] == 0).sum()
+
+
 def test_the_profile_finds_a_defect_in_quiescent_centres_and_ignores_faintness():
     datasets = [galaxies("observed", 1500), galaxies("a", 1500, fainter=0.4)]
     profiles = profiles_of(
@@ -125,7 +134,7 @@ def test_outliers_are_strange_for_their_brightness_not_merely_bright():
     observed = galaxies("observed", 3000)
     faint, bright = (observed["mag"] - 17.3).abs().idxmin(), (observed["mag"] - 15.5).abs().idxmin()
     observed.loc[[faint, bright], "llr"] = [400, 10]  # both are ordinary values for the set as a whole
-    found = galleries.outliers(Datasets(results_of(observed)))
+    found = galleries.outliers(Contents(results_of(observed)))
     first = found.head(2).set_index("id")
     assert first.loc[observed["id"][faint], "deviation_sigma"] > 5
     assert first.loc[observed["id"][bright], "deviation_sigma"] < -5
@@ -139,7 +148,7 @@ def test_realism_is_two_sided_and_spares_galaxies_without_peers():
     typical = (simulation["mag"] - 16.5).abs().nsmallest(3).index
     simulation.loc[typical, "llr"] = [-300, 3000, 9000]
     simulation.loc[typical[2], "mag"] = 9
-    results = results_of(galaxies("observed", 1000), simulation, load_maps=stamps)
+    results = results_of(galaxies("observed", 1000), simulation, load_maps=maps_of)
     least, most = plate(results, "least").table, plate(results, "most").table
     assert set(least["id"][:2]) == set(simulation["id"][typical[:2]])
     assert simulation["id"][typical[2]] not in set(least["id"])
@@ -148,7 +157,7 @@ def test_realism_is_two_sided_and_spares_galaxies_without_peers():
 
 def test_figure_8_shows_only_compact_quiescent_galaxies():
     observed = galaxies("observed", 300)
-    shown = plate(results_of(observed, load_maps=stamps), "fig08").table
+    shown = plate(results_of(observed, load_maps=maps_of), "fig08").table
     assert len(shown) == 5
     assert (
         observed[observed["id"].isin(shown["id"])]

@@ -15,13 +15,14 @@ import pytest
 from matplotlib.image import imread
 
 from llrcore.columns import MORPHOLOGY
+from llrcore.findings import Finding
 from llrcore.model.maps import Maps
 from llrcore.report.build import build_report
-from llrcore.report.catalogue import catalogue
-from llrcore.report.datasets import Datasets
+from llrcore.report.contents import Contents
+from llrcore.report.figures import figures
 from llrcore.report.text import with_error
 from llrcore.seeds import generator
-from report.universe import CATALOGUE, PROVENANCE, controls_of, galaxies, results_of, stamps, whole_run
+from report.universe import CATALOGUE, PROVENANCE, controls_of, galaxies, maps_of, results_of, whole_run
 from support import require
 
 HOSTILE = r"_<script>x()</script> $\frac{$ 5% {{7*7}} ../星"
@@ -62,7 +63,7 @@ def run():
 
     def load(dataset, ids):
         loads.append((dataset, list(ids)))
-        return stamps(dataset, ids)
+        return maps_of(dataset, ids)
 
     analysis = {
         "subsets": {HOSTILE: {HOSTILE: [None, 16.5]}, f"{HOSTILE}?": {"is_central": 1}},
@@ -78,6 +79,8 @@ def run():
         name=HOSTILE,
         load_maps=load,
         rejects=rejects,
+        findings=[Finding(HOSTILE, HOSTILE, severity, HOSTILE) for severity in ("warning", "note")]
+        + [Finding(f"absent{HOSTILE}", HOSTILE, "blocking", HOSTILE)],
         provenance=PROVENANCE | {"study": {HOSTILE: HOSTILE}},
     )
     return results, list(build_report(results)), loads
@@ -92,7 +95,7 @@ def test_every_figure_comes_as_png_pdf_and_table(run):
     files = dict(pairs)
     assert len(files) == len(pairs)
     assert drawn(files) >= {f"fig{n:02}" for n in range(1, 13)} | {f"figA{n}" for n in range(1, 5)}
-    for entry in catalogue(results.analysis):
+    for entry in figures(results.analysis):
         assert imread(io.BytesIO(files[f"figures/{entry.name}.png"])).std() > 0.02
         assert files[f"figures/{entry.name}.pdf"].startswith(b"%PDF")
         assert b"/Type3" not in files[f"figures/{entry.name}.pdf"]
@@ -138,7 +141,7 @@ def test_the_page_works_in_a_browser(run, tmp_path, width):
 
     assert seen["title"] == HOSTILE
     assert seen["sections"][:3] == ["controls", "verdict", "ranking"]
-    assert len(seen["images"]) == len(catalogue(results.analysis))
+    assert len(seen["images"]) == len(figures(results.analysis))
     assert min(seen["images"]) > 0
     assert set(seen["sources"]) == {"data:"}
     assert all(seen["links"])
@@ -199,8 +202,8 @@ def test_a_tile_shows_its_own_galaxy_with_y_upwards_and_positive_llr_red():
         return Maps(pixels, 4 + 3 * pixels, np.full_like(pixels, 4))
 
     results = results_of(galaxies("observed", 300), load_maps=load)
-    (entry,) = (entry for entry in catalogue(results.analysis) if entry.name.startswith("fig08"))
-    plate = entry.plan(Datasets(results))
+    (entry,) = (entry for entry in figures(results.analysis) if entry.name.startswith("fig08"))
+    plate = entry.compose(Contents(results))
     odd = [int(identifier[1:]) % 2 == 1 for identifier in plate.table["id"]]
     assert 0 < sum(odd) < len(odd)
     for image, lit in zip(plate.draw().axes[0].images, odd, strict=True):

@@ -1,9 +1,11 @@
 """The sentences claim what the tables show, and no more."""
 
 import copy
+import re
 
+from llrcore.findings import Finding
 from llrcore.report import paper, wording
-from llrcore.report.datasets import Datasets
+from llrcore.report.contents import Contents
 from llrcore.report.page import render_page
 from llrcore.report.text import latex, with_error
 from report.universe import PROVENANCE, controls_of, galaxies, results_of, whole_run
@@ -15,13 +17,13 @@ def sentences(results):
     origin = wording.Origin.of(results)
     return (
         wording.controls_summary(results.comparison, origin),
-        wording.headline(results.comparison, origin),
+        wording.headline(results.comparison),
         " ".join(wording.pair_warnings(results.comparison, origin)),
     )
 
 
 def methods(results):
-    return paper.methods(Datasets(results), wording.Origin.of(results))
+    return paper.methods(Contents(results), wording.Origin.of(results))
 
 
 def test_a_clear_winner_is_named():
@@ -47,7 +49,7 @@ def test_a_gap_below_a_control_shift_is_called_so():
     _, headline, pairs = sentences(results)
     assert "Its lead over b is smaller than errors in the mock observation" in headline
     assert "less than the shift of −50.0" in pairs
-    assert "Some gaps are smaller" in paper.ranking_table(results.comparison, wording.Origin.of(results))
+    assert "Some gaps are smaller" in paper.latex_table(results.comparison, wording.Origin.of(results))
 
 
 def test_a_failed_gate_follows_the_numbers_everywhere():
@@ -56,7 +58,7 @@ def test_a_failed_gate_follows_the_numbers_everywhere():
     origin = wording.Origin.of(results)
     controls, headline, _ = sentences(results)
     assert headline == "The comparison is inconclusive."
-    for text in (controls, methods(results), paper.ranking_table(results.comparison, origin)):
+    for text in (controls, methods(results), paper.latex_table(results.comparison, origin)):
         assert "1 of 4 gating controls failed" in text
     assert "do not quote" in origin.footnote
 
@@ -93,20 +95,58 @@ def test_the_methods_follow_the_settings():
     assert "Unlike PixelCNN++" not in toy
 
 
-def test_a_simulation_that_was_already_observed_is_called_uncontrolled():
-    study = {"simulations": {"a": {"already_observed": False}, "b": {"already_observed": True}}}
-    results = whole_run(
-        OBSERVED, galaxies("a", 200), galaxies("b", 200), provenance=PROVENANCE | {"study": study}
-    )
+def page_methods_and_caption(results):
     origin = wording.Origin.of(results)
-    page = render_page(Datasets(results), origin, [], "", "")
-    for text in (page, methods(results), paper.ranking_table(results.comparison, origin)):
-        assert "The images of b came with their own seeing" in text
+    page = render_page(Contents(results), origin, [], "", "")
+    return page, methods(results), paper.latex_table(results.comparison, origin)
+
+
+def test_a_simulation_that_was_already_observed_is_called_uncontrolled():
+    warning = Finding("b", "already_observed", "warning", "The images of b came with their own seeing.")
+    datasets = (OBSERVED, galaxies("a", 200), galaxies("b", 200))
+    results = whole_run(*datasets, findings=[warning])
+    for text in page_methods_and_caption(results):
+        assert warning.message in text
+    assert "Twins and noise-free simulated galaxies were given" in methods(results)
+    assert "Twins and simulated galaxies were given" in methods(whole_run(*datasets))
+
+
+def test_notes_are_folded_on_the_page_and_only_counted_in_the_methods():
+    notes = [Finding("a", "rejects", "note", f"/home/me/{index}.fits of a is empty.") for index in (1, 2)]
+    page, text, caption = page_methods_and_caption(results_of(OBSERVED, galaxies("a", 200), findings=notes))
+    folded = re.search('<details id="notes">(.*?)</details>', page, re.DOTALL)[1]
+    assert all(note.message in folded for note in notes)
+    assert "lists 2 notes" in text
+    assert "/home/me" not in text + caption
+
+
+def test_blocking_findings_given_and_found_follow_the_numbers_everywhere():
+    given = Finding("b", "units", "blocking", "The pixels of b are negative.")
+    results = results_of(OBSERVED, galaxies("a", 600), galaxies("b", 600), galaxies("c", 9), findings=[given])
+    page, *texts = page_methods_and_caption(results)
+    assert page.index(given.message) < page.index("Too few galaxies: 9") < page.index("</header>")
+    for text in texts:
+        assert f"No verdict is given for b. {given.message}" in text
+        assert "No verdict is given for c. Too few galaxies: 9" in text
+    assert "do not quote" not in wording.Origin.of(results).footnote
+
+
+def test_a_blocking_finding_about_the_sky_voids_the_report_as_a_failed_gate_does():
+    given = Finding("sky", "no_sky", "blocking", "The sky fields are blank.")
+    results = whole_run(OBSERVED, galaxies("a", 600), galaxies("b", 600, shift=-60), findings=[given])
+    _, headline, pairs = sentences(results)
+    page, text, caption = page_methods_and_caption(results)
+    assert headline == "The comparison is inconclusive."
+    assert "no pair of simulations can be separated" in pairs
+    assert 'id="summary" class="notice failed"' in page
+    assert "No verdict is given for any simulation. The sky fields are blank." in text
+    assert "Not separable" not in caption
+    assert "do not quote" in wording.Origin.of(results).footnote
 
 
 def test_the_latex_table_holds_the_ranking():
     results = results_of(OBSERVED, galaxies("a_1 & 5%", 600, shift=-60), galaxies("far", 30, fainter=6))
-    table = paper.ranking_table(results.comparison, wording.Origin.of(results))
+    table = paper.latex_table(results.comparison, wording.Origin.of(results))
     _, first, second = (
         line.removesuffix(r" \\").split(" & ") for line in table.splitlines() if line.endswith("\\\\")
     )

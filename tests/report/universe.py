@@ -84,7 +84,7 @@ def profiles_of(scores, defect=lambda rows, radius: 0.0):
     )
 
 
-def stamps(dataset, ids):
+def maps_of(dataset, ids):
     """Return blobs with noise, each of which depends only on its dataset and ID."""
     radius = np.hypot(*(np.indices((32, 32)) - 15.5))
     layers = []
@@ -96,10 +96,12 @@ def stamps(dataset, ids):
     return Maps(*np.array(layers, np.float32).swapaxes(0, 1))
 
 
-def results_of(*datasets, analysis=None, name="test", **parts):
+def results_of(*datasets, analysis=None, name="test", findings=(), **parts):
     scores = pd.concat(datasets, ignore_index=True)
     analysis = Analysis.model_validate(analysis or {})
-    comparison = compare(scores, control_scores=parts.get("control_scores"), subsets=analysis.subsets)
+    comparison = compare(
+        scores, control_scores=parts.get("control_scores"), subsets=analysis.subsets, findings=findings
+    )
     return Results(name=name, scores=scores, comparison=comparison, analysis=analysis, seed=0, **parts)
 
 
@@ -122,7 +124,7 @@ def whole_run(observed, *simulations, **options):
     parts = {
         "control_scores": controls_of(observed),
         "profiles": profiles_of(pd.concat(datasets, ignore_index=True)),
-        "load_maps": stamps,
+        "load_maps": maps_of,
         "history": history,
         "rejects": pd.DataFrame([{"dataset": "observed", "source": "a.fits", "reason": "too small"}]),
         "provenance": PROVENANCE,

@@ -6,16 +6,19 @@ import pytest
 
 from llrcore.stats.assessment import assess
 from llrcore.stats.comparison import compare
+from llrcore.stats.likelihoods import LLR
+from llrcore.stats.matching import match_samples
 from llrcore.stats.sample import Sample
 from stats.populations import MEAN_STRUCTURE, population, scores
 
 
-def assessment(rng, observed_n, n, **options):
+def distance(rng, observed_n, n, **options):
     observed, other = (
-        Sample.of(rows.assign(galaxy_id=rows["id"], llr_repeat=np.nan))
+        Sample.of(rows.assign(galaxy_id=rows["id"]))
         for rows in (population(rng, "observed", observed_n), population(rng, "sim", n, **options))
     )
-    return assess(observed, other, observed.llr[:, None], other.llr[:, None], seed=0)
+    (llr,) = assess(LLR, match_samples(observed, other), binned=True)
+    return llr.distance(seed=0)
 
 
 def test_intervals_cover_the_truth_and_identical_populations_are_consistent():
@@ -46,7 +49,7 @@ def test_intervals_cover_the_truth_and_identical_populations_are_consistent():
 @pytest.mark.parametrize("fainter", [0.0, 0.4])
 def test_500_galaxies_of_one_population_are_seldom_called_different(fainter):
     rng = np.random.default_rng(0)
-    share = np.mean([assessment(rng, 500, 500, fainter=fainter).distance.p_value <= 0.05 for _ in range(150)])
+    share = np.mean([distance(rng, 500, 500, fainter=fainter).p_value <= 0.05 for _ in range(150)])
     print(f"{fainter} mag fainter, called different: {share:.3f}")
     assert share <= 0.05 + 2.5 * np.sqrt(0.05 * 0.95 / 150)
 
@@ -54,9 +57,9 @@ def test_500_galaxies_of_one_population_are_seldom_called_different(fainter):
 @pytest.mark.parametrize("options", [{}, {"structure": 0.6}, {"cancelling": 100}], ids=str)
 def test_distance_does_not_depend_on_the_size_of_the_simulation(options):
     rng = np.random.default_rng(0)
-    small = [assessment(rng, 2000, 200, **options).distance for _ in range(40)]
-    large = [assessment(rng, 2000, 5000, **options).distance for _ in range(10)]
-    at_200, at_5000 = (np.mean([distance.value for distance in group]) for group in (small, large))
-    error = np.mean([distance.error for distance in small])
+    small = [distance(rng, 2000, 200, **options) for _ in range(40)]
+    large = [distance(rng, 2000, 5000, **options) for _ in range(10)]
+    at_200, at_5000 = (np.mean([one.value for one in group]) for group in (small, large))
+    error = np.mean([one.error for one in small])
     print(f"{options}: {at_200:.1f} ± {error:.1f} at 200, {at_5000:.1f} at 5,000")
     assert abs(at_200 - at_5000) < error

@@ -1,11 +1,13 @@
 """Δ⟨LLR⟩, its error and the matching behind it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from llrcore.stats.delta import delta_of_samples
+from llrcore.stats.delta import delta_row
 from llrcore.stats.galaxies import per_image
 from llrcore.stats.matching import match_samples, unmatched
 from llrcore.stats.sample import Sample
@@ -13,7 +15,7 @@ from stats.populations import population, scores
 
 
 def sides(*tables):
-    images = per_image(pd.concat(tables))
+    images, _ = per_image(pd.concat(tables))
     return images[images["dataset"] == "observed"], images[images["dataset"] != "observed"]
 
 
@@ -29,7 +31,7 @@ def match(observed, other):
 def delta(observed, other, matched=False):
     samples = Sample.of(observed), Sample.of(other)
     matching = (match_samples if matched else unmatched)(*samples)
-    return delta_of_samples(*samples, matching, rng=np.random.default_rng(0))
+    return SimpleNamespace(**delta_row(matching, np.random.default_rng(0)))
 
 
 def test_raw_error_and_interval_agree_with_scipy():
@@ -104,7 +106,7 @@ def test_weights_balance_magnitude_size_and_index(seed):
 
 
 def test_matching_removes_a_magnitude_shift_without_bias():
-    results = pd.DataFrame([delta(*draw(seed, fainter=0.4), True) for seed in range(60)])
+    results = pd.DataFrame([vars(delta(*draw(seed, fainter=0.4), True)) for seed in range(60)])
     assert delta(*draw(0, n=5000, fainter=0.4)).delta_llr == pytest.approx(-41, abs=9)
     assert abs(results["delta_llr"].mean()) < 3 * stats.sem(results["delta_llr"])
 

@@ -22,40 +22,40 @@ def table():
 
 def test_minimal_table_is_completed_and_left_unchanged(table):
     before = table.copy()
-    images = per_image(table)
+    images, _ = per_image(table)
     assert images["id"].tolist() == images["galaxy_id"].tolist() == ["1", "2", "1"]
     assert images["llr"].tolist() == [10, 20, 5]
     assert images[["logp_observed", "logp_sersic", "llr_outside", "llr_repeat"]].isna().all(axis=None)
     pd.testing.assert_frame_equal(table, before)
-    pd.testing.assert_frame_equal(per_image(images), images)
+    pd.testing.assert_frame_equal(per_image(images)[0], images)
 
 
 def test_likelihoods_are_averaged_over_seeds(table):
     first = table.assign(seed=0, logp_observed=-100.0)
     second = table.assign(seed=7, logp_observed=-110.0, llr=table["llr"] + 4)
-    images = per_image(pd.concat([second, first]))
+    images, _ = per_image(pd.concat([second, first]))
     assert images["llr"].tolist() == [12, 22, 7]
     assert images["logp_observed"].tolist() == [-105] * 3
 
 
 def test_zero_sfr_is_minus_infinity_and_missing_stays_missing(table):
-    images = per_image(table.assign(log_mstar_msun=10.0, sfr_msun_yr=[0.0, 0.1, None]))
+    images, _ = per_image(table.assign(log_mstar_msun=10.0, sfr_msun_yr=[0.0, 0.1, None]))
     np.testing.assert_array_equal(images["log_ssfr_yr"], [-11, -np.inf, np.nan])
 
 
 def test_twins_belong_to_their_parents_galaxies(table):
     twins = table[:2].assign(dataset="twins")
-    images = per_image(pd.concat([table.assign(galaxy_id="shared"), twins]))
+    images, _ = per_image(pd.concat([table.assign(galaxy_id="shared"), twins]))
     assert set(images["galaxy_id"]) == {"shared"}
 
 
 def test_missing_measurements_keep_their_rows(table):
-    assert len(per_image(table.assign(mag=[np.nan, 16, 16]))) == 3
+    assert len(per_image(table.assign(mag=[np.nan, 16, 16]))[0]) == 3
 
 
 def test_nullable_and_categorical_columns_are_read(table):
     table = table.assign(is_central=pd.array([True, None, False], dtype="boolean")).convert_dtypes()
-    images = per_image(table.astype({"dataset": "category"}))
+    images, _ = per_image(table.astype({"dataset": "category"}))
     np.testing.assert_array_equal(images["is_central"], [np.nan, 1, 0])
 
 

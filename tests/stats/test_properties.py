@@ -1,9 +1,16 @@
 """What must hold for any table."""
 
+import io
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from llrcore.findings import FINDINGS, Finding
+from llrcore.io.schema import Schema
+from llrcore.stats import tables as definitions
 from llrcore.stats.comparison import compare
 from stats.populations import population, scores, with_catalogue
 
@@ -34,7 +41,7 @@ def test_row_order_changes_nothing(table, result):
 
 def test_other_simulations_change_nothing(table, result):
     alone = compare(table[~table["dataset"].isin(["a", "c"])])
-    for name in ("delta_llr", "ranking", "error_budget", "second_opinion"):
+    for name in ("delta_llr", "ranking", "error_budget", "second_opinion", "evidence"):
         ours, theirs = (
             rows[rows["dataset"] == "b"]
             .drop(columns=["rank", "llr_rank"], errors="ignore")
@@ -97,6 +104,29 @@ def test_awkward_tables_give_orderly_results(seed):
     for rows in result.tables().values():
         assert not np.isinf(rows.select_dtypes("float")).any(axis=None)
         rows.to_parquet()
+
+
+def test_each_table_has_its_schemas_columns_and_types_with_or_without_rows(table):
+    schemas = {one.name: one for one in (*vars(definitions).values(), FINDINGS) if isinstance(one, Schema)}
+    full = compare(table, findings=[Finding("a", "code", "note", "A note.")]).tables()
+    bare = compare(table[table["dataset"] == "observed"]).tables()
+    assert set(full) == set(schemas)
+    for name, schema in schemas.items():
+        assert len(full[name])
+        for rows in (full[name], bare[name], pd.read_parquet(io.BytesIO(bare[name].to_parquet()))):
+            assert list(rows.dtypes.astype(str).items()) == list(schema.columns.items())
+
+
+def test_the_statistics_import_nothing_that_draws():
+    script = """
+import importlib, pkgutil, sys, llrcore.stats
+for module in pkgutil.iter_modules(llrcore.stats.__path__, "llrcore.stats."):
+    importlib.import_module(module.name)
+print(*sys.modules)
+"""
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, text=True).stdout
+    assert "llrcore.stats.planes" in loaded.split()
+    assert not {"matplotlib", "llrcore.report"} & set(loaded.split())
 
 
 def test_observed_alone_gives_empty_tables_with_their_columns():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from llrcore.errors import InputError
-from llrcore.stats.subsets import PAPER_SUBSETS, select, subsets_for
+from llrcore.stats.subsets import PAPER_SUBSETS, passes, subsets_for
 
 ROWS = pd.DataFrame(
     {
@@ -31,7 +31,7 @@ ROWS = pd.DataFrame(
     ],
 )
 def test_ranges_are_half_open_and_missing_values_pass_nothing(subset, kept):
-    assert select(ROWS, subset).index.tolist() == kept
+    assert ROWS[passes(ROWS, subset)].index.tolist() == kept
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,10 @@ def ranking(table):
 
 @pytest.mark.parametrize("options", [{"offset": 40}, {"cancelling": 100}, {"structure": 0.5, "offset": 75}])
 def test_binned_areas_sum_to_scipys_wasserstein_distance(options):
-    images = per_image(scores(np.random.default_rng(0), 2000, sim={"fainter": 0.3, **options}))
+    images, _ = per_image(scores(np.random.default_rng(0), 2000, sim={"fainter": 0.3, **options}))
     observed, other = (Sample.of(images[images["dataset"] == name]) for name in ("observed", "sim"))
     matching = match_samples(observed, other)
-    areas = signed_areas(observed, other, matching, observed.llr, other.llr, bin_edges(observed.llr)).value
+    areas = signed_areas(matching, "llr", bin_edges(observed.llr)).value
     exact = stats.wasserstein_distance(observed.llr, other.llr, matching.observed_weights, matching.weights)
     assert areas.sum() == pytest.approx(
         matching.weights @ other.llr - matching.observed_weights @ observed.llr

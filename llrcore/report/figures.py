@@ -6,43 +6,30 @@ from functools import partial
 
 from llrcore.columns import CENTRAL, MASS, SFR
 from llrcore.report import distributions, galleries, trends
-from llrcore.report.datasets import Datasets
-from llrcore.report.inputs import Analysis, Plane
+from llrcore.report.contents import Contents, Plate
+from llrcore.report.inputs import Analysis
 from llrcore.report.planes import plane_map
-from llrcore.report.plate import Plate
 from llrcore.report.text import slug
+from llrcore.report.wording import KINDS
 from llrcore.stats.galaxies import SSFR
+from llrcore.stats.planes import Plane
 
-_KINDS = {"star_forming": "Star-forming", "quiescent": "Quiescent"}
-_MASSES = {
-    "": "",
-    "_low_mass": ", log M★ 9.5–10",
-    "_middle_mass": ", log M★ 10–10.5",
-    "_high_mass": ", log M★ > 10.5",
-}
-_BY_MASS = {kind + mass: title + bounds for mass, bounds in _MASSES.items() for kind, title in _KINDS.items()}
-_BY_ENVIRONMENT = {
-    "central": "Centrals",
-    "satellite": "Satellites",
-    **{
-        f"{place}_{kind}": f"{title} {place}s"
-        for kind, title in _KINDS.items()
-        for place in ("central", "satellite")
-    },
-}
-_DISCS = {f"discs_{kind}": f"{title} discs (n < 2, Re > 2″)" for kind, title in _KINDS.items()}
+_BY_MASS = [kind + mass for mass in ("", "_low_mass", "_middle_mass", "_high_mass") for kind in KINDS]
+_PLACES = ("central", "satellite")
+_BY_ENVIRONMENT = [*_PLACES, *(f"{place}_{kind}" for kind in KINDS for place in _PLACES)]
+_DISCS = [f"discs_{kind}" for kind in KINDS]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One figure. ``name`` is safe as a file name; ``plan`` may raise `LeftOutError`."""
+    """One figure. ``name`` is safe as a file name; ``compose`` may raise `LeftOutError`."""
 
     name: str
     title: str
-    plan: Callable[[Datasets], Plate]
+    compose: Callable[[Contents], Plate]
 
 
-def catalogue(analysis: Analysis) -> list[Entry]:
+def figures(analysis: Analysis) -> list[Entry]:
     """Return the paper's figures under their numbers, then ours, the user's, and the paper's appendix."""
     subsets = distributions.paper_subsets
     return [
@@ -55,12 +42,12 @@ def catalogue(analysis: Analysis) -> list[Entry]:
         Entry(
             "fig03_star_formation",
             "Figure 3. Star-forming and quiescent galaxies",
-            partial(subsets, titles=_BY_MASS, needs=(MASS, SFR)),
+            partial(subsets, names=_BY_MASS, needs=(MASS, SFR)),
         ),
         Entry(
             "fig04_environment",
             "Figure 4. Centrals and satellites",
-            partial(subsets, titles=_BY_ENVIRONMENT, needs=(CENTRAL,)),
+            partial(subsets, names=_BY_ENVIRONMENT, needs=(CENTRAL,)),
         ),
         Entry(
             "fig05_size_mass",
@@ -79,10 +66,10 @@ def catalogue(analysis: Analysis) -> list[Entry]:
         ),
         Entry("fig08_compact_quiescent", "Figure 8. Compact quiescent galaxies", galleries.compact_quiescent),
         Entry("fig09_variants", "Figure 9. Variants of one simulation", distributions.variants),
-        Entry("fig10_mass_trend", "Figure 10. Δ⟨LLR⟩ against stellar mass", trends.mass_trend),
+        Entry("fig10_mass_trend", "Figure 10. Δ⟨LLR⟩ against stellar mass", trends.against_mass),
         Entry("fig11_resolution", "Figure 11. Resolution runs", distributions.resolution_runs),
-        Entry("fig12_discs", "Figure 12. Discs", partial(subsets, titles=_DISCS, needs=(MASS, SFR))),
-        Entry("radial_profiles", "Radial LLR profiles", trends.radial_profiles),
+        Entry("fig12_discs", "Figure 12. Discs", partial(subsets, names=_DISCS, needs=(MASS, SFR))),
+        Entry("radial_profiles", "Radial LLR profiles", trends.against_radius),
         Entry("most_realistic", "The most realistic galaxies", partial(galleries.realism, most=True)),
         Entry("least_realistic", "The least realistic galaxies", partial(galleries.realism, most=False)),
         Entry("outlier_gallery", "The strangest observed galaxies", galleries.outlier_gallery),

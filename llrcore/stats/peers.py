@@ -8,8 +8,10 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from llrcore.arrays import Array
-from llrcore.report.plate import LeftOutError
+from llrcore.stats.datasets import LeftOutError
+from llrcore.stats.sample import Sample
 
+OUTLIER_SIGMA = 3.0
 FEWEST_OBSERVED = 20
 _FEWEST_FOR_CURVATURE = 100
 _MOST_ANCHORS = 20_000
@@ -25,9 +27,9 @@ class Peers:
     itself. Raises `LeftOutError` if the observed galaxies are too few or have no scatter.
     """
 
-    def __init__(self, observed: pd.DataFrame, rng: np.random.Generator) -> None:
-        features, llr = _features(observed), observed["llr"].to_numpy(float)
-        usable = np.flatnonzero(np.isfinite(features).all(axis=1) & np.isfinite(llr))
+    def __init__(self, observed: Sample, rng: np.random.Generator) -> None:
+        features, llr = observed.properties.T, observed.llr
+        usable = np.flatnonzero(np.isfinite(features).all(axis=1))
         if len(usable) < FEWEST_OBSERVED:
             raise LeftOutError(
                 f"It needs {FEWEST_OBSERVED} observed galaxies with a magnitude, size and index; "
@@ -42,39 +44,38 @@ class Peers:
         points = (features - self._origin) / self._unit
         compressed = np.arcsinh(llr / self._width)
         self._curved = len(llr) >= _FEWEST_FOR_CURVATURE
-        self._slopes = np.linalg.lstsq(self._terms(points), compressed)[0]
+        self._slopes = np.linalg.lstsq(self._trend(points), compressed)[0]
         self._tree = KDTree(points)
         count = int(np.clip(len(llr) // 8, FEWEST_OBSERVED - 1, 100))
         distances, neighbours = self._tree.query(points, count + 1)
-        residuals = (compressed - self._terms(points) @ self._slopes)[neighbours[:, 1:]]
+        residuals = (compressed - self._trend(points) @ self._slopes)[neighbours[:, 1:]]
         low, self._centre, high = np.percentile(residuals, [16, 50, 84], axis=1)
         self._scatter = (high - low) / 2
         self._reach = float(np.clip(np.median(distances[:, -1]), *_REACH))
         if not (self._scatter > 1e-9).all():
             raise LeftOutError("Observed galaxies of like magnitude, size and index all have the same LLR.")
 
-    def judge(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Return the rows that have peers, with their ``peer_llr`` and signed ``deviation_sigma``."""
-        points = (_features(rows) - self._origin) / self._unit
+    def judge(self, sample: Sample) -> pd.DataFrame:
+        """Return the rows with peers, farthest first, adding ``peer_llr`` and signed ``deviation_sigma``."""
+        points = (sample.properties.T - self._origin) / self._unit
         finite = np.flatnonzero(np.isfinite(points).all(axis=1))
         distance, anchor = self._tree.query(points[finite])
         near = distance <= self._reach
         kept, anchor = finite[near], anchor[near]
-        expected = self._centre[anchor] + self._terms(points[kept]) @ self._slopes
-        compressed = np.arcsinh(rows["llr"].to_numpy(float)[kept] / self._width)
-        return rows.iloc[kept].assign(
-            peer_llr=self._width * np.sinh(expected),
-            deviation_sigma=(compressed - expected) / self._scatter[anchor],
+        expected = self._centre[anchor] + self._trend(points[kept]) @ self._slopes
+        deviation = (np.arcsinh(sample.llr[kept] / self._width) - expected) / self._scatter[anchor]
+        rows = sample.rows.iloc[kept].assign(
+            peer_llr=self._width * np.sinh(expected), deviation_sigma=deviation
         )
+        return rows.iloc[np.argsort(-np.abs(deviation), kind="stable")]
 
-    def _terms(self, points: Array) -> Array:
+    def outliers(self, sample: Sample) -> pd.DataFrame:
+        """Return the rows more than `OUTLIER_SIGMA` from their peers, the farthest first."""
+        judged = self.judge(sample)
+        return judged[judged["deviation_sigma"].abs() > OUTLIER_SIGMA]
+
+    def _trend(self, points: Array) -> Array:
         """Return the columns of the trend: linear, or quadratic where the galaxies are enough to fit it."""
         linear = np.column_stack([np.ones(len(points)), points])
         first, second = np.triu_indices(linear.shape[1])
         return linear[:, first] * linear[:, second] if self._curved else linear
-
-
-def _features(rows: pd.DataFrame) -> Array:
-    mag, size, index = (rows[name].to_numpy(float) for name in ("mag", "re_arcsec", "sersic_n"))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.column_stack([mag, np.log10(size), np.log10(index)])

@@ -1,0 +1,51 @@
+"""The columns and types of a comparison's tables, which docs/statistics.md describes."""
+
+from llrcore.columns import MORPHOLOGY
+from llrcore.io.schema import Schema
+
+
+def _floats(*names: str) -> dict[str, str]:
+    return dict.fromkeys(names, "float64")
+
+
+_COVERAGE = _floats("n_effective", "observed_uncovered", "simulation_uncovered")
+_STANDING = {"dataset": "str", "rank": "int64"} | _floats("distance", "distance_err")
+
+DELTA_LLR = Schema(
+    "delta_llr",
+    {"dataset": "str", "subset": "str", "matched": "bool", "n": "int64"}
+    | _floats("mean_llr", "delta_llr", "delta_llr_err", "delta_llr_low", "delta_llr_high")
+    | _COVERAGE,
+)
+RANKING = Schema(
+    "ranking",
+    _STANDING
+    | {"verdict": "str", "reason": "str", **_floats("distance_upper", "margin", "p_value"), "n": "int64"}
+    | _COVERAGE
+    | _floats("delta_llr_raw", "delta_llr_raw_err", "delta_llr_matched", "delta_llr_matched_err")
+    | {"rankable": "bool"},
+)
+ERROR_BUDGET = Schema("error_budget", {"dataset": "str", "source": "str", "error": "float64", "note": "str"})
+PAIRWISE = Schema(
+    "pairwise",
+    {"a": "str", "b": "str", "probability_a_beats_b": "float64", "separable": "bool"}
+    | {"gap": "float64", "below_systematics": "bool"},
+)
+REDRAW = Schema(
+    "redraw", {"dataset": "str", "n": "int64"} | _floats("delta_llr", "delta_llr_err", "delta_llr_err_paper")
+)
+CONTROLS = Schema(
+    "controls",
+    {"control": "str", **_floats("value", "limit"), "passed": "boolean", "gate": "bool"}
+    | {"description": "str", "error": "float64"},
+)
+SECOND_OPINION = Schema(
+    "second_opinion",
+    _STANDING
+    | {"llr_rank": "int64", "n": "int64"}
+    | _floats("unmeasured", *(f"{name}_shift" for name in MORPHOLOGY))
+    | {"note": "str"},
+)
+EVIDENCE = Schema(
+    "evidence", {"dataset": "str", "statistic": "str", "subset": "str"} | _floats("value", "error")
+)
