@@ -16,7 +16,7 @@ from llrcore.mock import toy_galaxy as toy
 from llrcore.observe.conditions import Conditions
 from llrcore.observe.sky import SkyLibrary, cut_patches, write_patches
 from llrcore.observe.telescope import add_noise, through_telescope
-from llrcore.simulations import Mock
+from llrcore.simulations.noise_free import Mock
 from llrcore.surveys.observations import Observation
 from llrcore.surveys.sdss import FIELD_SHAPE
 from llrjobs.study.settings import Study

@@ -142,6 +142,7 @@ spec:
             - {name: reference, default: ""}
             - {name: data-root, default: ""}
             - {name: replace-reference, default: "false"}
+            - {name: check, default: "true"}
             - {name: pods, default: "256"}
         dag:
           tasks:
@@ -154,6 +155,7 @@ spec:
                   - {name: reference, value: "{{inputs.parameters.reference}}"}
                   - {name: data-root, value: "{{inputs.parameters.data-root}}"}
                   - {name: replace-reference, value: "{{inputs.parameters.replace-reference}}"}
+                  - {name: check, value: "{{inputs.parameters.check}}"}
                   - {name: pods, value: "{{inputs.parameters.pods}}"}
             - name: sky
               depends: select
@@ -268,7 +270,7 @@ spec:
                   - {name: task, value: "{{item}}"}
       - name: select
         inputs:
-          parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: pods}]
+          parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: check}, {name: pods}]
         timeout: 6h
         retryStrategy:
           limit: "5"
@@ -305,6 +307,7 @@ spec:
             - "--pods={{inputs.parameters.pods}}"
             - "--outputs=outputs"
           env:
+            - {name: LLR_CHECK, value: "{{inputs.parameters.check}}"}
             - {name: LLR_LOG_FORMAT, value: "json"}
             - {name: LLR_REPLACE_REFERENCE, value: "{{inputs.parameters.replace-reference}}"}
           envFrom:

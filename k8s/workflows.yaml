@@ -17,6 +17,7 @@ spec:
       - {name: out, description: "Where the results go, without a final slash."}
       - {name: data-root, value: "", description: "Where relative paths start, if not in the study's folder."}
       - {name: fetch, value: "false", description: Begin by downloading what the study's fetch block names.}
+      - {name: check, value: "true", description: Refuse a study in which llr check finds an error.}
       - {name: replace-reference, value: "false", description: Replace a different reference under out.}
   serviceAccountName: "galaxy-llr"
   parallelism: 32
@@ -50,6 +51,7 @@ spec:
           - {name: reference, default: ""}
           - {name: data-root, default: ""}
           - {name: replace-reference, default: "false"}
+          - {name: check, default: "true"}
           - {name: pods, default: "256"}
       dag:
         tasks:
@@ -62,6 +64,7 @@ spec:
                 - {name: reference, value: "{{inputs.parameters.reference}}"}
                 - {name: data-root, value: "{{inputs.parameters.data-root}}"}
                 - {name: replace-reference, value: "{{inputs.parameters.replace-reference}}"}
+                - {name: check, value: "{{inputs.parameters.check}}"}
                 - {name: pods, value: "{{inputs.parameters.pods}}"}
           - name: sky
             depends: select
@@ -176,7 +179,7 @@ spec:
                 - {name: task, value: "{{item}}"}
     - name: select
       inputs:
-        parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: pods}]
+        parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: check}, {name: pods}]
       timeout: 6h
       retryStrategy:
         limit: "5"
@@ -213,6 +216,7 @@ spec:
           - "--pods={{inputs.parameters.pods}}"
           - "--outputs=outputs"
         env:
+          - {name: LLR_CHECK, value: "{{inputs.parameters.check}}"}
           - {name: LLR_LOG_FORMAT, value: "json"}
           - {name: LLR_REPLACE_REFERENCE, value: "{{inputs.parameters.replace-reference}}"}
         envFrom:
@@ -307,6 +311,7 @@ spec:
                 - {name: study, value: "{{workflow.parameters.study}}"}
                 - {name: out, value: "{{workflow.parameters.out}}"}
                 - {name: data-root, value: "{{workflow.parameters.data-root}}"}
+                - {name: check, value: "{{workflow.parameters.check}}"}
                 - {name: replace-reference, value: "{{workflow.parameters.replace-reference}}"}
     - name: fetch
       metadata:
@@ -390,6 +395,7 @@ spec:
       - {name: out, description: "Where the results go, without a final slash."}
       - {name: data-root, value: "", description: "Where relative paths start, if not in the study's folder."}
       - {name: fetch, value: "false", description: Begin by downloading what the study's fetch block names.}
+      - {name: check, value: "true", description: Refuse a study in which llr check finds an error.}
       - {name: reference, description: The reference folder of a finished study.}
   serviceAccountName: "galaxy-llr"
   parallelism: 32
@@ -423,6 +429,7 @@ spec:
           - {name: reference, default: ""}
           - {name: data-root, default: ""}
           - {name: replace-reference, default: "false"}
+          - {name: check, default: "true"}
           - {name: pods, default: "256"}
       dag:
         tasks:
@@ -435,6 +442,7 @@ spec:
                 - {name: reference, value: "{{inputs.parameters.reference}}"}
                 - {name: data-root, value: "{{inputs.parameters.data-root}}"}
                 - {name: replace-reference, value: "{{inputs.parameters.replace-reference}}"}
+                - {name: check, value: "{{inputs.parameters.check}}"}
                 - {name: pods, value: "{{inputs.parameters.pods}}"}
           - name: sky
             depends: select
@@ -549,7 +557,7 @@ spec:
                 - {name: task, value: "{{item}}"}
     - name: select
       inputs:
-        parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: pods}]
+        parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: check}, {name: pods}]
       timeout: 6h
       retryStrategy:
         limit: "5"
@@ -586,6 +594,7 @@ spec:
           - "--pods={{inputs.parameters.pods}}"
           - "--outputs=outputs"
         env:
+          - {name: LLR_CHECK, value: "{{inputs.parameters.check}}"}
           - {name: LLR_LOG_FORMAT, value: "json"}
           - {name: LLR_REPLACE_REFERENCE, value: "{{inputs.parameters.replace-reference}}"}
         envFrom:
@@ -680,6 +689,7 @@ spec:
                 - {name: study, value: "{{workflow.parameters.study}}"}
                 - {name: out, value: "{{workflow.parameters.out}}"}
                 - {name: data-root, value: "{{workflow.parameters.data-root}}"}
+                - {name: check, value: "{{workflow.parameters.check}}"}
                 - {name: reference, value: "{{workflow.parameters.reference}}"}
     - name: fetch
       metadata:

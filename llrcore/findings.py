@@ -7,6 +7,7 @@ from typing import Literal, get_args
 import pandas as pd
 
 from llrcore.columns import OBSERVED, SKY
+from llrcore.errors import InputError
 from llrcore.io.schema import Schema
 
 Severity = Literal["blocking", "warning", "note"]
@@ -39,6 +40,12 @@ def blocking(findings: Iterable[Finding]) -> list[Finding]:
     return [one for one in findings if one.severity == "blocking"]
 
 
+def require_none_blocking(findings: Iterable[Finding]) -> None:
+    """Stop a run with the message of every blocking finding."""
+    if found := blocking(findings):
+        raise InputError("\n".join(one.message for one in found))
+
+
 def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
     """Return each finding once, the gravest first."""
     unique = dict.fromkeys(findings)
@@ -46,4 +53,8 @@ def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
 
 
 def findings_in(table: pd.DataFrame) -> list[Finding]:
-    return [Finding(**row) for row in table.to_dict("records")]
+    """Invert `findings_table`."""
+    try:
+        return [Finding(**row) for row in table.to_dict("records")]
+    except ValueError as error:
+        raise InputError(f"A stored finding cannot be read: {error}") from error

@@ -5,11 +5,17 @@ from astropy.io import fits
 
 from llrcore.imaging.convolution import moffat_psf
 from llrcore.imaging.geometry import central
-from llrcore.io.fits.files import open_fits
+from llrcore.imaging.pixels import PixelTransform
 from llrcore.io.manifest import Folder, FolderWriter
 from llrcore.observe.conditions import Conditions
+from llrcore.observe.observer import Observer
+from llrcore.observe.pixelise import Pixeliser
+from llrcore.observe.recipes import FORMAT_1
 from llrcore.observe.sky import SkyLibrary, cut_patches, write_patches
-from llrcore.simulations import find_source, mock_from
+from llrcore.simulations.formats import read_view
+from llrcore.simulations.formats.common import ImageFile
+from llrcore.simulations.noise_free import mock_from
+from llrcore.simulations.sources import ImageFiles, SimulatedGalaxy
 from llrcore.surveys.observations import Observation, open_image
 
 PSF = central(moffat_psf(3.6), (51, 51))
@@ -29,7 +35,17 @@ def read_observation(url, declared, survey):
 
 
 def read_mock(url, declared, band):
-    return mock_from(find_source(open_fits(url), url, declared, band), declared, url)
+    return mock_from(read_view(ImageFile(url), declared, band), declared, url)
+
+
+def read_simulated(url, declared, survey):
+    return ImageFiles(declared, survey, url).load(SimulatedGalaxy(id="", galaxy_id="", source=url))
+
+
+def stages(sky, recipe=FORMAT_1["default"], softening_nmgy=5.0, **options):
+    """An observer and a pixeliser for SDSS."""
+    transform = PixelTransform(softening_nmgy, rotations=recipe.rotations)
+    return Observer(recipe, sky, 0.396), Pixeliser(transform, 0.396, seed=0, **options)
 
 
 def blob(size=65, sigma=4.0):

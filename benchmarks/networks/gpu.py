@@ -8,15 +8,16 @@ from benchmarks.networks import paper_rates
 from benchmarks.networks.pairs import Pair, backend, in_turns, train_on_gpu
 from benchmarks.networks.toy import SKY_RMS, make_universe
 from benchmarks.result import Result
-from llrcore.model.spec import network_spec, schedule
+from llrcore.model.spec import network_spec
+from llrcore.observe.recipes import SCHEDULES
 
 
 def run(galaxies: int = 32_000, held_out: int = 2000) -> list[Result]:
     universe, spec = (
         make_universe(train=galaxies, test=held_out),
-        network_spec("default", "full", sky_rms=SKY_RMS),
+        network_spec("mixture", "full", sky_rms=SKY_RMS),
     )
-    budget = schedule("default", "full")
+    budget = SCHEDULES["default", "full"]
     variants: list[dict[str, Any]] = [
         {"schedule": budget},
         {"schedule": replace(budget, steps=3 * budget.steps)},

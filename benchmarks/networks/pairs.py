@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.networks.toy import Universe
 from llrcore.arrays import Array
+from llrcore.model.inference import log_likelihood_maps
 from llrcore.model.maps import log_likelihood_ratio
-from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import NetworkSpec, TrainingSchedule
 
 Value = TypeVar("Value")
@@ -166,6 +166,6 @@ def _turn(barrier: Any, lock: Any) -> Iterator[None]:
 
 
 def _start_worker() -> None:
-    from llrjobs.runners.workers import load_tensorflow
+    from llrjobs.pipeline.tensorflow_setup import load_tensorflow
 
     load_tensorflow(whole_node=False)

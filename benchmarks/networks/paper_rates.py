@@ -11,9 +11,10 @@ from benchmarks.networks.pairs import Turn, train_on_gpu
 from benchmarks.networks.toy import SKY_RMS, Universe
 from llrcore.arrays import Array
 from llrcore.imaging.geometry import central
-from llrcore.model.spec import IMAGE_PX, network_spec, schedule
+from llrcore.model.spec import IMAGE_PX, network_spec
+from llrcore.observe.recipes import SCHEDULES
 
-SPEC, BUDGET = network_spec("paper", "full", sky_rms=SKY_RMS), schedule("paper", "full")
+SPEC, BUDGET = network_spec("gaussian", "full", sky_rms=SKY_RMS), SCHEDULES["paper", "full"]
 _SIDE, _CUTOUT_PX = 8192, 128
 
 

@@ -9,10 +9,10 @@ from benchmarks.networks.toy import SKY_RMS, make_universe
 from benchmarks.result import Result
 from llrcore.io.manifest import Folder, FolderWriter
 from llrcore.io.records import encode_records
-from llrcore.model.scoring import log_likelihood_maps
+from llrcore.model.inference import log_likelihood_maps
 from llrcore.model.spec import network_spec
-from llrjobs.pipeline.shards import read_records
-from llrjobs.runners.workers import load_tensorflow
+from llrcore.shards import read_records
+from llrjobs.pipeline.tensorflow_setup import load_tensorflow
 
 _SIDE = 4096
 
@@ -23,7 +23,7 @@ def run(images: int = 384) -> list[Result]:
     from benchmarks.networks.flops import forward_flops
     from llrcore.model.network import PixelCNN
 
-    spec = network_spec("paper", "full", sky_rms=SKY_RMS)
+    spec = network_spec("gaussian", "full", sky_rms=SKY_RMS)
     network, flops = PixelCNN(spec), forward_flops(spec)
     log_likelihood_maps(network, pixels[:1, 0])
     with tempfile.TemporaryDirectory() as folder:

@@ -13,7 +13,8 @@ from benchmarks.networks.tfp import train_tfp
 from benchmarks.networks.throughput import STOCK_SPEC
 from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
-from llrcore.model.spec import NetworkSpec, TrainingSchedule, network_spec, schedule
+from llrcore.model.spec import NetworkSpec, TrainingSchedule, network_spec
+from llrcore.observe.recipes import SCHEDULES
 
 _SIGMAS, _PATIENCE, _MOST_SECONDS = 5, 30, 30
 _train = partial(train, validated=1)
@@ -71,11 +72,11 @@ class Entrant:
 
 
 def run() -> list[Result]:
-    universe, budget = make_universe(train=2000, test=500), schedule("default", "small")
-    entrant = Entrant(network_spec("default", "small", sky_rms=SKY_RMS), budget, [budget.learning_rate], 6)
+    universe, budget = make_universe(train=2000, test=500), SCHEDULES["default", "small"]
+    entrant = Entrant(network_spec("mixture", "small", sky_rms=SKY_RMS), budget, [budget.learning_rate], 6)
     paper = Entrant(
-        network_spec("paper", "small", sky_rms=SKY_RMS),
-        schedule("paper", "small"),
+        network_spec("gaussian", "small", sky_rms=SKY_RMS),
+        SCHEDULES["paper", "small"],
         (5e-3, 1e-2, 2e-2, 4e-2),
         100,
     )

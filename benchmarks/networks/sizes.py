@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.networks.pairs import Pair, Trained, Turn, backend, in_turns, train_on_gpu
 from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
-from llrcore.model.spec import Optimizer, Recipe, network_spec, schedule
+from llrcore.model.spec import Optimizer, network_spec
+from llrcore.observe.recipes import RECIPES, SCHEDULES, RecipeName
 
 _PACING_STEPS = 200
 
@@ -18,7 +19,7 @@ _PACING_STEPS = 200
 class Candidate:
     """A network, its optimiser and its peak learning rate."""
 
-    recipe: Recipe
+    recipe: RecipeName
     filters: int
     blocks: int
     dropout: float
@@ -27,10 +28,10 @@ class Candidate:
     optimizer: Optimizer = "adam"
 
     def train(self, universe: Universe, steps: int, *, twins: bool, seed: int, turn: Turn) -> Trained:
-        spec = network_spec(self.recipe, "full", sky_rms=SKY_RMS)
+        spec = network_spec(RECIPES[self.recipe].likelihood, "full", sky_rms=SKY_RMS)
         spec = replace(spec, filters=self.filters, blocks=self.blocks, dropout=self.dropout, lean=self.lean)
         budget = replace(
-            schedule("default", "full"), steps=steps, learning_rate=self.rate, optimizer=self.optimizer
+            SCHEDULES["default", "full"], steps=steps, learning_rate=self.rate, optimizer=self.optimizer
         )
         return train_on_gpu(spec, budget, universe, twins=twins, seed=seed, turn=turn)
 

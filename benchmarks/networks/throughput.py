@@ -9,13 +9,14 @@ import numpy as np
 from benchmarks.networks.pairs import Trained, train, train_pair, two_workers
 from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
-from llrcore.model.scoring import log_likelihood_maps
-from llrcore.model.spec import NetworkSpec, TrainingSchedule, network_spec, schedule
+from llrcore.model.inference import log_likelihood_maps
+from llrcore.model.spec import NetworkSpec, TrainingSchedule, network_spec
+from llrcore.observe.recipes import SCHEDULES
 from llrcore.seeds import generator
-from llrjobs.runners.workers import load_tensorflow
+from llrjobs.pipeline.tensorflow_setup import load_tensorflow
 
-STOCK_SPEC = NetworkSpec(filters=8, blocks=1, dropout=0, likelihood="mixture", sky_rms=SKY_RMS)
-_BUDGET = schedule("default", "small")
+STOCK_SPEC = NetworkSpec(filters=8, blocks=1, dropout=0, likelihood="mixture", sky_rms=SKY_RMS, lean=False)
+_BUDGET = SCHEDULES["default", "small"]
 _STOCK_RATES = (1e-2, 5e-3, 2e-2)
 
 
@@ -23,7 +24,7 @@ def run(steps: int = _BUDGET.steps) -> list[Result]:
     universe, budget = make_universe(train=2000, test=500), replace(_BUDGET, steps=steps, round_steps=steps)
     alone, *others = (replace(budget, learning_rate=rate) for rate in _STOCK_RATES)
     with two_workers() as workers:
-        spec = network_spec("default", "small", sky_rms=SKY_RMS)
+        spec = network_spec("mixture", "small", sky_rms=SKY_RMS)
         ours = train_pair(workers, partial(train, spec, budget, universe))
         in_workers = list(workers.map(partial(_train_plain, universe), others))
     load_tensorflow(whole_node=True)

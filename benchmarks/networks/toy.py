@@ -14,16 +14,16 @@ from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.fit import fit_sersic
-from llrcore.imaging.pixels import PixelRecipe
+from llrcore.imaging.pixels import PixelTransform
 from llrcore.mock import toy_galaxy as toy
 from llrcore.seeds import generator
 
-_RECIPE = PixelRecipe("default", 1000 / toy.COUNTS_PER_NMGY)
+_TRANSFORM = PixelTransform(1000 / toy.COUNTS_PER_NMGY)
 _ELECTRONS_PER_NMGY = toy.GAIN * toy.COUNTS_PER_NMGY
 _NIGHTS = [toy.random_night(generator(0, "toy night", night)) for night in range(8)]
 _SKY_COUNTS = float(np.median([night.sky_counts for night in _NIGHTS]))
 
-SKY_RMS = _RECIPE.sky_rms(np.sqrt(_SKY_COUNTS / toy.GAIN) / toy.COUNTS_PER_NMGY)
+SKY_RMS = _TRANSFORM.sky_rms(np.sqrt(_SKY_COUNTS / toy.GAIN) / toy.COUNTS_PER_NMGY)
 
 
 @dataclass(frozen=True)
@@ -63,5 +63,5 @@ def _galaxy(name: str, number: int) -> Array | None:
         if not simulated:
             light = rng.poisson(np.maximum(model, 0) * _ELECTRONS_PER_NMGY) / _ELECTRONS_PER_NMGY
             stamps.append(subtract_sky(light + night.field(light.shape, rng) / toy.COUNTS_PER_NMGY))
-        return np.stack([_RECIPE.views(stamp.image, np.zeros(1)) for stamp in stamps])
+        return np.stack([_TRANSFORM.views(stamp.image, np.zeros(1)) for stamp in stamps])
     return None

@@ -1,11 +1,12 @@
 """galaxy-llr in a notebook: load a reference, score arrays, look at maps and compare tables."""
 
+import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,29 +14,24 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from llrcore import columns
+from llrcore.checks import measuring
+from llrcore.checks.inputs import Inputs, Reading
+from llrcore.checks.registry import run_checks
 from llrcore.errors import InputError
+from llrcore.findings import Finding, findings_table
 from llrcore.io import urls
-from llrcore.io.fits.hdus import Hdu
 from llrcore.io.fits.headers import band_name
 from llrcore.io.frames import stack
-from llrcore.model.maps import Maps, totals
-from llrcore.model.scoring import log_likelihood_maps
-from llrcore.observe.conditions import Conditions, donors_from
-from llrcore.observe.prepare import Preparation, Sample
-from llrcore.observe.simulated import simulated_samples
-from llrcore.simulations import find_source, simulated_from
+from llrcore.model.maps import Maps
+from llrcore.reference import SavedReference
+from llrcore.rejects import Rejects, rejects_noted
+from llrcore.scoring import prepare_galaxies, score
+from llrcore.shards import record_key
+from llrcore.simulations.sources import Arrays
 from llrcore.stats.comparison import Comparison, compare
 from llrcore.surveys.settings import DeclaredMock, Survey
-from llrjobs.pipeline.graph import STEPS
-from llrjobs.pipeline.networks import load_network
-from llrjobs.pipeline.plan import NETWORKS, Plan, open_reference, read_method
-from llrjobs.pipeline.rejects import Rejects
-from llrjobs.pipeline.shards import read_records, record_key
-from llrjobs.study.settings import Study
+from llrjobs.pipeline.check.examination import CLOSE_LOOK
 from llrjobs.study.wrong_keys import explain
-
-if TYPE_CHECKING:
-    from llrcore.model.network import PixelCNN
 
 __all__ = ["Comparison", "Maps", "Reference", "Scored", "compare"]
 
@@ -47,25 +43,17 @@ class Scored:
     table: pd.DataFrame
     maps: dict[str, Maps]
     rejects: pd.DataFrame
+    findings: pd.DataFrame
 
 
 class Reference:
     """The ``reference`` folder of a finished run, at a path or URL. Only `score` loads the networks."""
 
     def __init__(self, location: str | PathLike[str]) -> None:
-        self._folder = open_reference(urls.resolve(fspath(location)))
-        self._method = read_method(self._folder)
-        # A plan without tasks finds every part in the reference.
-        self._plan = Plan(
-            url="",
-            out="",
-            reference=self._folder.url,
-            study=Study(),
-            method=self._method,
-            inputs={},
-            notes=(),
-            tasks=dict.fromkeys(STEPS, ()),
-        )
+        self._saved = SavedReference.at(urls.resolve(fspath(location)))
+        self._method = self._saved.method
+        self._batches: list[tuple[pd.Series, Reading]] = []
+        """The LLRs that each call of `score` gave, and what the checks need of its images."""
 
     @property
     def survey(self) -> Survey:
@@ -75,19 +63,18 @@ class Reference:
     @property
     def scores(self) -> pd.DataFrame:
         """The rows of its held-out galaxies, ``observed``, and of their ``twins``."""
-        return self._gathered("scores").merge(self._folder.read_table("catalog"), how="left", on="id")
+        return self._saved.held_out().scores().merge(self._saved.catalog(), how="left", on="id")
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """What was found of its observed galaxies and sky when it was made."""
+        return findings_table(self._saved.findings())
 
     def maps(self, dataset: str = columns.OBSERVED) -> dict[str, Maps]:
         """Return the maps of its held-out galaxies, or of their ``twins``, by ID."""
         if dataset not in (columns.OBSERVED, columns.TWINS):
             raise InputError(f"A reference has the maps of `observed` and `twins`, not of {dataset!r}.")
-        prefix = record_key(dataset, "")
-        return {
-            key.removeprefix(prefix): Maps(**arrays)
-            for part in self._plan.scored()
-            for key, arrays in read_records(part, "maps").items()
-            if key.startswith(prefix)
-        }
+        return self._saved.held_out().maps(dataset)
 
     def score(
         self,
@@ -128,84 +115,64 @@ class Reference:
         declared = _declared(dataset, keys)
         if psf is not None and not declared.already_observed:
             raise InputError("`psf` is for images that are `already_observed`.")
-        preparation = replace(self._preparation, seed=self._method.seed if seed is None else seed)
-        rejects, samples = Rejects(dataset), {}
-        for image_id, image in _by_id(images):
-            name = f"image {image_id}"
-            with rejects.catching(image_id):
-                source = find_source([_hdu(image)], name, declared, band)
-                source = replace(source, psf=None if psf is None else _hdu(psf))
-                simulated = simulated_from(source, declared, self.survey, url=name, image_id=image_id)
-                (samples[image_id],) = simulated_samples(preparation, image_id, simulated, self._donors)
-        lost = rejects.table()
+        source, rejects = Arrays(declared, self.survey, dict(_by_id(images)), psf), Rejects(dataset)
+        galaxies, pixeliser = (
+            source.galaxies(rejects),
+            self._method.pixeliser(self._method.seed if seed is None else seed),
+        )
+        prepared = prepare_galaxies(source, galaxies, self._saved, pixeliser, rejects)
+        lost = rejects.table().replace({"source": {galaxy.source: galaxy.id for galaxy in galaxies}})
         first = f" Image {lost['source'][0]}: {lost['reason'][0]}." if len(lost) else ""
-        if not samples:
+        if not prepared.rows:
             raise InputError(f"No image is usable.{first}")
         if first:
             warnings.warn(f"{len(lost)} images were not scored; see `rejects`.{first}", stacklevel=2)
-        return Scored(*self._scored(dataset, samples), rejects=lost)
+        scored = score(prepared, self._saved)
+        some, rotated = (
+            galaxies[:: math.ceil(len(galaxies) / CLOSE_LOOK)],
+            bool(self._method.recipe.rotations),
+        )
+        entry = {"dataset": dataset, "name": dataset, "count": len(galaxies)}
+        reading = measuring.read_simulated(some, source, None, rotated=rotated, **entry)
+        self._batches.append((scored.scores["llr"], reading))
+        findings = self._checked(dataset, [reading]) + rejects_noted(lost)
+        maps = {name: scored.maps[record_key(dataset, name)] for name in scored.scores["id"]}
+        return Scored(scored.scores, maps, lost, findings_table(findings))
 
     def compare(self, *tables: pd.DataFrame, seed: int | None = None) -> Comparison:
         """Rank the simulations in some tables of scores against its held-out galaxies, with its controls.
 
-        The tables must come from this reference.
+        The tables must come from this reference. Rows that its `score` gave bring their findings.
         """
         own = self.scores
         simulated = [table[~table["dataset"].isin(own["dataset"])] for table in tables]
         scores = stack([own, *simulated])
         if any(not set(columns.MORPHOLOGY) <= set(table) for table in simulated):
             scores = scores.drop(columns=list(columns.MORPHOLOGY), errors="ignore")
+        findings = self._saved.findings()
+        for dataset, rows in scores[~scores["dataset"].isin(own["dataset"])].groupby("dataset"):
+            if readings := [reading for llrs, reading in self._batches if llrs.isin(rows["llr"]).any()]:
+                findings += self._checked(dataset, readings)
         return compare(
             scores,
-            control_scores=self._gathered("control_scores"),
+            control_scores=self._saved.held_out().control_scores(),
             seed=self._method.seed if seed is None else seed,
+            findings=findings,
         )
 
-    def _scored(self, dataset: str, samples: dict[str, Sample]) -> tuple[pd.DataFrame, dict[str, Maps]]:
-        ids = list(samples)
-        pixels = np.stack([sample.pixels[0] for sample in samples.values()])
-        footprints = np.array([sample.footprint for sample in samples.values()])
-        rows = pd.DataFrame({"dataset": dataset, "id": ids, "galaxy_id": ids})
-        measured = pd.DataFrame([sample.measured for sample in samples.values()])
-        logps = {
-            seed: [log_likelihood_maps(network, pixels) for network in pair]
-            for seed, pair in self._networks.items()
-        }
-        table = stack(
-            rows.assign(seed=seed, **totals(observed, sersic, footprints)).join(measured)
-            for seed, (observed, sersic) in logps.items()
-        )
-        means = np.mean(list(logps.values()), axis=0, dtype="float64")
-        return table, {image_id: Maps(pixels[k], *means[:, k]) for k, image_id in enumerate(ids)}
-
-    def _gathered(self, name: str) -> pd.DataFrame:
-        parts = (part.read_table(name) for part in self._plan.scored())
-        return stack(parts).sort_values(["dataset", "id", "seed"], ignore_index=True)
+    def _checked(self, dataset: str, batches: list[Reading]) -> list[Finding]:
+        """Run the checks of ``llr check`` on a simulation, which may have been scored in several calls."""
+        facts = stack(batch.facts for batch in batches)
+        whole = replace(batches[0], dataset=dataset, name=dataset, facts=facts, unusable=[])
+        return run_checks(Inputs(survey=self.survey, max_reject_fraction=1, readings=[self._held_out, whole]))
 
     @cached_property
-    def _preparation(self) -> Preparation:
-        method = self._method
-        return Preparation(
-            survey=method.survey, recipe=method.pixel_recipe, sky=self._plan.sky_library, seed=method.seed
-        )
-
-    @cached_property
-    def _donors(self) -> Sequence[Conditions]:
-        return donors_from(self._plan.calibration().read_table("conditions"))
-
-    @cached_property
-    def _networks(self) -> dict[int, list["PixelCNN"]]:
-        from llrcore.model.devices import claim_devices
-
-        xla = claim_devices(self._method.size).xla
-        return {
-            seed: [load_network(self._plan.network(name, seed), xla=xla) for name in NETWORKS]
-            for seed in self._method.training_seeds
-        }
+    def _held_out(self) -> Reading:
+        return measuring.read_reference(self._saved)
 
 
 def _declared(dataset: str, keys: dict[str, Any]) -> DeclaredMock:
-    if dataset.lower() in (columns.OBSERVED, columns.TWINS):
+    if dataset.lower() in (columns.OBSERVED, columns.TWINS, columns.SKY):
         raise InputError(f"A simulation may not be named {dataset!r}.")
     try:
         return DeclaredMock(**keys)
@@ -218,10 +185,3 @@ def _by_id(images: Mapping[Any, ArrayLike] | Iterable[ArrayLike]) -> Iterable[tu
         images = [images]
     pairs = images.items() if isinstance(images, Mapping) else enumerate(images)
     return ((str(image_id), image) for image_id, image in pairs)
-
-
-def _hdu(image: Any) -> Hdu:
-    """Treat an array as a file's image. An Astropy quantity keeps its unit, and masked pixels are missing."""
-    header = {"BUNIT": str(image.unit)} if hasattr(image, "unit") else {}
-    values = np.ma.asarray(getattr(image, "value", image)).astype("float64")
-    return Hdu("PRIMARY", header, np.ma.filled(values, np.nan))

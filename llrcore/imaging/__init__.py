@@ -1,1 +1,1 @@
-"""Array transforms, Sérsic fitting and the pixel recipes."""
+"""Array transforms, Sérsic fitting and the pixel transform."""

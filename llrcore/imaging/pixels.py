@@ -1,6 +1,7 @@
-"""The pixel recipes: from a survey image to the 32 × 32 pixels that a network sees."""
+"""From a survey image to the 32 × 32 pixels that a network sees."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +10,11 @@ from scipy import ndimage
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.geometry import block_sum, central
-from llrcore.model.spec import CAP, IMAGE_PX, Recipe
+from llrcore.model.spec import CAP, IMAGE_PX
 
 DEFAULT_STAMP_PX = 2 * IMAGE_PX
-SOFTENING_PER_RMS = 200
+_SOFTENING_PER_RMS = 200
 """The softening in units of a survey's sky noise. The paper's is 1,000 counts, where the noise is about 5."""
-
-_PAPER_VIEWS = 10
 
 
 def cutout_px(stamp_px: int) -> int:
@@ -23,21 +22,27 @@ def cutout_px(stamp_px: int) -> int:
     return 2 * max(stamp_px, DEFAULT_STAMP_PX)
 
 
-def needed_px(recipe: Recipe, stamp_px: int) -> int:
-    """Return the width of the smallest usable image. The paper's recipe rotates, so it needs the diagonal."""
-    return 2 * math.ceil(stamp_px / math.sqrt(2)) if recipe == "paper" else stamp_px
+def needed_px(stamp_px: int, *, rotated: bool) -> int:
+    """Return the width of the smallest usable image. One that is rotated needs the diagonal."""
+    return 2 * math.ceil(stamp_px / math.sqrt(2)) if rotated else stamp_px
+
+
+def softening_for(noises_nmgy: Sequence[float]) -> float:
+    """Return the softening, to two digits, that suits the sky noise around some galaxies."""
+    return float(f"{_SOFTENING_PER_RMS * np.median(noises_nmgy):.2g}")
 
 
 @dataclass(frozen=True)
-class PixelRecipe:
+class PixelTransform:
     """``softening_nmgy`` is the flux per survey pixel that the arcsinh transform divides by.
 
     ``stamp_px``, a multiple of 32, is the width in survey pixels of the part that a network sees.
+    ``rotations`` is as in `Recipe`.
     """
 
-    name: Recipe
     softening_nmgy: float
     stamp_px: int = DEFAULT_STAMP_PX
+    rotations: int = 0
 
     @property
     def binning(self) -> int:
@@ -50,7 +55,7 @@ class PixelRecipe:
 
     @property
     def needed_px(self) -> int:
-        return needed_px(self.name, self.stamp_px)
+        return needed_px(self.stamp_px, rotated=bool(self.rotations))
 
     def crop(self, image: Array) -> Array:
         """Return the middle of an image, at most `cutout_px` wide.
@@ -63,24 +68,24 @@ class PixelRecipe:
         height, width = image.shape
         if min(height, width) < self.needed_px:
             raise UnusableImageError(
-                f"the image is {width} × {height} pixels; the {self.name} recipe needs {self.needed_px}"
+                f"the image is {width} × {height} pixels; the recipe needs {self.needed_px}"
             )
         if missing := int((~np.isfinite(central(image, (self.needed_px,) * 2))).sum()):
             raise UnusableImageError(f"{missing} of the central {self.needed_px}² pixels are missing")
         return central(image, (min(height, self.cutout_px), min(width, self.cutout_px)))
 
     def angles(self, rng: np.random.Generator) -> Array:
-        """Draw the rotation of each view in degrees: ten for the paper's recipe, one of zero otherwise."""
-        return rng.uniform(0, 360, _PAPER_VIEWS) if self.name == "paper" else np.zeros(1)
+        """Draw the rotation of each view in degrees."""
+        return rng.uniform(0, 360, self.rotations) if self.rotations else np.zeros(1)
 
     def views(self, image: Array, angles: Array) -> Array:
         """Return ``(view, 32, 32)`` network pixels of a sky-subtracted image in nMgy.
 
-        The default recipe averages blocks of pixels and then applies arcsinh and the cap. The paper's
-        applies those first, and then rotates and reduces by spline interpolation.
+        Without rotations, blocks of pixels are averaged before arcsinh and the cap are applied. With them,
+        those come first, and the image is then rotated and reduced by spline interpolation.
         """
         shape = (self.stamp_px, self.stamp_px)
-        if self.name == "default":
+        if not self.rotations:
             return self._stretch(block_sum(central(image, shape), self.binning) / self.binning**2)[None]
         stretched = self._stretch(image)
         rotated = (ndimage.rotate(stretched, angle, reshape=False) for angle in angles)
@@ -93,7 +98,7 @@ class PixelRecipe:
 
     def sky_rms(self, sky_rms_nmgy: float) -> float:
         """Return the noise in network pixels, for a given noise in survey pixels."""
-        return sky_rms_nmgy / self.softening_nmgy / (self.binning if self.name == "default" else 1)
+        return sky_rms_nmgy / self.softening_nmgy / (1 if self.rotations else self.binning)
 
     def _stretch(self, image: Array) -> Array:
         stretched: Array = np.minimum(np.arcsinh(image / self.softening_nmgy), CAP).astype("float32")

@@ -14,7 +14,7 @@ from llrcore.errors import DamagedFileError, InputError
 from llrcore.io import urls
 from llrcore.io.frames import from_parquet, to_csv, to_parquet
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 _CHECKSUM_LENGTH = 64
@@ -68,6 +68,7 @@ class Folder:
                     f"{url} has format version {version}; this release reads {FORMAT_VERSION}. "
                     "Upgrade galaxy-llr."
                 )
+            self.version = version
             self.key: str = content["key"]
             self.files: dict[str, dict[str, Any]] = {
                 name: {"size": int(entry["size"]), "sha256": str(entry["sha256"])}

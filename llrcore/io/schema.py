@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from llrcore.errors import InputError
 from llrcore.io.manifest import Folder, FolderWriter
 
 
@@ -32,4 +33,7 @@ class Schema:
         writer.write_table(self.name, self.of(rows), csv=csv)
 
     def read(self, folder: Folder) -> pd.DataFrame:
-        return self.of(folder.read_table(self.name))
+        try:
+            return self.of(folder.read_table(self.name))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{folder.url}/{self.name}.parquet is not such a table: {error}") from error

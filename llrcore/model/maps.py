@@ -33,18 +33,6 @@ class Maps:
         return log_likelihood_ratio(self.logp_observed, self.logp_sersic)
 
 
-def totals(logp_observed: Array, logp_sersic: Array, footprints: Array) -> dict[str, Array]:
-    """Return each image's log-likelihoods, its LLR, and the part of the LLR from outside its footprint."""
-    llr = log_likelihood_ratio(logp_observed.astype("float64"), logp_sersic)
-    maps = {
-        "llr": llr,
-        "logp_observed": logp_observed,
-        "logp_sersic": logp_sersic,
-        "llr_outside": llr * (footprints == 0),
-    }
-    return {name: values.sum(axis=(1, 2), dtype="float64") for name, values in maps.items()}
-
-
 def ring_means(maps: Array) -> Array:
     """Return the mean of each map in rings around its centre, shape ``(n, ring)``."""
     offsets = np.arange(IMAGE_PX) - (IMAGE_PX - 1) / 2

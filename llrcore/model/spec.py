@@ -1,9 +1,9 @@
-"""The shape and training budget of a network, for each recipe and size."""
+"""The shape and training budget of a network."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
-Recipe = Literal["default", "paper"]
+Likelihood = Literal["mixture", "gaussian"]
 Size = Literal["small", "full"]
 Optimizer = Literal["adam", "muon"]
 
@@ -19,16 +19,16 @@ class NetworkSpec:
     ``blocks`` counts gated residual blocks per resolution. ``sky_rms`` is the sky noise of the network's
     input pixels, in their own units; only the mixture likelihood uses it.
 
-    A ``lean`` network is PixelCNN++ without its dearest parts. It has no blocks at full resolution on the way
-    down, only the output's stream comes up again, and its ELU is plain and not concatenated.
+    A ``lean`` network is PixelCNN++ without its most expensive layers. It has no blocks at full resolution on
+    the way down, only the output's stream comes up again, and its ELU is plain, not concatenated.
     """
 
     filters: int
     blocks: int
     dropout: float
-    likelihood: Literal["mixture", "gaussian"]
+    likelihood: Likelihood
     sky_rms: float
-    lean: bool = False
+    lean: bool
 
     def __post_init__(self) -> None:
         sized = 1 <= self.filters <= 128 and 0 <= self.blocks <= 6 and 0 <= self.dropout < 1
@@ -45,32 +45,17 @@ class TrainingSchedule:
     learning_rate: float
     warmup_fraction: float
     round_steps: int
-    optimizer: Optimizer = "adam"
+    optimizer: Optimizer
 
 
-def network_spec(recipe: Recipe, size: Size, *, sky_rms: float) -> NetworkSpec:
-    """Return the network of a recipe and size. ``full`` is the paper's, with 5.4 million weights."""
+def network_spec(likelihood: Likelihood, size: Size, *, sky_rms: float) -> NetworkSpec:
+    """Return the network of a size. ``full`` is the paper's, with 5.4 million weights."""
     full = size == "full"
     return NetworkSpec(
         filters=64 if full else 16,
         blocks=3 if full else 1,
         dropout=0.5 if full else 0.0,
-        likelihood="gaussian" if recipe == "paper" else "mixture",
+        likelihood=likelihood,
         sky_rms=sky_rms,
         lean=not full,
     )
-
-
-def schedule(recipe: Recipe, size: Size) -> TrainingSchedule:
-    """Return the training budget of a recipe and size."""
-    if size == "small":
-        small = TrainingSchedule(
-            steps=1200, batch_size=16, learning_rate=2e-2, warmup_fraction=0.05, round_steps=100
-        )
-        return small if recipe == "paper" else replace(small, optimizer="muon")
-    full = TrainingSchedule(
-        steps=20_000, batch_size=128, learning_rate=1e-3, warmup_fraction=0.02, round_steps=500
-    )
-    if recipe == "paper":
-        return replace(full, steps=1_000_000, batch_size=64, learning_rate=3e-6, warmup_fraction=0.0)
-    return full

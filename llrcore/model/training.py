@@ -13,9 +13,9 @@ from keras import ops
 from llrcore.arrays import Array
 from llrcore.errors import InputError
 from llrcore.model.devices import Devices, fit_in_order
+from llrcore.model.inference import log_likelihood_maps
 from llrcore.model.network import PixelCNN
 from llrcore.model.optimizers import make_optimizer
-from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import NetworkSpec, TrainingSchedule
 from llrcore.model.weights import Tensor
 from llrcore.seeds import generator

@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array, Shape
+from llrcore.io.schema import Schema
 from llrcore.surveys.psf import PSF_PX
+
+CONDITIONS = Schema(
+    "conditions",
+    {"id": "str", "psf": "object"}
+    | dict.fromkeys(("sky_rms_nmgy", "electrons_per_nmgy", "x_px", "y_px"), "float64")
+    | {"size_px": "int64"},
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +30,10 @@ class Conditions:
     field: str | None = None
 
 
-def conditions_row(conditions: Conditions) -> dict[str, Any]:
-    """Return conditions as a row of a table."""
+def conditions_row(image_id: str, conditions: Conditions) -> dict[str, Any]:
+    """Return a galaxy's row of `CONDITIONS`."""
     return {
+        "id": image_id,
         "psf": conditions.psf.ravel(),
         "sky_rms_nmgy": conditions.sky_rms_nmgy,
         "electrons_per_nmgy": conditions.electrons_per_nmgy,
@@ -33,7 +42,7 @@ def conditions_row(conditions: Conditions) -> dict[str, Any]:
     }
 
 
-def donors_from(table: pd.DataFrame) -> list[Conditions]:
+def conditions_from(table: pd.DataFrame) -> list[Conditions]:
     """Return the conditions in such rows, for simulated galaxies to borrow.
 
     All get the largest stamp among them. Small cutouts are usually cut to fit small galaxies, and a large

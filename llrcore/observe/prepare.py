@@ -1,248 +1,120 @@
-"""The one path from any image to network pixels, and the twins, mocks and controls that are sent down it."""
+"""The path of each kind of image through the three stages: observe, measure, pixelise.
 
-from collections.abc import Mapping, Sequence
+Every draw follows from the pixeliser's seed and the image's ID. All raise `UnusableImageError` for a galaxy
+that cannot be used.
+"""
+
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from llrcore import columns
-from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.background import Stamp, border, subtract_sky
-from llrcore.imaging.convolution import convolve
-from llrcore.imaging.fingerprint import fingerprint
-from llrcore.imaging.fit import Fit, fit_sersic
-from llrcore.imaging.geometry import central, turned
-from llrcore.imaging.morphology import measure_morphology
-from llrcore.imaging.pixels import PixelRecipe
-from llrcore.imaging.sersic import Sersic
+from llrcore.imaging.background import subtract_sky
+from llrcore.imaging.fit import Fit
 from llrcore.observe import controls
 from llrcore.observe.conditions import Conditions
-from llrcore.observe.sky import Patch, Sky
-from llrcore.observe.telescope import add_noise, through_telescope
-from llrcore.observe.twins import catalog_profile, draw_twin
+from llrcore.observe.measure import Measurement, Parent, measure, measure_parent
+from llrcore.observe.observer import Observer
+from llrcore.observe.pixelise import Pixeliser, Prepared
+from llrcore.observe.sky import MAX_NOISE_RATIO
 from llrcore.seeds import generator
-from llrcore.simulations import Mock
+from llrcore.simulations.already_observed import ObservedMock
+from llrcore.simulations.noise_free import Mock
 from llrcore.surveys.observations import Observation
-from llrcore.surveys.sdss import FIELD_SHAPE
-from llrcore.surveys.settings import Survey
-from llrcore.surveys.units import magnitude
+from llrcore.surveys.reading import GalaxyImage
 
 _MOST_DRAWS = 5
-_ELONGATED = 0.7
 _SKY_ERROR_PER_RMS = 0.2
 """About one count in SDSS r."""
 
 
-@dataclass(frozen=True)
-class Sample:
-    """One image as the networks see it: ``pixels`` is ``(view, 32, 32)``, ``footprint`` marks the galaxy."""
-
-    pixels: Array
-    footprint: Array | None = None
-    measured: Mapping[str, float] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Galaxy:
-    """An observed galaxy after measurement, with all that its twin and controls need."""
-
-    id: str
-    held_out: bool
-    stamp: Stamp
-    fit: Fit
-    conditions: Conditions
-    twin_profile: Sersic
-    fingerprint: str
-
-    @property
-    def twin_offsets(self) -> tuple[float, float]:
-        """The twin's magnitude less the fit's, and the degrees between their major axes, if both have one."""
-        twin, fitted = self.twin_profile, self.fit.profile
-        turn_deg = abs((np.degrees(twin.angle_rad - fitted.angle_rad) + 90) % 180 - 90)
-        elongated = max(twin.axis_ratio, fitted.axis_ratio) < _ELONGATED
-        return magnitude(twin.flux_nmgy) - magnitude(fitted.flux_nmgy), turn_deg if elongated else np.nan
+def prepare_pair(
+    parent: Parent, observer: Observer, pixeliser: Pixeliser, *, held_out: bool
+) -> tuple[Prepared, Prepared]:
+    """Return an observed galaxy and its twin. A held-out twin is fitted, as every scored image is."""
+    exposure = observer.expose(parent.conditions, generator(pixeliser.seed, "twin", parent.id), test=held_out)
+    image = exposure.of_profile(parent.twin_profile)
+    if not held_out:
+        return pixeliser.bare(parent.id, parent.stamp.image), pixeliser.bare(
+            parent.id, subtract_sky(image).image
+        )
+    try:
+        twin = measure(image, exposure.conditions)
+    except UnusableImageError:
+        # A neighbour in the patch hides it. Its true profile is known, and its parent keeps a partner.
+        twin = Measurement(
+            subtract_sky(image), Fit(parent.twin_profile, parent.fit.image), exposure.conditions
+        )
+    return pixeliser.measured(parent.id, parent), pixeliser.measured(parent.id, twin, outline=parent)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Preparation:
-    """Prepares images under one recipe. Every random draw follows from ``seed`` and the image's ID.
+def prepare_controls(parent: Parent, observer: Observer, pixeliser: Pixeliser) -> dict[str, Prepared]:
+    """Return the control images that are made from one held-out galaxy, by name."""
+    rng, image, own = generator(pixeliser.seed, "controls", parent.id), parent.stamp.image, parent.conditions
+    exposure = observer.expose(own, rng, test=True)
+    images = {
+        "empty_sky": subtract_sky(exposure.of_nothing()).image,
+        "particle_sampled": subtract_sky(exposure.of_particles(parent.twin_profile)).image,
+        "blurred": controls.widen_psf(image, own, 1.5, rng),
+        "psf_width": controls.widen_psf(image, own, 1.05, rng),
+        "centring": controls.shift(image, 0.5, rng),
+        "sky_level": image + _SKY_ERROR_PER_RMS * own.sky_rms_nmgy,
+        "zero_point": controls.dim(image, own, 0.1, rng),
+    }
+    return {name: pixeliser.bare(parent.id, changed) for name, changed in images.items()}
 
-    Its methods raise `UnusableImageError` for a galaxy that cannot be used.
+
+def prepare_simulated(
+    image_id: str,
+    simulated: Mock | ObservedMock,
+    held_out: Sequence[Conditions],
+    observer: Observer,
+    pixeliser: Pixeliser,
+    *,
+    repeat: bool = False,
+) -> list[Prepared]:
+    """Return a simulated galaxy and, with ``repeat``, a second image of it that is not measured.
+
+    A noise-free galaxy is observed under the conditions of a random held-out one. If its patch's neighbours
+    hide it, it is observed again, so that chance does not select.
     """
+    if isinstance(simulated, ObservedMock):
+        parent = _as_observed(image_id, simulated, held_out, pixeliser)
+        again = [pixeliser.turned(image_id, parent.stamp.image)] if repeat else []
+        return [pixeliser.measured(image_id, parent), *again]
+    if simulated.level_noise_nmgy:
+        noise = float(np.median([one.sky_rms_nmgy for one in held_out]))
+        simulated.refuse_sky(noise / observer.pixel_scale_arcsec)
 
-    survey: Survey
-    recipe: PixelRecipe
-    sky: Sky
-    seed: int
-    morphology: bool = False
+    def once(rng: np.random.Generator, purpose: str) -> Prepared:
+        exposure = observer.expose(held_out[int(rng.integers(len(held_out)))], rng, test=True)
+        image = observer.observe(simulated, exposure)
+        if purpose == "repeat":
+            return pixeliser.bare(image_id, subtract_sky(image).image)
+        return pixeliser.measured(image_id, measure(image, exposure.conditions))
 
-    def measure(
-        self,
-        image_id: str,
-        observation: Observation,
-        psf: Array,
-        *,
-        held_out: bool,
-        catalog: Mapping[str, float] | None = None,
-    ) -> Galaxy:
-        """Measure an observed galaxy. Its twin follows the fit, or else the ``catalog`` values."""
-        if observation.image.shape == FIELD_SHAPE:
-            raise UnusableImageError("the image is a whole field, not a cutout; list it under `fields`")
-        image = self.recipe.crop(observation.image)
-        stamp = subtract_sky(image)
-        fit = fit_sersic(stamp, psf, electrons_per_nmgy=observation.electrons_per_nmgy)
-        # The border's noise includes the galaxy's own, which a twin brings with it.
-        own_variance = float(fit.image[border(image.shape)].mean()) / observation.electrons_per_nmgy
-        conditions = Conditions(
-            psf=psf,
-            sky_rms_nmgy=max(stamp.sky_rms_nmgy**2 - own_variance, stamp.sky_rms_nmgy**2 / 4) ** 0.5,
-            electrons_per_nmgy=observation.electrons_per_nmgy,
-            offset_px=(fit.profile.x_px, fit.profile.y_px),
-            shape=image.shape,
-            field=observation.field,
-        )
-        scale = self.survey.pixel_scale_arcsec
-        return Galaxy(
-            id=image_id,
-            held_out=held_out,
-            stamp=stamp,
-            fit=fit,
-            conditions=conditions,
-            twin_profile=fit.profile if catalog is None else catalog_profile(catalog, fit.profile, scale),
-            fingerprint=fingerprint(image),
-        )
-
-    def observed(self, galaxy: Galaxy) -> Sample:
-        """Return an observed galaxy's sample."""
-        if not galaxy.held_out:
-            return self._sample(galaxy.id, galaxy.stamp.image)
-        return self._measured_sample(galaxy.id, galaxy.stamp, galaxy.fit, galaxy.conditions)
-
-    def twin(self, galaxy: Galaxy) -> Sample:
-        """Return its twin's sample. A held-out twin is fitted in its turn, as every scored image is."""
-        rng = generator(self.seed, "twin", galaxy.id)
-        patch, conditions = self._place(galaxy.conditions, rng, test=galaxy.held_out)
-        stamp = self._observe(
-            draw_twin(galaxy.twin_profile, conditions.psf, conditions.shape), patch, conditions, rng
-        )
-        if not galaxy.held_out:
-            return self._sample(galaxy.id, stamp.image)
-        try:
-            fit = fit_sersic(stamp, conditions.psf, electrons_per_nmgy=conditions.electrons_per_nmgy)
-        except UnusableImageError:
-            # A neighbour in the patch hides it. Its true profile is known, and its parent keeps a partner.
-            fit = Fit(galaxy.twin_profile, galaxy.fit.image)
-        sample = self._measured_sample(galaxy.id, stamp, fit, conditions)
-        return replace(sample, footprint=self._footprint(galaxy.id, galaxy.fit, galaxy.stamp))
-
-    def repeat(self, galaxy: Galaxy) -> Sample:
-        """Return an observed galaxy in another orientation."""
-        code = int(generator(self.seed, "repeat", galaxy.id).integers(1, 8))
-        return Sample(
-            np.stack([turned(view, code) for view in self._sample(galaxy.id, galaxy.stamp.image).pixels])
-        )
-
-    def controls(self, galaxy: Galaxy) -> dict[str, Sample]:
-        """Return the control images that are made from one held-out galaxy, by name."""
-        rng = generator(self.seed, "controls", galaxy.id)
-        image, own = galaxy.stamp.image, galaxy.conditions
-        patch, conditions = self._place(own, rng, test=True)
-        particles = convolve(
-            controls.particle_sampled(galaxy.twin_profile, own.shape, rng), conditions.psf, own.shape
-        )
-        images = {
-            "empty_sky": subtract_sky(central(patch.pixels, own.shape)).image,
-            "particle_sampled": self._observe(particles, patch, conditions, rng).image,
-            "blurred": controls.widen_psf(image, own, 1.5, rng),
-            "psf_width": controls.widen_psf(image, own, 1.05, rng),
-            "centring": controls.shift(image, 0.5, rng),
-            "sky_level": image + _SKY_ERROR_PER_RMS * own.sky_rms_nmgy,
-            "zero_point": controls.dim(image, own, 0.1, rng),
-        }
-        return {name: self._sample(galaxy.id, changed) for name, changed in images.items()}
-
-    def simulated(
-        self, image_id: str, mock: Mock, donors: Sequence[Conditions], *, repeat: bool = False
-    ) -> Sample:
-        """Observe a simulated galaxy under the conditions of a random held-out one.
-
-        With ``repeat``, the conditions, sky and orientation are a second draw, and nothing is measured.
-        A galaxy that its patch's neighbours hide is observed again, so that chance does not select.
-        """
-        rng = generator(self.seed, "repeat" if repeat else "mock", image_id)
+    def until_usable(purpose: str) -> Prepared:
+        rng = generator(pixeliser.seed, purpose, image_id)
         for _ in range(_MOST_DRAWS - 1):
             with suppress(UnusableImageError):
-                return self._simulated_once(image_id, mock, donors, rng, repeat=repeat)
-        return self._simulated_once(image_id, mock, donors, rng, repeat=repeat)
+                return once(rng, purpose)
+        return once(rng, purpose)
 
-    def _simulated_once(
-        self,
-        image_id: str,
-        mock: Mock,
-        donors: Sequence[Conditions],
-        rng: np.random.Generator,
-        *,
-        repeat: bool,
-    ) -> Sample:
-        patch, conditions = self._place(donors[int(rng.integers(len(donors)))], rng, test=True)
-        light = through_telescope(
-            replace(mock, image=turned(mock.image, int(rng.integers(8)))),
-            conditions,
-            pixel_scale_arcsec=self.survey.pixel_scale_arcsec,
-            pixel_once=self.recipe.name == "default",
+    return [until_usable("mock"), *([until_usable("repeat")] if repeat else [])]
+
+
+def _as_observed(
+    image_id: str, simulated: ObservedMock, held_out: Sequence[Conditions], pixeliser: Pixeliser
+) -> Parent:
+    """Measure an image that has its own sky as a held-out galaxy is, if its noise is like theirs."""
+    gain = simulated.electrons_per_nmgy or float(np.median([one.electrons_per_nmgy for one in held_out]))
+    galaxy = GalaxyImage(Observation(image=simulated.image, electrons_per_nmgy=gain), simulated.psf)
+    parent = measure_parent(image_id, galaxy, pixeliser.transform, pixeliser.pixel_scale_arcsec)
+    noise, noises = parent.conditions.sky_rms_nmgy, [one.sky_rms_nmgy for one in held_out]
+    if not min(noises) / MAX_NOISE_RATIO <= noise <= max(noises) * MAX_NOISE_RATIO:
+        raise UnusableImageError(
+            f"its noise, {noise:.3g} nMgy, is far from that of the observed galaxies "
+            f"({min(noises):.3g}–{max(noises):.3g}); check its unit, and that it is `already_observed`"
         )
-        stamp = self._observe(light, patch, conditions, rng)
-        if repeat:
-            return self._sample(image_id, stamp.image)
-        fit = fit_sersic(stamp, conditions.psf, electrons_per_nmgy=conditions.electrons_per_nmgy)
-        return self._measured_sample(image_id, stamp, fit, conditions)
-
-    def _place(
-        self, conditions: Conditions, rng: np.random.Generator, *, test: bool
-    ) -> tuple[Patch, Conditions]:
-        """Pick the sky. The default recipe fits it to the conditions; the paper's takes them from the sky."""
-        if self.recipe.name == "default":
-            patch = self.sky.draw(
-                rng, test=test, like_rms_nmgy=conditions.sky_rms_nmgy, field=conditions.field
-            )
-            return patch, conditions
-        patch = self.sky.draw(rng, test=test)
-        return patch, replace(
-            conditions,
-            psf=patch.psf,
-            sky_rms_nmgy=patch.sky_rms_nmgy,
-            electrons_per_nmgy=patch.electrons_per_nmgy,
-        )
-
-    def _observe(self, light: Array, patch: Patch, conditions: Conditions, rng: np.random.Generator) -> Stamp:
-        return subtract_sky(
-            add_noise(light, patch.pixels, electrons_per_nmgy=conditions.electrons_per_nmgy, rng=rng)
-        )
-
-    def _angles(self, image_id: str) -> Array:
-        return self.recipe.angles(generator(self.seed, "views", image_id))
-
-    def _sample(self, image_id: str, image: Array) -> Sample:
-        return Sample(self.recipe.views(image, self._angles(image_id)))
-
-    def _footprint(self, image_id: str, fit: Fit, stamp: Stamp) -> Array:
-        return self.recipe.footprint(fit.image, stamp.sky_rms_nmgy, self._angles(image_id))
-
-    def _measured_sample(self, image_id: str, stamp: Stamp, fit: Fit, conditions: Conditions) -> Sample:
-        profile = fit.profile
-        values = (magnitude(profile.flux_nmgy), profile.re_px * self.survey.pixel_scale_arcsec, profile.n)
-        measured = dict(zip(columns.MEASURED, values, strict=True))
-        if self.morphology:
-            height, width = stamp.image.shape
-            measured |= measure_morphology(
-                stamp.image,
-                stamp.mask,
-                sky_rms=stamp.sky_rms_nmgy,
-                gain=conditions.electrons_per_nmgy,
-                centre_xy=(width // 2 + profile.x_px, height // 2 + profile.y_px),
-            )
-        return Sample(
-            self._sample(image_id, stamp.image).pixels, self._footprint(image_id, fit, stamp), measured
-        )
+    return parent

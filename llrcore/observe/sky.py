@@ -18,6 +18,7 @@ from llrcore.imaging.geometry import turned
 from llrcore.imaging.pixels import DEFAULT_STAMP_PX, cutout_px, needed_px
 from llrcore.io.frames import stack
 from llrcore.io.manifest import Folder, FolderWriter, read_stored
+from llrcore.io.schema import Schema
 from llrcore.surveys.observations import Observation
 from llrcore.surveys.psf import PSF_PX
 from llrcore.surveys.settings import Survey
@@ -29,7 +30,14 @@ MAX_NOISE_RATIO = 2.0
 
 _SPLITS = ("train", "test")
 _TEST_COLUMNS = 0.25
-_INDEX = ["source", "field", "split", "y_px", "x_px", "size_px", "sky_rms_nmgy", "electrons_per_nmgy"]
+_PATCH = {
+    **dict.fromkeys(("source", "field", "split"), "str"),
+    **dict.fromkeys(("y_px", "x_px", "size_px"), "int64"),
+    **dict.fromkeys(("sky_rms_nmgy", "electrons_per_nmgy"), "float64"),
+}
+_INDEX = Schema("index", _PATCH | {"offset": "int64", "crc32": "uint32"})
+HELD_OUT_FILES = ("index.parquet", "test.npy")
+"""All that scoring needs of a part of the library."""
 _FEWEST_CHOICES = 64
 _NOISE_ROWS = 256
 
@@ -83,7 +91,9 @@ class Layout:
     def is_taken(self, x_px: int, y_px: int, split: str) -> bool:
         """Say whether a patch there would overlap a galaxy of the other split, at any rotation."""
         others = self._galaxies.get("train" if split == "test" else "test", np.empty((0, 2)))
-        return bool((np.abs(others - (x_px, y_px)).max(axis=1) < needed_px("paper", self.stamp_px)).any())
+        return bool(
+            (np.abs(others - (x_px, y_px)).max(axis=1) < needed_px(self.stamp_px, rotated=True)).any()
+        )
 
 
 class Segmented(NamedTuple):
@@ -155,7 +165,7 @@ def cut_patches(
         raise UnusableImageError(
             "the field has no patch that is free of missing pixels and catalogue galaxies"
         )
-    return pd.DataFrame(rows, columns=_INDEX), np.array(records, _record(size))
+    return pd.DataFrame(rows, columns=list(_PATCH)), np.array(records, _record(size))
 
 
 def sky_noise_rms(pixels: Array, empty: Array) -> float:
@@ -198,7 +208,7 @@ def segment(pixels: Array) -> Segmented:
 
 def write_patches(writer: FolderWriter, fields: Sequence[tuple[pd.DataFrame, Array]]) -> None:
     """Store the results of `cut_patches` as one part of a library."""
-    index = stack([pd.DataFrame(columns=_INDEX), *(rows for rows, _ in fields)]).assign(offset=0)
+    index = stack([_INDEX.of(), *(rows for rows, _ in fields)]).assign(offset=0)
     records = [record for _, of_field in fields for record in of_field[:, None]]
     index["crc32"] = np.array([zlib.crc32(record.view("u1").data) for record in records], "uint32")
     kind = records[0].dtype if records else np.dtype("u1")
@@ -211,7 +221,7 @@ def write_patches(writer: FolderWriter, fields: Sequence[tuple[pd.DataFrame, Arr
         # Joined from views, so that the patches are copied only once.
         views = (records[row].view("u1").data for row in chosen)
         writer.write(f"{split}.npy", b"".join([header.getvalue(), *views]))
-    writer.write_table("index", index)
+    _INDEX.write(writer, index)
 
 
 class _Patches:
@@ -243,7 +253,7 @@ class SkyLibrary:
     """Draws patches from stored parts, reading only the bytes of each patch drawn."""
 
     def __init__(self, parts: Sequence[Folder]) -> None:
-        tables = [part.read_table("index").assign(part=part.url) for part in parts]
+        tables = [_INDEX.read(part).assign(part=part.url) for part in parts]
         self.index = stack(tables).sort_values(["sky_rms_nmgy", "source", "y_px", "x_px"], ignore_index=True)
         self._splits = {split: _Patches(self.index[self.index["split"] == split]) for split in _SPLITS}
 

@@ -7,7 +7,7 @@ from llrcore.imaging.convolution import canvas_shape, convolve
 from llrcore.imaging.geometry import central
 from llrcore.imaging.resampling import rebin, resample
 from llrcore.observe.conditions import Conditions
-from llrcore.simulations import Mock
+from llrcore.simulations.noise_free import Mock
 
 _COARSEST_RATIO = 0.5
 """Pixels over twice as wide as the survey's keep part of their blur: what they lost cannot be restored."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.io.fits.hdus import image_plane
-from llrcore.simulations.source import Source, agreed
+from llrcore.io.fits.hdus import as_float64
+from llrcore.simulations.view import View, agreed
 from llrcore.surveys.observations import without_fill
 from llrcore.surveys.psf import psf_image, read_psf
 from llrcore.surveys.settings import DeclaredMock, Survey
@@ -27,7 +27,7 @@ class ObservedMock:
 
 
 def observed_mock_from(
-    source: Source, declared: DeclaredMock, survey: Survey, *, url: str, image_id: str
+    view: View, declared: DeclaredMock, survey: Survey, *, url: str, image_id: str
 ) -> ObservedMock:
     """Calibrate a mock observation, and find its PSF: the study's, or else the file's own.
 
@@ -38,10 +38,10 @@ def observed_mock_from(
     InputError
         If its format is noise-free, or its unit, pixel size or PSF is unknown.
     """
-    if source.observed is False:
-        raise InputError(f"{url} is {source.format}, which has no PSF or sky. Remove `already_observed`.")
-    unit = source.calibration(declared, url)
-    scale = agreed(source.pixel_arcsec, declared.pixel_scale_arcsec, "pixel_scale_arcsec", url)
+    if view.observed is False:
+        raise InputError(f"{url} is {view.format}, which has no PSF or sky. Remove `already_observed`.")
+    unit = view.calibration(declared, url)
+    scale = agreed(view.pixel_arcsec, declared.pixel_scale_arcsec, "pixel_scale_arcsec", url)
     if scale is None:
         raise InputError(f"{url} does not state its pixel size. Set `pixel_scale_arcsec`.")
     if not math.isclose(scale, survey.pixel_scale_arcsec, rel_tol=0.01):
@@ -50,11 +50,11 @@ def observed_mock_from(
         )
     if declared.psf or declared.psf_fwhm_arcsec:
         psf = read_psf(declared, survey, image_id)
-    elif source.psf:
-        psf = psf_image(source.psf.data, url)
+    elif view.psf is not None:
+        psf = psf_image(view.psf, url)
     else:
         raise InputError(f"{url} holds no PSF. Set `psf` or `psf_fwhm_arcsec` to the one that blurred it.")
-    values = without_fill(image_plane(source.hdu, source.plane, url))
+    values = without_fill(as_float64(view.pixels))
     image = unit.to_nmgy_per_pixel(values, survey.pixel_scale_arcsec)
     present = image[np.isfinite(image)]
     if not present.size:

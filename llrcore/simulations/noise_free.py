@@ -8,9 +8,9 @@ from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import noise_on_a_level
 from llrcore.imaging.geometry import central
-from llrcore.io.fits.hdus import image_plane
+from llrcore.io.fits.hdus import as_float64
 from llrcore.simulations.placement import place
-from llrcore.simulations.source import Source
+from llrcore.simulations.view import View
 from llrcore.surveys.settings import DeclaredMock
 from llrcore.surveys.units import magnitude
 
@@ -44,7 +44,7 @@ class Mock:
         return magnitude(self.image.sum())
 
 
-def mock_from(source: Source, declared: DeclaredMock, url: str) -> Mock:
+def mock_from(view: View, declared: DeclaredMock, url: str) -> Mock:
     """Calibrate a noise-free image and place it at its redshift.
 
     Raises
@@ -54,13 +54,13 @@ def mock_from(source: Source, declared: DeclaredMock, url: str) -> Mock:
     InputError
         If its unit, pixel size or redshift is unknown, or the header and the study disagree.
     """
-    if source.observed:
+    if view.observed:
         raise InputError(
-            f"{url} is {source.format}, which holds a PSF, sky and noise. Set `already_observed: true`."
+            f"{url} is {view.format}, which holds a PSF, sky and noise. Set `already_observed: true`."
         )
-    unit = source.calibration(declared, url)
-    placed = place(source, declared, unit, url)
-    image = unit.to_nmgy_per_pixel(image_plane(source.hdu, source.plane, url), placed.pixel_arcsec)
+    unit = view.calibration(declared, url)
+    placed = place(view, declared, unit, url)
+    image = unit.to_nmgy_per_pixel(as_float64(view.pixels), placed.pixel_arcsec)
     image *= placed.dimming * placed.shrink**2
 
     if bad := int((~np.isfinite(image)).sum()):

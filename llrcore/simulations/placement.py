@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from llrcore.errors import InputError
-from llrcore.simulations.source import Source, agreed
+from llrcore.simulations.view import View, agreed
 from llrcore.surveys.settings import DeclaredMock
 from llrcore.surveys.units import Unit
 
@@ -22,20 +22,20 @@ class Placement:
     shrink: float = 1
 
 
-def place(source: Source, declared: DeclaredMock, unit: Unit, url: str) -> Placement:
+def place(view: View, declared: DeclaredMock, unit: Unit, url: str) -> Placement:
     """Work out how an image looks from the study's redshift, or else from its own.
 
     Surface brightness per unit frequency falls as (1 + z)⁻³. There is no K-correction.
     """
-    arcsec = agreed(source.pixel_arcsec, declared.pixel_scale_arcsec, "pixel_scale_arcsec", url)
-    kpc = agreed(source.pixel_kpc, declared.pixel_scale_kpc, "pixel_scale_kpc", url)
+    arcsec = agreed(view.pixel_arcsec, declared.pixel_scale_arcsec, "pixel_scale_arcsec", url)
+    kpc = agreed(view.pixel_kpc, declared.pixel_scale_kpc, "pixel_scale_kpc", url)
     if not (arcsec or kpc):
         raise InputError(
             f"{url} does not state its pixel size. Set `pixel_scale_arcsec` or `pixel_scale_kpc`."
         )
-    rest_frame = _rest_frame(source, declared, url)
-    target = declared.redshift or source.redshift
-    if arcsec and not rest_frame and target == source.redshift:
+    rest_frame = _rest_frame(view, declared, url)
+    target = declared.redshift or view.redshift
+    if arcsec and not rest_frame and target == view.redshift:
         return Placement(arcsec)
     if not target or rest_frame is None:
         needs = [] if target else ["`redshift`, at which to place the galaxy"]
@@ -47,7 +47,7 @@ def place(source: Source, declared: DeclaredMock, unit: Unit, url: str) -> Place
             f"`rest_frame` needs a surface brightness, but {url} is in flux per pixel. Set `unit`."
         )
 
-    origin = source.redshift or target
+    origin = view.redshift or target
     there, here = (
         _arcsec_per_kpc(z, declared.hubble_km_s_mpc, declared.omega_matter) for z in (origin, target)
     )
@@ -64,13 +64,13 @@ def place(source: Source, declared: DeclaredMock, unit: Unit, url: str) -> Place
     )
 
 
-def _rest_frame(source: Source, declared: DeclaredMock, url: str) -> bool | None:
-    if source.rest_frame is None:
+def _rest_frame(view: View, declared: DeclaredMock, url: str) -> bool | None:
+    if view.rest_frame is None:
         return declared.rest_frame
-    if declared.rest_frame not in (None, source.rest_frame):
-        state = "not yet dimmed" if source.rest_frame else f"already dimmed to redshift {source.redshift:g}"
+    if declared.rest_frame not in (None, view.rest_frame):
+        state = "not yet dimmed" if view.rest_frame else f"already dimmed to redshift {view.redshift:g}"
         raise InputError(f"{url} is {state}. Remove `rest_frame`.")
-    return source.rest_frame
+    return view.rest_frame
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import subprocess
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -64,27 +63,25 @@ def submitter(bucket):
 
 
 @pytest.mark.parametrize(
-    ("source", "check", "remedy"),
+    ("source", "remedy"),
     [
-        ({}, True, "fetch.existingSecret"),
-        ({"into": "/laptop/tng"}, True, "where pods cannot reach it"),
-        ({}, False, "--no-check alone"),
+        ({}, "fetch.existingSecret"),
+        ({"into": "/laptop/tng"}, "where pods cannot reach it"),
     ],
 )
-def test_a_fetch_that_cannot_work_is_not_started(submitter, tiny_study, toy_bucket, source, check, remedy):
+def test_a_fetch_that_cannot_work_is_not_started(submitter, tiny_study, toy_bucket, source, remedy):
     with serving() as server:
         study = write_study(tiny_study, submitter.out, server, **source)
     with pytest.raises(InputError, match=remedy):
-        submitter.submit(study, data_root=toy_bucket, fetch=True, check=check, say=print)
+        submitter.submit(study, data_root=toy_bucket, fetch=True, say=print)
 
 
-@pytest.mark.parametrize(("check", "refusal"), [(True, "a wrong unit"), (False, "no file matches")])
-def test_the_check_comes_before_the_plan_unless_it_is_skipped(
-    submitter, tiny_study, monkeypatch, check, refusal
-):
-    monkeypatch.setattr("llrjobs.runners.argo.submit.preflight", Mock(side_effect=InputError("a wrong unit")))
+def test_an_error_of_the_check_stops_a_submission_unless_that_is_lifted(submitter, tiny_study, toy_bucket):
     study = yaml.safe_load(tiny_study.read_text())
-    study["observed"] = [{"images": "nothing/*.fits", "psf_fwhm_arcsec": 1.3}]
+    study["simulations"]["structure-25"]["zero_point_mag"] = 28.24
     urls.write(url := f"{submitter.out}/study.yaml", yaml.safe_dump(study).encode())
-    with pytest.raises(InputError, match=refusal):
-        submitter.submit(url, check=check, say=print)
+    with pytest.raises(InputError, match="fainter than the observed"):
+        submitter.submit(url, data_root=toy_bucket, say=print)
+    said = []
+    submitter.submit(url, data_root=toy_bucket, check=False, say=said.append)
+    assert any("fainter than the observed" in line for line in said)

@@ -62,7 +62,13 @@ def test_paths_in_a_mounted_volume_are_accepted(namespace, minio, tiny_study, bu
     )
     arguments = given(namespace, submit(namespace, STUDY=tiny_study, OUT=bucket, ARGS="--replace-reference"))
     assert urls.read(arguments.pop("study")) == tiny_study.read_bytes()
-    assert arguments == {"out": bucket, "data-root": folder, "fetch": "false", "replace-reference": "true"}
+    assert arguments == {
+        "out": bucket,
+        "data-root": folder,
+        "fetch": "false",
+        "check": "true",
+        "replace-reference": "true",
+    }
 
 
 def test_smoke_writes_the_toy_universe_and_submits_it(installed, bucket):

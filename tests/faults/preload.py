@@ -3,7 +3,8 @@
 from importlib import import_module
 
 from faults.scope import STEPS_TRIED, THOROUGH
-from llrjobs.runners.workers import limit_numpy_threads, load_tensorflow
+from llrjobs.pipeline.tensorflow_setup import load_tensorflow
+from llrjobs.runners.workers import limit_numpy_threads
 
 limit_numpy_threads()
 if THOROUGH:

@@ -6,7 +6,7 @@ from builders import ELECTRONS_PER_NMGY, PSF, SKY_RMS_NMGY, noisy, read_observat
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import noise_rms, subtract_sky
 from llrcore.imaging.fit import fit_sersic
-from llrcore.imaging.pixels import PixelRecipe
+from llrcore.imaging.pixels import PixelTransform
 from llrcore.imaging.sersic import Renderer, Sersic
 from llrcore.observe.twins import draw_with_galsim
 from llrcore.surveys.psf import read_psf
@@ -90,7 +90,7 @@ def test_fits_agree_with_galfit(data):
         name = row.Name_1.split("_")[1]
         declared = DeclaredObservation(zero_point_mag=row.magzp_18, psf=f"{folder}/{{id}}_r_psf.fits")
         image = read_observation(f"{folder}/{name}_r_stamp.fits", declared, Survey()).image
-        found = fitted(PixelRecipe("default", 5).crop(image), read_psf(declared, Survey(), name))
+        found = fitted(PixelTransform(5).crop(image), read_psf(declared, Survey(), name))
         differences.append(
             (magnitude(found.flux_nmgy) - row.Ie_23, found.re_px / row.re_pix_27 - 1, found.n / row.n_31 - 1)
         )

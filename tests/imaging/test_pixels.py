@@ -6,10 +6,10 @@ from llrcore.errors import UnusableImageError
 from llrcore.imaging.convolution import effective_fwhm_px, moffat_psf
 from llrcore.imaging.fingerprint import fingerprint
 from llrcore.imaging.geometry import block_sum, central, turned
-from llrcore.imaging.pixels import PixelRecipe
+from llrcore.imaging.pixels import PixelTransform
 from llrcore.imaging.resampling import rebin, resample
 
-DEFAULT, PAPER = PixelRecipe("default", 5.0), PixelRecipe("paper", 5.0)
+DEFAULT, PAPER = PixelTransform(5.0), PixelTransform(5.0, rotations=10)
 
 
 def test_the_default_recipe_averages_then_stretches_and_caps():
@@ -76,11 +76,11 @@ def test_a_fingerprint_survives_recutting_but_tells_exposures_apart():
 
 
 @pytest.mark.parametrize("stamp_px", [32, 96, 128])
-@pytest.mark.parametrize("name", ["default", "paper"])
-def test_any_stamp_size_gives_32_pixels_that_cover_it(name, stamp_px):
-    recipe = PixelRecipe(name, 1e3, stamp_px)
+@pytest.mark.parametrize("rotations", [0, 10])
+def test_any_stamp_size_gives_32_pixels_that_cover_it(rotations, stamp_px):
+    recipe = PixelTransform(1e3, stamp_px, rotations)
     ramp = np.broadcast_to(np.arange(recipe.cutout_px) - (recipe.cutout_px - 1) / 2, (recipe.cutout_px,) * 2)
     (view,) = np.sinh(recipe.views(ramp, np.zeros(1))) * 1e3
     # Averaging ends half a block inside the edge, and interpolation half a pixel.
-    edge = (stamp_px - (stamp_px / 32 if name == "default" else 1)) / 2
+    edge = (stamp_px - (1 if rotations else stamp_px / 32)) / 2
     np.testing.assert_allclose(view, np.tile(np.linspace(-edge, edge, 32), (32, 1)), atol=0.05)

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ import archive_images as archive
 from archive_fields import wcs_cards
 from builders import blob, write_fits
 from llrcore.errors import InputError
-from llrjobs.pipeline.check import check, preflight
+from llrcore.findings import blocking
+from llrjobs.cli.check import lines
 from llrjobs.pipeline.check.costs import COSTS, estimate
-from llrjobs.pipeline.check.printing import lines
+from llrjobs.pipeline.check.examination import Examination
 from llrjobs.pipeline.inputs.selection import select_galaxies
 from llrjobs.study.settings import load_study
 from support import REPOSITORY
@@ -56,8 +58,18 @@ def load(folder, content, **entries):
     return load_study(str(folder / "study.yaml"))
 
 
+def check(study):
+    examination = Examination(study)
+    return examination, *examination.look()
+
+
 def judged(files, **entries):
-    return check(load(*files, **entries), reference=None)[1]
+    """The messages that block, and those that warn by their code."""
+    findings = check(load(*files, **entries))[2]
+    return SimpleNamespace(
+        errors=[one.message for one in findings if one.severity == "blocking"],
+        warnings={one.finding: one.message for one in findings if one.severity == "warning"},
+    )
 
 
 def test_the_command_prints_what_the_files_hold_and_neither_writes_nor_loads_tensorflow(files):
@@ -96,7 +108,9 @@ def test_the_command_prints_what_the_files_hold_and_neither_writes_nor_loads_ten
 )
 def test_a_wrong_unit_or_an_empty_glob_stops_a_run(files, entries, message):
     with pytest.raises(InputError, match=message):
-        preflight(load(*files, **entries), reference=None, say=print)
+        Examination(load(*files, **entries)).findings(refuse=True)
+    lifted = Examination(load(*files, **entries)).findings(refuse=False)
+    assert {one.severity for one in lifted if re.search(message, one.message)} == {"warning"}
 
 
 def test_all_errors_are_given_at_once_and_absent_files_point_to_fetch(files):
@@ -129,9 +143,9 @@ def test_what_may_be_meant_is_only_a_warning(files):
     keys = {"images": "cutouts/*.fits", "already_observed": True, "psf_fwhm_arcsec": 1.2}
     observed = judged(files, mine=keys)
     assert fainter.errors == coarse.errors == observed.errors == []
-    assert "outside its range of magnitude" in fainter.doubts[0]
-    assert "coarser" in coarse.cautions[0]
-    assert "passes for structure" in observed.cautions[0]
+    assert "outside its range of magnitude" in fainter.warnings["poor_overlap"]
+    assert "coarser" in coarse.warnings["coarse_pixels"]
+    assert "passes for structure" in observed.warnings["already_observed"]
     assert "its noise is 0.00" in judged(files, mine=keys | {"zero_point_mag": 24}).errors[0]
 
 
@@ -145,17 +159,19 @@ def with_catalogs(files, **simulated):
 
 def test_masses_tell_a_wrong_unit_from_a_fainter_population(files):
     per_arcsec2 = {"zero_point_mag": None, "unit": "nanomaggy/arcsec2"}  # 2.0 mag on these pixels
-    assert "2.0 mag fainter than the observed" in judged(files, mine=per_arcsec2).cautions[0]
+    assert "2.0 mag fainter than the observed" in judged(files, mine=per_arcsec2).warnings["suspect_unit"]
     entries = with_catalogs(files)
     right = judged(files, **entries)
-    assert right.errors == right.cautions == []
+    assert right.errors == []
+    assert right.warnings.keys() <= {"poor_overlap"}
     entries["mine"] |= per_arcsec2
     assert "at equal stellar mass, it is 2.0 mag fainter" in judged(files, **entries).errors[0]
     with_catalogs(files, log_mstar_msun=[10.0, 9.5, 9.0])
     dwarfs = judged(files, **entries)
-    assert dwarfs.errors == dwarfs.cautions == []
+    assert dwarfs.errors == []
+    assert dwarfs.warnings.keys() <= {"poor_overlap"}
     giants = with_catalogs(files, log_mstar_msun=[11.9, 11.4, 10.9])  # whose error hides among the observed
-    assert "at equal stellar mass, it is 2.1 mag fainter" in judged(files, **giants).cautions[0]
+    assert "at equal stellar mass, it is 2.1 mag fainter" in judged(files, **giants).warnings["suspect_unit"]
 
 
 def test_a_simulation_must_have_its_catalogues_apparent_magnitudes(files):
@@ -171,13 +187,15 @@ def test_a_pixel_size_in_another_unit_is_an_error(files, scale):
 
 def test_cores_above_the_cap_get_the_softening_that_keeps_them(files):
     def cautions(softening_nmgy):
-        return judged((files[0], files[1] | {"survey": {"softening_nmgy": softening_nmgy}})).cautions
+        return judged((files[0], files[1] | {"survey": {"softening_nmgy": softening_nmgy}})).warnings.get(
+            "capped_cores"
+        )
 
-    advised = float(re.search(r"softening_nmgy: ([\d.]+)", cautions(0.5)[0])[1])
+    advised = float(re.search(r"softening_nmgy: ([\d.]+)", cautions(0.5))[1])
     assert advised == pytest.approx(
         13, rel=0.2
     )  # the brightest peaks at 18 nMgy, and the cap is 1.18 times it
-    assert cautions(advised) == []
+    assert cautions(advised) is None
 
 
 @pytest.mark.parametrize(("apart_px", "warnings"), [(150, 1), (235, 0)])
@@ -185,7 +203,7 @@ def test_fields_that_share_their_sky_get_a_warning(files, apart_px, warnings):
     noise = np.random.default_rng(0).normal(0, NOISE_NMGY, (256, 256))
     for name, ra_deg in (("a", 10), ("b", 10 + apart_px * 0.396 / 3600)):
         write_fits(files[0] / f"tiles/{name}.fits", noise, **wcs_cards(ra_deg, 0, noise.shape))
-    cautions = judged(files, sky={"fields": "tiles/*.fits"}).cautions
+    cautions = judged(files, sky={"fields": "tiles/*.fits"}).warnings.values()
     assert sum("b.fits overlap" in caution for caution in cautions) == warnings
 
 
@@ -193,47 +211,48 @@ def test_a_run_mentions_a_catalogue_only_if_it_has_gaps(files):
     for masses, noted in (([10, 10, 10], False), ([10, -99, 10], True)):
         study = load(*files, **with_catalogs(files, log_mstar_msun=masses))
         assert bool(select_galaxies(study, "mine").notes) == noted
-        assert any(note.startswith("mine: 3 rows kept") for note in check(study, reference=None)[0].notes)
+        assert "Note: mine: 3 rows kept" in "\n".join(lines(*check(study), 1))
 
 
 def test_a_few_bad_files_are_counted_and_stop_nothing(tmp_path):
     content = write_study(tmp_path)
     (tmp_path / "mine/cut.fits").write_bytes((tmp_path / "mine/0.fits").read_bytes()[:9000])
     write_fits(tmp_path / "cutouts/blank.fits", np.full((96, 96), np.nan))
-    findings, judgement = check(load(tmp_path, content), reference=None)
-    assert judgement.errors == []
-    assert [len(part.unusable) for part in findings.parts] == [1, 0, 1]
-    assert "cut.fits: the file is cut short" in "\n".join(lines(findings, judgement, 1))
+    examination, inputs, findings = check(load(tmp_path, content))
+    assert blocking(findings) == []
+    assert [len(one.unusable) for one in inputs.readings] == [1, 0, 1]
+    assert "cut.fits: the file is cut short" in "\n".join(lines(examination, inputs, findings, 1))
 
 
 def test_a_deep_jwst_study_at_high_redshift_passes(tmp_path):
     survey = {"preset": "jwst", "band": "F444W", "pixel_scale_arcsec": 0.03, "electrons_per_nmgy": 1e7}
     content = write_study(tmp_path, scale_arcsec=0.03, fainter_mag=9, survey=survey)
-    findings, judgement = check(load(tmp_path, content), reference=None)
-    assert judgement.errors == judgement.cautions == []
-    assert findings.values("observed", "mag").median() == pytest.approx(25, abs=0.05)
+    _, inputs, findings = check(load(tmp_path, content))
+    assert {one.finding for one in findings} <= {"poor_overlap"}
+    assert inputs.values("observed", "mag").median() == pytest.approx(25, abs=0.05)
 
 
 def test_simulations_alone_are_checked_without_a_reference(tmp_path):
     archive.write_sunrise(tmp_path / "broadband_1.fits", blob() * 1000)
     content = {"simulations": {"mine": {"images": "*.fits", "redshift": 0.05, "rest_frame": True}}}
-    text = "\n".join(lines(*check(load(tmp_path, content), reference=None), 1))
+    text = "\n".join(lines(*check(load(tmp_path, content)), 1))
     assert all(words in text for words in ("Pass --reference", "sunrise, r_SDSS.res", " 15.0\n", "No errors"))
 
 
 def test_the_estimate_grows_with_the_training_budget(files):
     folder, content = files
-    findings = check(load(folder, content), reference=None)[0]
+    inputs = check(load(folder, content))[1]
     seconds = []
     for steps in (1000, 3000):
-        findings.study = load(folder, content | {"training": {"steps": steps, "batch_size": 10}})
-        seconds.append(estimate(findings, workers=1).seconds)
+        study = load(folder, content | {"training": {"steps": steps, "batch_size": 10}})
+        seconds.append(estimate(Examination(study), inputs, workers=1).seconds)
     assert seconds[1] - seconds[0] == pytest.approx(2 * 2000 * 10 * COSTS["small training image"].seconds)
 
 
 def test_the_real_sample_passes_with_a_warning_of_its_faint_simulation(data):
     study = load_study(str(REPOSITORY / "examples/sdss-sample.yaml"), data_root=str(data))
-    findings, judgement = check(study, reference=None)
-    assert [part.count for part in findings.parts] == [120, 101, 11, 22]
-    assert judgement.errors == []
-    assert [doubt.partition(":")[0] for doubt in judgement.doubts] == ["illustris-1"]
+    _, inputs, findings = check(study)
+    assert [one.count for one in inputs.readings] == [120, 101, 11, 22]
+    assert [(one.dataset, one.finding, one.severity) for one in findings] == [
+        ("illustris-1", "poor_overlap", "warning")
+    ]

@@ -18,10 +18,11 @@ from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.fit import fit_sersic
 from llrcore.io import urls
 from llrcore.io.manifest import FolderWriter
+from llrcore.observe.field_sky import read_sky
+from llrcore.shards import read_records
 from llrcore.surveys.units import magnitude
-from llrjobs.pipeline.inputs.reading import galaxy_in, open_file, read_galaxy, sky_with_layout
+from llrjobs.pipeline.inputs.records import observed_galaxies, sky_fields
 from llrjobs.pipeline.inputs.selection import select_galaxies, select_sky
-from llrjobs.pipeline.shards import read_records
 from llrjobs.pipeline.steps.select import select
 from llrjobs.study.settings import load_study
 
@@ -52,9 +53,10 @@ def small_sky(folder):
     return {"fields": "sky.fits", **PLAIN}
 
 
-def prepared(study, out):
+def prepared(study, out, planned=lambda: None):
     """Run the steps that come before training, and return their plan."""
-    plan = select(study, out=str(out))
+    plan = select(study, out=str(out), check=False)
+    planned()
     for step in ("sky", "prepare-observed", "calibrate"):
         for task in plan.tasks[step]:
             writer = FolderWriter(task.folder, task.key)
@@ -63,6 +65,10 @@ def prepared(study, out):
             )
             writer.finish()
     return plan
+
+
+def listed(study):
+    return observed_galaxies(select_galaxies(study, "observed").files, study)
 
 
 def fitted(cutout):
@@ -106,16 +112,16 @@ def test_galaxies_cut_from_a_real_frame_have_sdss_own_positions_magnitudes_and_a
     study = load_study(
         study_of(tmp_path, data / "fields/complete/*-000094-*", galaxies, entry={"twins": "catalog"})
     )
-    files, truth = select_galaxies(study, "observed").files, galaxies.set_index("id")
+    files, truth = listed(study), galaxies.set_index("id")
     image, mags, offsets_px, turns_deg = (
-        open_file(next(files.itertuples()), study.observed[0], study),
+        study.reader().open(files[0]),
         [],
         [],
         [],
     )
     aperture = (APERTURE_ARCSEC / 0.396 + 0.5 - np.hypot(*(np.indices((128, 128)) - 64))).clip(0, 1)
-    for row in files.itertuples():
-        cutout, known = galaxy_in(image, row, study), truth.loc[row.id]
+    for row in files:
+        cutout, known = study.reader().cut(image, row), truth.loc[row.id]
         local = image.psfield.at(row=known["row"], column=known["column"])
         assert np.abs(cutout.psf - local).max() < 1e-3 * local.max()
         # Light in an aperture depends on no model, but SDSS takes the neighbours of a blend out of it first.
@@ -144,10 +150,10 @@ def test_galaxies_come_out_of_a_das_tree_as_they_went_in(das, tmp_path, known):
     columns = {"id", "ra_deg", "dec_deg", "mag", "re_arcsec", "sersic_n", "axis_ratio", "position_angle_deg"}
     galaxies = truth[list(columns | set(known))]
     study = load_study(study_of(tmp_path, root / "**/fpC-*", galaxies, entry={"twins": "catalog"}))
-    files = select_galaxies(study, "observed").files
+    files = listed(study)
     assert len(files) == len(truth)
-    for row in files.drop_duplicates("file").itertuples():
-        cutout, true = read_galaxy(row, study), truth.set_index("id").loc[row.id]
+    for row in {one.file: one for one in files[::-1]}.values():
+        cutout, true = study.reader().read(row), truth.set_index("id").loc[row.id]
         profile = fitted(cutout)
         assert magnitude(profile.flux_nmgy) == pytest.approx(true["mag"], abs=0.03)
         assert (profile.x_px, profile.y_px) == pytest.approx(
@@ -170,7 +176,7 @@ def test_a_psfield_is_found_in_the_sas_tree_and_other_bands_are_left(data, tmp_p
         {"id": ["a"], "ra_deg": 336.66, "dec_deg": -0.93, "run": 94, "camcol": 1, "field": 12}
     )
     study = load_study(study_of(tmp_path, "photoObj/frames/**/frame-*", galaxies))
-    (row,) = select_galaxies(study, "observed").files.itertuples()
+    (row,) = listed(study)
     assert "frame-r-" in row.file
     assert row.psfield == f"{tmp_path}/photo/redux/301/94/objcs/1/psField-000094-1-0012.fit"
     (tmp_path / row.psfield).unlink()
@@ -193,9 +199,9 @@ def test_of_overlapping_fields_the_one_with_most_room_is_used_and_the_rest_are_c
         "b": "right",
         "c": "left",
     }
-    notes = " ".join(selection.notes)
+    notes = " ".join(one.message for one in selection.notes)
     assert all(part in notes for part in ("has no WCS", "1 rows of", "2 of 6 rows", "within 32 pixels"))
-    at_edge = read_galaxy(list(selection.files.itertuples())[2], study).observation.image
+    at_edge = study.reader().read(listed(study)[2]).observation.image
     assert np.isnan(at_edge[:, :32]).all()
     np.testing.assert_allclose(at_edge[:, 32:], fits.getdata(tmp_path / "fields/left.fits.bz2")[86:214, :96])
 
@@ -203,11 +209,11 @@ def test_of_overlapping_fields_the_one_with_most_room_is_used_and_the_rest_are_c
 def test_a_mosaic_gives_the_library_its_middle_rows_and_its_galaxies_keep_their_places(tmp_path, monkeypatch):
     image, cards = np.random.default_rng(0).normal(size=(1000, 600)), wcs_cards(10, 0, (1000, 600))
     write_fits(tmp_path / "mosaic.fits", image, **cards)
-    monkeypatch.setattr("llrjobs.pipeline.inputs.reading._MOST_SKY_PX", 600 * 600)
+    monkeypatch.setattr("llrcore.observe.field_sky._MOST_SKY_PX", 600 * 600)
     galaxies = pd.DataFrame([{"id": "a", **on_sky(cards, 300, 400)}])
     study = load_study(study_of(tmp_path, "mosaic.fits", galaxies, entry=PLAIN))
-    (row,) = select_sky(study, select_galaxies(study, "observed")).itertuples()
-    field, layout = sky_with_layout(row, study)
+    (row,) = sky_fields(select_sky(study, select_galaxies(study, "observed")))
+    field, layout = read_sky(row, study.reader(sky=True))
     np.testing.assert_array_equal(field.image, image[200:800])
     assert [sum(layout.is_taken(300, y, split) for split in ("train", "test")) for y in (200, 400)] == [1, 0]
 
@@ -236,12 +242,11 @@ def test_each_field_is_read_once_and_shards_change_no_pixel(das, tmp_path, monke
     pixels = []
     for shard_size in (400, 1):
         study = study_of(tmp_path, root / "**/fpC-*", galaxies, shard_size=shard_size, sky_fields=1)
-        reads.clear()
-        plan = prepared(study, tmp_path / str(shard_size))
-        # One more reading checks the settings, and one more makes the sky library.
-        assert sum("fpC" in url for url in reads) == 2 + 2
+        plan = prepared(study, tmp_path / str(shard_size), planned=reads.clear)
+        # One more reading makes the sky library.
+        assert sum("fpC" in url for url in reads) == 2 + 1
         assert len(plan.tasks["prepare-observed"]) > 1 or shard_size == 400
-        assert plan.calibration().read_table("members")["own_sky"].all()
+        assert plan.reference.members()["own_sky"].all()
         pixels.append(
             {
                 (name, key): arrays["pixels"].tobytes()
@@ -278,7 +283,7 @@ def test_bad_fields_and_bad_rows_are_rejects(das, tmp_path):
     settings = {"entry": {"twins": "catalog"}, "max_reject_fraction": 0.5, "sky": small_sky(tmp_path)}
     plan = prepared(study_of(tmp_path, "das/**/fpC-*", pd.concat([galaxies, lost]), **settings), tmp_path)
 
-    rejects = plan.calibration().read_table("rejects").query("dataset == 'observed'")
+    rejects = plan.reference.rejects().query("dataset == 'observed'")
     reasons = dict(zip(rejects["source"].str.partition("#")[2], rejects["reason"], strict=True))
     expected = {
         "cut": "cut short",
@@ -348,8 +353,8 @@ def test_two_thousand_files_need_few_descriptors(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
     try:
-        calibration = prepared(str(tmp_path / "study.yaml"), tmp_path / "out").calibration()
+        reference = prepared(str(tmp_path / "study.yaml"), tmp_path / "out").reference
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    assert len(calibration.read_table("members")) == 40
-    assert calibration.read_table("rejects")["reason"].str.contains("pixels are missing").sum() == 1960
+    assert len(reference.members()) == 40
+    assert reference.rejects()["reason"].str.contains("pixels are missing").sum() == 1960

@@ -1,6 +1,8 @@
-"""Which work a change redoes. Planning reads only the first file of each entry, so these are quick."""
+"""Which work a change redoes. The images are too small to pass the checks, which keeps these quick."""
 
 import os
+import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -10,9 +12,12 @@ from builders import PSF, blob, write_fits
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.manifest import FolderWriter
+from llrcore.surveys.records import Cutout
 from llrjobs.pipeline.graph import SELECT, STEPS
 from llrjobs.pipeline.steps.select import select
+from support import REPOSITORY
 
+STORED = str(REPOSITORY / "tests/fixtures/version-1/reference")
 RESULTS = {"compare", "report"}
 SIMULATIONS = {"prepare-simulations", "score", *RESULTS}
 
@@ -44,9 +49,13 @@ def study(tmp_path):
 def plan(tmp_path):
     def planned(study, **options):
         (tmp_path / "study.yaml").write_text(yaml.safe_dump(study))
-        return select(str(tmp_path / "study.yaml"), out=str(tmp_path / "out"), **options)
+        return select(str(tmp_path / "study.yaml"), out=str(tmp_path / "out"), check=False, **options)
 
     return planned
+
+
+def notes(planned):
+    return [one.message for one in planned.findings if one.severity == "note"]
 
 
 def new_tasks(before, after):
@@ -186,8 +195,8 @@ def test_a_catalogue_joins_by_id_and_never_replaces_a_measurement(plan, study):
         "log_mstar_msun": [10, 11],
         "catalog_mag": [15, 16],
     }
-    assert "18 images have no row" in planned.notes[-1]
-    assert "1 rows have no image" in planned.notes[-1]
+    assert "18 images have no row" in notes(planned)[-1]
+    assert "1 rows have no image" in notes(planned)[-1]
 
 
 def test_repeated_ids_and_positions_are_rejected(plan, study, tmp_path):
@@ -206,7 +215,8 @@ def test_views_of_one_galaxy_share_a_split(plan, study, tmp_path):
     study["observed"][0]["id_pattern"] = r"(?P<galaxy>\d+)(b?)"
     planned = plan(study)
     for task in planned.tasks["prepare-observed"]:
-        assert (planned.files(task).groupby(["galaxy_id", "split"]).size() == 2).all()
+        views = Counter((one.galaxy_id, one.split) for one in planned.records(task, Cutout))
+        assert set(views.values()) == {2}
 
 
 @pytest.mark.parametrize(
@@ -229,7 +239,7 @@ def test_a_psf_template_must_fit_some_image_and_the_rest_are_counted(plan, study
     with pytest.raises(InputError, match="No image has its `psf` file"):
         plan(study)
     write_fits(tmp_path / "psfs/3.fits", PSF)
-    assert "19 images have no PSF file" in plan(study).notes[0]
+    assert "19 images have no PSF file" in notes(plan(study))[0]
 
 
 def test_a_dataset_that_loses_too_many_by_name_stops_the_run_at_once(plan, study):
@@ -238,17 +248,10 @@ def test_a_dataset_that_loses_too_many_by_name_stops_the_run_at_once(plan, study
         plan(study)
 
 
-def test_evaluating_needs_the_same_method_version_and_its_own_folder(plan, study, tmp_path):
-    method = plan(study).method.model_dump(mode="json")
-    for folder, version, message in (
-        ("other", method["version"] + 1, "method version"),
-        ("out", method["version"], "another --out"),
-    ):
-        writer = FolderWriter(f"{tmp_path}/{folder}/reference", "key")
-        writer.write_json("method", method | {"version": version})
-        writer.finish()
-        with pytest.raises(InputError, match=message):
-            plan(study, reference=writer.url)
+def test_evaluating_needs_its_own_folder(plan, study, tmp_path):
+    shutil.copytree(STORED, tmp_path / "out/reference")
+    with pytest.raises(InputError, match="another --out"):
+        plan(study, reference=STORED)
 
 
 @pytest.mark.parametrize(
@@ -260,13 +263,10 @@ def test_evaluating_needs_the_same_method_version_and_its_own_folder(plan, study
         ({"stamp_px": 128}, "stamp_px"),
     ],
 )
-def test_a_reference_of_another_survey_is_refused(plan, study, tmp_path, survey, key):
-    writer = FolderWriter(f"{tmp_path}/reference", "key")
-    writer.write_json("method", plan(study).method.model_dump(mode="json"))
-    writer.finish()
-    assert plan(study | {"survey": "sdss"}, reference=writer.url).tasks["prepare-simulations"]
+def test_a_reference_of_another_survey_is_refused(plan, study, survey, key):
+    assert plan(study | {"survey": "sdss"}, reference=STORED).tasks["prepare-simulations"]
     with pytest.raises(InputError, match=f"The study's {key} is"):
-        plan(study | {"survey": survey}, reference=writer.url)
+        plan(study | {"survey": survey}, reference=STORED)
 
 
 def test_images_outside_the_cuts_are_counted_and_are_no_rejects(plan, study):
@@ -275,8 +275,8 @@ def test_images_outside_the_cuts_are_counted_and_are_no_rejects(plan, study):
     assert planned.catalog("mine")["id"].tolist() == ["2"]
     assert planned.inputs["mine"]["files"] == 1
     assert planned.selection_rejects("mine").empty
-    assert "1 images are left out" in planned.notes[-2]
-    assert "18 images have no row" in planned.notes[-1]
+    assert "1 images are left out" in notes(planned)[-2]
+    assert "18 images have no row" in notes(planned)[-1]
 
 
 def test_views_join_by_their_subhalo_but_only_within_one_snapshot(plan, study, tmp_path):

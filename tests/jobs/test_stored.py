@@ -6,11 +6,14 @@ remake one.
 
 import json
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
-from llrcore.io.manifest import FORMAT_VERSION
+from llrcore.errors import InputError
+from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter
+from llrcore.observe.recipes import METHOD_VERSION, RECIPES
 from llrjobs.api import Reference
 from llrjobs.pipeline.execute import execute
 from llrjobs.pipeline.steps.select import select
@@ -19,12 +22,24 @@ from support import REPOSITORY, llr
 FIXTURES = [REPOSITORY / f"tests/fixtures/version-{number}" for number in range(1, FORMAT_VERSION + 1)]
 
 
-@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
-def test_a_stored_reference_opens_whole_and_scores_as_it_did(fixture, tmp_path):
-    plan = select(str(fixture / "study.yaml"), out=str(tmp_path), reference=str(fixture / "reference"))
+def evaluated(fixture, out):
+    plan = select(str(fixture / "study.yaml"), out=str(out), reference=str(fixture / "reference"))
     for step in ("prepare-simulations", "score", "compare"):
         for index in range(len(plan.tasks[step])):
             execute(plan, step, index, lambda amount: None)
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+def test_a_stored_reference_scores_as_it_did_whatever_the_defaults_have_become(
+    fixture, tmp_path, monkeypatch
+):
+    later = replace(
+        RECIPES["default"], rotations=3, conditions="sky", regridding="area", likelihood="gaussian"
+    )
+    monkeypatch.setitem(RECIPES, "default", later)
+    for module in ("llrcore.reference", "llrjobs.pipeline.planner"):
+        monkeypatch.setattr(f"{module}.METHOD_VERSION", METHOD_VERSION + 1)
+    evaluated(fixture, tmp_path)
     expected = pd.read_csv(fixture / "scores.csv", dtype={"id": str})
     scores = pd.read_parquet(tmp_path / "tables/scores.parquet")[expected.columns]
     # Another processor's rounding moves a score by about 0.001; another sky patch moves it by several nats.
@@ -45,3 +60,18 @@ def test_a_reference_of_a_newer_version_is_refused(tmp_path):
     newer.write_text(json.dumps(json.loads(newer.read_text()) | {"format_version": FORMAT_VERSION + 1}))
     arguments = (FIXTURES[-1] / "study.yaml", "--reference", newer.parent, "--out", tmp_path / "out")
     assert "Upgrade galaxy-llr" in llr("evaluate", *arguments, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda method: method | {"version": METHOD_VERSION + 1}, "Upgrade galaxy-llr"),
+        (lambda method: method | {"recipe": method["recipe"] | {"masks": "fill"}}, "recipe masks"),
+    ],
+)
+def test_a_method_that_this_release_cannot_follow_is_refused(tmp_path, change, message):
+    writer = FolderWriter(str(tmp_path), "key")
+    writer.write_json("method", change(Folder(str(FIXTURES[-1] / "reference")).read_json("method")))
+    writer.finish()
+    with pytest.raises(InputError, match=message):
+        Reference(tmp_path)

@@ -10,12 +10,13 @@ from scipy import special, stats
 
 from benchmarks.networks.plain import PlainPixelCNN
 from llrcore.errors import InputError
+from llrcore.model.inference import log_likelihood_maps
 from llrcore.model.layers import CausalConv
 from llrcore.model.likelihood import Gaussian, Mixture
-from llrcore.model.maps import RING_RADII_PX, ring_means, totals
+from llrcore.model.maps import RING_RADII_PX, Maps, ring_means
 from llrcore.model.network import PixelCNN
-from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import NetworkSpec, network_spec
+from llrcore.shards import statistics_of
 
 SKY = 0.003
 
@@ -151,20 +152,20 @@ def test_the_network_equals_one_of_stock_layers_that_pad_and_crop(likelihood, mo
     ],
 )
 def test_a_saved_network_that_is_code_or_absurd_is_refused(spec, weights, cause):
-    buffer, fine = io.BytesIO(), asdict(network_spec("default", "small", sky_rms=SKY))
+    buffer, fine = io.BytesIO(), asdict(network_spec("mixture", "small", sky_rms=SKY))
     np.savez(buffer, spec=json.dumps(fine | spec), weights=weights)
     with pytest.raises(InputError, match=cause):
         PixelCNN.from_bytes(buffer.getvalue())
 
 
 def test_the_full_network_has_the_papers_size():
-    assert PixelCNN(network_spec("paper", "full", sky_rms=SKY)).count_params() == pytest.approx(
+    assert PixelCNN(network_spec("gaussian", "full", sky_rms=SKY)).count_params() == pytest.approx(
         5.4e6, rel=0.01
     )
 
 
 def test_the_likelihood_is_float32_under_mixed_precision():
-    spec = NetworkSpec(filters=4, blocks=1, dropout=0, likelihood="mixture", sky_rms=SKY)
+    spec = NetworkSpec(filters=4, blocks=1, dropout=0, likelihood="mixture", sky_rms=SKY, lean=False)
     exact = PixelCNN(spec)
     maps = exact(galaxies(2), hidden_dtype="bfloat16")
     assert keras.backend.standardize_dtype(maps.dtype) == "float32"
@@ -172,9 +173,11 @@ def test_the_likelihood_is_float32_under_mixed_precision():
 
 
 def test_maps_sum_to_scores_and_average_into_rings():
-    observed, sersic, footprint = np.full((1, 32, 32), 3.0), np.full((1, 32, 32), 2.5), np.zeros((1, 32, 32))
-    footprint[0, :8] = 1
-    expected = {"llr": 512, "logp_observed": 3072, "logp_sersic": 2560, "llr_outside": 384}
-    assert totals(observed, sersic, footprint) == expected
+    maps = Maps(np.zeros((1, 32, 32)), np.full((1, 32, 32), 3.0), np.full((1, 32, 32), 2.5))
+    assert [statistics_of(maps)[name] for name in ("llr", "logp_observed", "logp_sersic")] == [
+        512,
+        3072,
+        2560,
+    ]
     radius = np.hypot(*(np.indices((32, 32)) - 15.5))
     np.testing.assert_allclose(ring_means(radius[None])[0], RING_RADII_PX, atol=0.2)

@@ -11,13 +11,15 @@ import pytest
 
 from llrcore.errors import InputError
 from llrcore.model.devices import Devices
+from llrcore.model.inference import log_likelihood_maps
 from llrcore.model.network import PixelCNN
-from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import NetworkSpec, TrainingSchedule
 from llrcore.model.training import Training, orient
 
-SPEC = NetworkSpec(filters=2, blocks=1, dropout=0.3, likelihood="mixture", sky_rms=0.003)
-SCHEDULE = TrainingSchedule(steps=60, batch_size=4, learning_rate=0.03, warmup_fraction=0.1, round_steps=20)
+SPEC = NetworkSpec(filters=2, blocks=1, dropout=0.3, likelihood="mixture", sky_rms=0.003, lean=False)
+SCHEDULE = TrainingSchedule(
+    steps=60, batch_size=4, learning_rate=0.03, warmup_fraction=0.1, round_steps=20, optimizer="adam"
+)
 NOISE = np.random.default_rng(0).normal(0, 0.005, (50, 2, 32, 32)).astype("float32")
 
 

@@ -11,8 +11,8 @@ def main(mode, size):
         sys.modules.update(dict.fromkeys(["tensorflow", "astropy", "galsim", "sep", "pandas", "pydantic"]))
     from llrcore.mock import toy_galaxy
     from llrcore.model.devices import Devices, claim_devices
+    from llrcore.model.inference import log_likelihood_maps
     from llrcore.model.network import PixelCNN
-    from llrcore.model.scoring import log_likelihood_maps
     from llrcore.model.spec import NetworkSpec, TrainingSchedule
     from llrcore.model.training import Training
 

@@ -5,19 +5,16 @@ import pytest
 from astropy.io import fits
 
 import archive_images as archive
-from builders import SKY_RMS_NMGY, blob, conditions, sky_library
-from llrcore.imaging.pixels import PixelRecipe
-from llrcore.model.maps import totals
+from builders import SKY_RMS_NMGY, blob, conditions, read_simulated, sky_library, stages
+from llrcore.imaging.pixels import PixelTransform
+from llrcore.model.inference import log_likelihood_maps
 from llrcore.model.network import PixelCNN
-from llrcore.model.scoring import log_likelihood_maps
 from llrcore.model.spec import network_spec
-from llrcore.observe.prepare import Preparation
-from llrcore.observe.simulated import simulated_samples
-from llrcore.simulations import read_simulated
+from llrcore.observe.prepare import prepare_simulated
 from llrcore.surveys.settings import DeclaredMock, Survey
 
 SCALE_ARCSEC, NMGY_PER_COUNT, ZERO_POINT_MAG = 0.396, 0.01, 27.5
-RECIPE = PixelRecipe("default", 5.0)
+TRANSFORM = PixelTransform(5.0)
 
 # Whole counts below 256, which every data type holds exactly.
 _LIGHT = blob(96, 5) + 0.03 * np.roll(blob(96, 1.5), (6, -9), (0, 1))
@@ -96,13 +93,13 @@ def read_all(folder, kind, encodings):
 @pytest.fixture(scope="module")
 def preparation(tmp_path_factory):
     sky = sky_library(tmp_path_factory.mktemp("sky"), {"a": SKY_RMS_NMGY})
-    return Preparation(survey=Survey(), recipe=RECIPE, sky=sky, seed=0)
+    return stages(sky)
 
 
 @pytest.fixture(scope="module")
 def llr_of():
     """The LLR under one small network with two sets of random weights."""
-    network = PixelCNN(network_spec("default", "small", sky_rms=RECIPE.sky_rms(SKY_RMS_NMGY)))
+    network = PixelCNN(network_spec("mixture", "small", sky_rms=TRANSFORM.sky_rms(SKY_RMS_NMGY)))
     rng, start = np.random.default_rng(0), network.get_weights()
     pair = [[weights + rng.normal(0, 0.05, weights.shape) for weights in start] for _ in range(2)]
 
@@ -111,7 +108,7 @@ def llr_of():
         for weights in pair:
             network.set_weights(weights)
             maps.append(log_likelihood_maps(network, pixels))
-        return totals(*maps, np.ones_like(pixels))["llr"]
+        return np.subtract(*maps, dtype="float64").sum(axis=(1, 2))
 
     return score
 
@@ -128,7 +125,7 @@ def test_every_encoding_gives_the_same_magnitude_and_a_lossless_one_the_same_llr
     first = next(iter(exact.values()))
     brighter = type(first)(**vars(first) | {"image": first.image * 1.01})
     samples = [
-        simulated_samples(preparation, "galaxy", one, [conditions()])[0]
+        prepare_simulated("galaxy", one, [conditions()], *preparation)[0]
         for one in (*exact.values(), brighter)
     ]
     *llrs, other = llr_of(np.stack([sample.pixels[0] for sample in samples]))

@@ -9,7 +9,7 @@ from llrcore.imaging.sersic import Sersic
 from llrcore.mock import toy_galaxy
 from llrcore.observe import controls
 from llrcore.observe.telescope import add_noise, through_telescope
-from llrcore.simulations import Mock
+from llrcore.simulations.noise_free import Mock
 
 
 def test_shot_noise_variance_is_counts_over_gain():

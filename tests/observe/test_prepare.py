@@ -1,13 +1,25 @@
 import numpy as np
 import pytest
 
-from builders import ELECTRONS_PER_NMGY, PSF, SKY_RMS_NMGY, blob, conditions, moments, noisy, sky_library
+from builders import (
+    ELECTRONS_PER_NMGY,
+    PSF,
+    SKY_RMS_NMGY,
+    blob,
+    conditions,
+    moments,
+    noisy,
+    sky_library,
+    stages,
+)
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.pixels import PixelRecipe
 from llrcore.imaging.sersic import Renderer, Sersic
-from llrcore.observe.prepare import Preparation
-from llrcore.simulations import Mock
+from llrcore.observe.measure import measure_parent
+from llrcore.observe.prepare import prepare_controls, prepare_pair, prepare_simulated
+from llrcore.observe.recipes import FORMAT_1, METHOD_VERSION, RECIPES
+from llrcore.simulations.noise_free import Mock
 from llrcore.surveys.observations import Observation
+from llrcore.surveys.reading import GalaxyImage
 from llrcore.surveys.settings import Survey
 
 TRUTH = Sersic(flux_nmgy=400, re_px=7, n=2.5, axis_ratio=0.5, angle_rad=1, x_px=1.3, y_px=-0.6)
@@ -50,28 +62,29 @@ def sky(tmp_path_factory):
 
 
 def preparation(sky, recipe="default", **options):
-    return Preparation(
-        survey=Survey(), recipe=PixelRecipe(recipe, Survey().softening_nmgy), sky=sky, seed=0, **options
-    )
+    return stages(sky, FORMAT_1[recipe], Survey().softening_nmgy, **options)
 
 
-def measured(prepare, number=0, **options):
+def measured(prepare, number=0, catalog=None):
     image = noisy(Renderer(PSF, (110, 110)).draw(TRUTH), np.random.default_rng(number)) + 5.8
-    observation = Observation(image=image, electrons_per_nmgy=ELECTRONS_PER_NMGY)
-    return prepare.measure(str(number), observation, PSF, held_out=True, **options)
+    galaxy = GalaxyImage(Observation(image=image, electrons_per_nmgy=ELECTRONS_PER_NMGY), PSF, catalog)
+    return measure_parent(str(number), galaxy, prepare[1].transform, 0.396)
+
+
+def pair(prepare, number=0, **options):
+    return prepare_pair(measured(prepare, number, **options), *prepare, held_out=True)
 
 
 def test_the_twin_of_a_sersic_galaxy_differs_from_it_by_noise_alone(sky):
     prepare = preparation(sky)
-    galaxies = [measured(prepare, number) for number in range(30)]
-    parents, twins = (
-        np.array([make(one).pixels[0] for one in galaxies]) for make in (prepare.observed, prepare.twin)
-    )
+    parents, twins = np.array(
+        [[one.pixels[0] for one in pair(prepare, number)] for number in range(30)]
+    ).swapaxes(0, 1)
     error = np.sqrt((parents.var(axis=0) + twins.var(axis=0)) / 30)
     assert np.mean(((parents - twins).mean(axis=0) / error) ** 2) < 1.25
     # The library's noise is 0.04; the twins have their parents' 0.03, and their shot noise.
     assert twins[:, :3].std(axis=0, ddof=1).mean() == pytest.approx(
-        prepare.recipe.sky_rms(SKY_RMS_NMGY), rel=0.04
+        prepare[1].transform.sky_rms(SKY_RMS_NMGY), rel=0.04
     )
     assert twins.std(axis=0)[14:18, 14:18].mean() == pytest.approx(
         parents.std(axis=0)[14:18, 14:18].mean(), rel=0.2
@@ -80,7 +93,7 @@ def test_the_twin_of_a_sersic_galaxy_differs_from_it_by_noise_alone(sky):
 
 def test_a_twin_can_follow_catalogue_values(sky):
     prepare = preparation(sky)
-    twin = prepare.twin(measured(prepare, catalog=CATALOG))
+    twin = pair(prepare, catalog=CATALOG)[1]
     assert twin.measured == pytest.approx({name: CATALOG[name] for name in twin.measured}, rel=0.02)
     with pytest.raises(UnusableImageError, match="re_arcsec is nan"):
         measured(prepare, catalog=CATALOG | {"re_arcsec": np.nan})
@@ -89,8 +102,8 @@ def test_a_twin_can_follow_catalogue_values(sky):
 def test_a_simulated_galaxy_borrows_its_conditions(sky):
     mock = Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
     donors = [conditions(offset_px=(3.0, -1.0), sky_rms_nmgy=0.025)]
-    sample, again, repeat = (
-        preparation(sky).simulated("7", mock, donors, repeat=flag) for flag in (False, False, True)
+    (sample, repeat), (again,) = (
+        prepare_simulated("7", mock, donors, *preparation(sky), repeat=flag) for flag in (True, False)
     )
     np.testing.assert_array_equal(sample.pixels, again.pixels)
     assert not np.array_equal(sample.pixels, repeat.pixels)
@@ -104,23 +117,26 @@ def test_a_simulated_galaxy_is_not_lost_to_one_unlucky_draw(sky):
     mock = Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
     hidden = conditions(offset_px=(20.0, 0.0))
     for number in range(12):
-        assert (
-            preparation(sky).simulated(str(number), mock, [hidden, *[conditions()] * 3]).measured["mag"] < 17
-        )
+        (image,) = prepare_simulated(str(number), mock, [hidden, *[conditions()] * 3], *preparation(sky))
+        assert image.measured["mag"] < 17
     with pytest.raises(UnusableImageError):
-        preparation(sky).simulated("0", mock, [hidden])
+        prepare_simulated("0", mock, [hidden], *preparation(sky))
 
 
 def snapshot(prepare):
     """Project every kind of image on a fixed pattern, so that each pixel's sky and noise counts."""
     galaxy, mock = measured(prepare), Mock(image=blob(101, 5) * 300, pixel_scale_arcsec=0.2)
     images = {
-        "observed": prepare.observed(galaxy),
-        "repeat": prepare.repeat(galaxy),
-        "twin": prepare.twin(galaxy),
-        "simulated": prepare.simulated("7", mock, [conditions()]),
-        "simulated again": prepare.simulated("7", mock, [conditions()], repeat=True),
-        **prepare.controls(galaxy),
+        **dict(zip(("observed", "twin"), pair(prepare), strict=True)),
+        "repeat": prepare[1].turned(galaxy.id, galaxy.stamp.image),
+        **dict(
+            zip(
+                ("simulated", "simulated again"),
+                prepare_simulated("7", mock, [conditions()], *prepare, repeat=True),
+                strict=True,
+            )
+        ),
+        **prepare_controls(galaxy, *prepare),
     }
     pattern = np.sin(np.arange(32 * 32) ** 2).reshape(32, 32)
     return {name: float((image.pixels * pattern).sum()) for name, image in images.items()}
@@ -132,16 +148,19 @@ def test_regression_the_released_recipes_give_the_released_pixels(sky, recipe):
     assert snapshot(preparation(sky, recipe)) == pytest.approx(RELEASED[recipe], abs=5e-5)
 
 
+def test_the_method_version_belongs_to_these_recipes():
+    """Tasks are keyed by the version, so a change to RECIPES must raise it."""
+    assert (METHOD_VERSION, RECIPES) == (2, FORMAT_1)
+
+
 def test_the_papers_recipe_takes_the_psf_and_noise_of_the_sky(sky):
-    default, paper = (
-        prepare.twin(measured(prepare)) for prepare in (preparation(sky), preparation(sky, "paper"))
-    )
+    default, paper = (pair(prepare)[1] for prepare in (preparation(sky), preparation(sky, "paper")))
     assert paper.pixels.shape == (10, 32, 32)
     assert paper.pixels.max() < 0.7 * default.pixels.max()
 
 
 def test_the_second_opinion_measures_the_same_images(sky):
     prepare = preparation(sky, morphology=True)
-    values = prepare.observed(measured(prepare)).measured
+    values = pair(prepare)[0].measured
     assert 2.8 < values["concentration"] < 4
     assert abs(values["asymmetry"]) < 0.1

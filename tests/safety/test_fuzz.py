@@ -18,7 +18,8 @@ from llrcore.catalogs.settings import Column
 from llrcore.checks.describe import describe
 from llrcore.errors import InputError
 from llrcore.io.tables.cells import as_ids
-from llrcore.simulations import Mock, read_simulated
+from llrcore.simulations import read_simulated
+from llrcore.simulations.noise_free import Mock
 from llrcore.surveys.fields import fields_by_position
 from llrcore.surveys.identifiers import image_ids
 from llrcore.surveys.sdss import FIELD_SHAPE

@@ -8,8 +8,8 @@ import pytest
 
 from builders import PSF, write_fits
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.io.manifest import Folder, FolderWriter
-from llrcore.report.provenance import read_provenance
+from llrcore.io.manifest import FolderWriter
+from llrcore.reference import SavedReference
 from llrcore.surveys.psf import read_psf
 from llrcore.surveys.settings import DeclaredObservation, Survey
 
@@ -73,7 +73,9 @@ def test_an_id_cannot_name_a_psf_outside_its_folder(tmp_path):
 )
 def test_a_reference_with_a_senseless_provenance_is_refused(tiny_run, tmp_path, change, message):
     writer = FolderWriter(str(tmp_path), "key")
-    writer.write_json("provenance", change(read_provenance(Folder(f"{tiny_run}/reference"))))
+    reference = SavedReference.at(f"{tiny_run}/reference")
+    writer.copy(reference.folder, names=["method.json"])
+    writer.write_json("provenance", change(reference.provenance()))
     writer.finish()
     with pytest.raises(InputError, match=message):
-        read_provenance(Folder(str(tmp_path)))
+        SavedReference.at(str(tmp_path)).provenance()

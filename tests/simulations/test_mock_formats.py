@@ -6,10 +6,9 @@ from astropy.io import fits
 from pydantic import ValidationError
 
 import archive_images as archive
-from builders import PSF, blob, noisy, write_fits
+from builders import PSF, blob, noisy, read_simulated, write_fits
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.io.fits.files import open_fits
-from llrcore.simulations import read_simulated
 from llrcore.simulations.describe import describe_mock
 from llrcore.surveys.settings import DeclaredMock, Survey
 

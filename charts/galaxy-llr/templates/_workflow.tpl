@@ -55,6 +55,7 @@ volumes:
       - {name: reference, default: ""}
       - {name: data-root, default: ""}
       - {name: replace-reference, default: "false"}
+      - {name: check, default: "true"}
       - {name: pods, default: {{ int .Values.workflow.podsPerStep | quote }}}
   dag:
     tasks:
@@ -62,7 +63,7 @@ volumes:
         template: select
         arguments:
           parameters:
-            {{- range list "study" "out" "reference" "data-root" "replace-reference" "pods" }}
+            {{- range list "study" "out" "reference" "data-root" "replace-reference" "check" "pods" }}
             - {name: {{ . }}, value: {{ printf `{{inputs.parameters.%s}}` . | quote }}}
             {{- end }}
       {{- range $graph }}
@@ -109,9 +110,9 @@ volumes:
             - {name: task, value: {{ quote `{{item}}` }}}
 - name: select
   inputs:
-    parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: pods}]
+    parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: check}, {name: pods}]
   {{- include "llr.pod" (dict "root" . "outputs" $outputs
-    "env" (dict "LLR_REPLACE_REFERENCE" `{{inputs.parameters.replace-reference}}`)
+    "env" (dict "LLR_REPLACE_REFERENCE" `{{inputs.parameters.replace-reference}}` "LLR_CHECK" `{{inputs.parameters.check}}`)
     "args" (list "step" "select" `{{inputs.parameters.study}}` `--out={{inputs.parameters.out}}`
       `--reference={{inputs.parameters.reference}}` `--data-root={{inputs.parameters.data-root}}`
       `--pods={{inputs.parameters.pods}}`)) | nindent 2 }}

@@ -17,6 +17,7 @@ spec:
       - {name: out, description: "Where the results go, without a final slash."}
       - {name: data-root, value: "", description: "Where relative paths start, if not in the study's folder."}
       - {name: fetch, value: "false", description: Begin by downloading what the study's fetch block names.}
+      - {name: check, value: "true", description: Refuse a study in which llr check finds an error.}
       {{- if eq $kind "study" }}
       - {name: replace-reference, value: "false", description: Replace a different reference under out.}
       {{- else }}
@@ -36,7 +37,7 @@ spec:
             template: pipeline
             arguments:
               parameters:
-                {{- range list "study" "out" "data-root" $own }}
+                {{- range list "study" "out" "data-root" "check" $own }}
                 - {name: {{ . }}, value: {{ printf `{{workflow.parameters.%s}}` . | quote }}}
                 {{- end }}
     - name: fetch

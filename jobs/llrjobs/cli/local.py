@@ -54,14 +54,15 @@ def check_study(
     workers: Workers = None,
 ) -> None:
     """Read a sample of a study's inputs, and say what they hold and what is wrong. Writes nothing."""
-    from llrjobs.pipeline.check import check
-    from llrjobs.pipeline.check.printing import lines
+    from llrcore.findings import require_none_blocking
+    from llrjobs.cli.check import lines
+    from llrjobs.pipeline.check.examination import Examination
     from llrjobs.study.settings import load_study
 
-    findings, judgement = check(load_study(study, data_root=data_root), reference=reference)
-    console().print("\n".join(lines(findings, judgement, workers or default_workers())).strip())
-    if judgement.errors:
-        raise InputError("\n".join(judgement.errors))
+    examination = Examination(load_study(study, data_root=data_root), reference)
+    inputs, findings = examination.look()
+    console().print("\n".join(lines(examination, inputs, findings, workers or default_workers())).strip())
+    require_none_blocking(findings)
 
 
 @app.command()
@@ -77,9 +78,10 @@ def run(
     """Run a whole study on this machine. Running it again resumes."""
     from llrjobs.pipeline.steps.select import select
 
-    if check:
-        _preflight(study, data_root, None)
-    _run(lambda: select(study, out=out, data_root=data_root, replace_reference=replace_reference), workers)
+    _run(
+        lambda: select(study, out=out, data_root=data_root, replace_reference=replace_reference, check=check),
+        workers,
+    )
 
 
 @app.command()
@@ -95,9 +97,7 @@ def evaluate(
     """Score a study's simulations against a saved reference, training nothing."""
     from llrjobs.pipeline.steps.select import select
 
-    if check:
-        _preflight(study, data_root, reference)
-    _run(lambda: select(study, out=out, reference=reference, data_root=data_root), workers)
+    _run(lambda: select(study, out=out, reference=reference, data_root=data_root, check=check), workers)
 
 
 @app.command()
@@ -113,7 +113,7 @@ def demo(
 ) -> None:
     """Make a toy universe of known truth, and run it."""
     study = write_toy(out, seed, observed, simulated, workers, steps)
-    run(study, out, workers, None, replace_reference, check=False)
+    run(study, out, workers, None, replace_reference)
 
 
 @app.command()
@@ -202,22 +202,14 @@ def write_toy(
     )
 
 
-def _preflight(study: str, data_root: str | None, reference: str | None) -> None:
-    from llrjobs.pipeline.check import preflight
-    from llrjobs.study.settings import load_study
-    from llrjobs.telemetry.logs import log
-
-    preflight(load_study(study, data_root=data_root), reference=reference, say=log.warning)
-
-
 def _run(planned: Callable[[], "Plan"], workers: int | None) -> None:
     from llrjobs.cli.summary import print_summary
     from llrjobs.runners.local import run_mending
     from llrjobs.telemetry.metrics import run_finished
 
     plan, log = planned(), console(stderr=True)
-    for note in plan.notes:
-        log.print(note)
+    for finding in plan.findings:
+        log.print(finding.message)
     try:
         run_mending(plan, planned, workers=workers or default_workers(), console=log)
     except Exception:

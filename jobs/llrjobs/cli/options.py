@@ -20,7 +20,9 @@ DataRoot = Annotated[
 Replace = Annotated[
     bool, typer.Option("--replace-reference", help="Replace a different reference under --out.")
 ]
-Check = Annotated[bool, typer.Option(help="First refuse a study in which `llr check` finds an error.")]
+Check = Annotated[
+    bool, typer.Option(help="Refuse a study in which `llr check` finds an error, or else only warn.")
+]
 Reference = Annotated[str, typer.Option(metavar="URL", help="The reference folder of a finished run.")]
 Prefix = Annotated[str, typer.Argument(help="Folder or bucket prefix that holds a folder for each release.")]
 Outputs = Annotated[

@@ -24,15 +24,13 @@ PODS = 256
 
 @app.command("fetch")
 def fetch_step(study: StudyFile, reference: Evaluation = None, data_root: DataRoot = None) -> None:
-    """Download the study's files and check them, before `select`."""
+    """Download the study's files, before `select`."""
     from llrjobs.fetch.run import fetch
-    from llrjobs.pipeline.check import preflight
     from llrjobs.study.settings import load_study
 
     loaded, lines = load_study(study, data_root=data_root), console()
     lines.quiet = structured()
     fetch(loaded, only_simulations=bool(reference), console=lines)
-    preflight(loaded, reference=reference or None, say=log.warning)
 
 
 @app.command(SELECT)
@@ -44,6 +42,7 @@ def select_step(
     replace_reference: Annotated[
         bool, typer.Option("--replace-reference", envvar="LLR_REPLACE_REFERENCE", help="As for `llr run`.")
     ] = False,
+    check: Annotated[bool, typer.Option(envvar="LLR_CHECK", help="As for `llr run`.")] = True,
     outputs: Outputs = None,
     pods: Pods = PODS,
 ) -> None:
@@ -57,9 +56,10 @@ def select_step(
         reference=reference or None,
         data_root=data_root,
         replace_reference=replace_reference,
+        check=check,
     )
-    for note in plan.notes:
-        event(note)
+    for one in plan.findings:
+        (event if one.severity == "note" else log.warning)(one.message)
     if outputs:
         write_outputs(outputs, plan_outputs(plan, pods=pods))
     print(json.dumps({"plan": plan.url, "tasks": {step: len(tasks) for step, tasks in plan.tasks.items()}}))

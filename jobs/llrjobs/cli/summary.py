@@ -6,11 +6,12 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from llrcore.columns import TWINS
+from llrcore.findings import FINDINGS, findings_in
 from llrcore.io.manifest import Folder
 
 
 def print_summary(out: str, console: Console) -> None:
-    """Print each dataset's Δ⟨LLR⟩ and verdict, any failed gate, and where the results are."""
+    """Print each dataset's Δ⟨LLR⟩ and verdict, the findings, and where the results are."""
     tables = Folder(f"{out}/tables")
     table = Table(
         Column("dataset", overflow="fold"), "n", "raw Δ⟨LLR⟩", "matched Δ⟨LLR⟩", "verdict", box=None
@@ -34,6 +35,12 @@ def print_summary(out: str, console: Console) -> None:
             console.print(
                 f"Failed control {gate.control}: {gate.value:.3g}, with a limit of {gate.limit:.3g}."
             )
+    findings = findings_in(FINDINGS.read(tables))
+    for one in findings:
+        if one.severity != "note":
+            console.print(f"{one.severity.capitalize()}: {one.message}")
+    if notes := sum(one.severity == "note" for one in findings):
+        console.print(f"Notes: {notes}, in {out}/tables/findings.csv")
     if "rejects.parquet" in tables.files and (count := len(tables.read_table("rejects"))):
         console.print(f"{count} files were not used: {out}/tables/rejects.csv")
     console.print(f"Report: {out}/report.html")

@@ -1,6 +1,5 @@
 """Running one task of a plan: the same code in a local worker and behind ``llr step``."""
 
-import os
 import time
 from contextlib import suppress
 from importlib import import_module
@@ -12,7 +11,7 @@ from llrcore.io.manifest import MANIFEST
 from llrjobs.pipeline.graph import STEPS
 from llrjobs.pipeline.plan import Plan
 from llrjobs.pipeline.steps import Advance
-from llrjobs.runners.workers import load_tensorflow
+from llrjobs.pipeline.tensorflow_setup import check_promised_gpus, load_tensorflow
 from llrjobs.telemetry.logs import event, without_secrets
 from llrjobs.telemetry.metrics import task_finished
 
@@ -33,7 +32,7 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
     if STEPS[step].networks:
         load_tensorflow(whole_node=plan.takes_whole_node(step))
     if plan.takes_whole_node(step):
-        _check_promised_gpus()
+        check_promised_gpus()
     writer = task.writer()
     try:
         import_module(f"llrjobs.pipeline.steps.{step.replace('-', '_')}").run(plan, task, writer, advance)
@@ -47,7 +46,7 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
         raise
     seconds = time.monotonic() - started
     event("Task finished", **where, seconds=round(seconds, 1))
-    task_finished(plan, step, index, seconds)
+    task_finished(plan.out, step, index, seconds=seconds, images=task.work if task.dataset else 0)
 
 
 def failure_url(plan: Plan) -> str:
@@ -58,15 +57,3 @@ def _mark_unfinished(plan: Plan, damaged_url: str) -> None:
     for task in chain.from_iterable(plan.tasks.values()):
         if not task.out and damaged_url.startswith(f"{task.folder}/"):
             urls.remove(f"{task.folder}/{MANIFEST}")
-
-
-def _check_promised_gpus() -> None:
-    """Stop a pod that holds ``LLR_GPUS`` cards but would spend days on its CPU."""
-    import tensorflow as tf
-
-    promised, found = int(os.environ.get("LLR_GPUS") or 0), len(tf.config.list_physical_devices("GPU"))
-    if found < promised:
-        raise LlrError(
-            f"This pod was promised {promised} GPU(s), but TensorFlow finds {found}. Check that its image is "
-            "the cuda one and that the node's NVIDIA driver works, or set the chart's gpu.count to 0."
-        )

@@ -1,94 +1,35 @@
 """The plan: every task of one run, with the key of its inputs and the folder of its results."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import TypeVar
 
 import pandas as pd
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel
 
 from llrcore.columns import OBSERVED
 from llrcore.errors import DamagedFileError, InputError
-from llrcore.imaging.pixels import PixelRecipe
+from llrcore.findings import Finding
+from llrcore.io import urls
 from llrcore.io.manifest import MANIFEST, Folder, FolderWriter, digest
 from llrcore.io.outputs import OutputWriter
-from llrcore.model.spec import Recipe, Size, TrainingSchedule
-from llrcore.observe.sky import SkyLibrary
+from llrcore.reference import CATALOG, Method, Part, Reference, SavedReference, network_name
+from llrcore.rejects import REJECTS
+from llrcore.scoring import checksums
 from llrcore.settings import Settings
-from llrcore.surveys.settings import Survey
+from llrcore.shards import StoredScores
 from llrjobs.pipeline.graph import STEPS
+from llrjobs.pipeline.inputs.records import Record, decoded
 from llrjobs.study.settings import Study
 from llrjobs.telemetry.logs import log
 
-NETWORKS = ("observed", "sersic")
 REPORT_MANIFEST = "figures/manifest.json"
-
-METHOD_VERSION = 2
-"""Raised by any change to the code that changes the prepared pixels or the scores of a saved network."""
-
-
-def open_reference(url: str) -> Folder:
-    """Open a saved reference, and refuse any other folder."""
-    reference = Folder.find(url)
-    if reference is None or "method.json" not in reference.files:
-        raise InputError(f"{url} is not a reference. Give the `reference` folder of a finished `llr run`.")
-    return reference
+_Record = TypeVar("_Record", bound=Record)
 
 
 def holds_table(out: str, name: str) -> bool:
     """Say whether a run has written a table under ``out``."""
     return f"{name}.parquet" in OutputWriter(f"{out}/tables", "", out=out).earlier_names()
-
-
-class Method(Settings):
-    """How a reference treats images and trained its networks. Scoring against it follows the same.
-
-    ``softening_nmgy`` is the survey's, or else what its measured noise gave. ``pixels_key`` identifies its
-    sky library and observed images, and ``networks_key`` its networks.
-    """
-
-    version: int
-    recipe: Recipe
-    size: Size
-    survey: Survey
-    softening_nmgy: float = Field(gt=0, allow_inf_nan=False)
-    seed: int
-    training_seeds: tuple[int, ...] = Field(min_length=1, max_length=100)
-    schedule: TrainingSchedule
-    second_opinion: bool
-    pixels_key: str
-    networks_key: str
-
-    @property
-    def pixel_recipe(self) -> PixelRecipe:
-        return PixelRecipe(self.recipe, self.softening_nmgy, self.survey.stamp_px)
-
-    def require_agreement(self, study: Study) -> None:
-        """Refuse a study that states another recipe or survey. One that states none takes these."""
-        stated: dict[str, object] = {"recipe": study.recipe} if "recipe" in study.model_fields_set else {}
-        if "survey" in study.model_fields_set:
-            stated |= {key: getattr(study.survey, key) for key in ("band", "pixel_scale_arcsec", "preset")}
-            stated |= study.survey.model_dump(
-                include={"stamp_px", "softening_nmgy", "electrons_per_nmgy"}, exclude_unset=True
-            )
-        saved = self.survey.model_dump() | {"recipe": self.recipe, "softening_nmgy": self.softening_nmgy}
-        for key, value in stated.items():
-            if value is not None and str(value).lower() != str(saved[key]).lower():
-                raise InputError(f"The study's {key} is {value}, but the reference's is {saved[key]}.")
-
-
-def read_method(reference: Folder) -> Method:
-    """Return a reference's method, and refuse one that this release would not follow exactly."""
-    saved = reference.read_json("method")
-    if isinstance(saved, dict) and saved.get("version", METHOD_VERSION) != METHOD_VERSION:
-        raise InputError(
-            f"{reference.url} prepared its images by method version {saved['version']}, and this release "
-            f"uses {METHOD_VERSION}, so scores would not be comparable. Use the release that made it."
-        )
-    try:
-        return Method.model_validate(saved)
-    except ValidationError as error:
-        first = error.errors()[0]
-        problem = " ".join([*map(str, first["loc"]), first["msg"].lower()])
-        raise InputError(f"{reference.url}/method.json is not a method: {problem}.") from None
 
 
 class Task(Settings):
@@ -155,17 +96,17 @@ def require_replaceable(reference: Task) -> None:
 
 
 class Plan(BaseModel, frozen=True):
-    """What `select` decided. ``url`` is its own folder, which also holds the tasks' lists of files."""
+    """What `select` decided. ``url`` is its own folder, which also holds each task's records."""
 
     url: str
     out: str
-    reference: str
-    reference_key: str | None = None
+    reference_url: str
+    reference_key: str
     study: Study
     method: Method
     inputs: dict[str, dict[str, int | str]]
     """For each dataset: the number of ``files`` selected, and a ``digest`` of them."""
-    notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
     tasks: dict[str, tuple[Task, ...]]
 
     @classmethod
@@ -176,53 +117,53 @@ class Plan(BaseModel, frozen=True):
     def folder(self) -> Folder:
         return open_results(self.url)
 
-    def files(self, task: Task) -> pd.DataFrame:
-        """Return the files that a task reads."""
-        return self.folder.read_table(f"files/{task.key}")
+    def records(self, task: Task, kind: type[_Record]) -> list[_Record]:
+        """Return the galaxies or fields that a task reads."""
+        return decoded(self.folder.read(f"records/{task.key}.json"))
 
     def catalog(self, dataset: str) -> pd.DataFrame:
         """Return a dataset's catalogue, with a row for each image."""
-        return self.folder.read_table(f"catalogs/{digest(dataset)}")
+        return CATALOG.read(self.folder.inside(digest(dataset)))
 
     def selection_rejects(self, *datasets: str) -> pd.DataFrame:
         """Return the files of some datasets that were rejected for their names or positions."""
-        rejects = self.folder.read_table("rejects")
+        rejects = REJECTS.read(self.folder)
         return rejects[rejects["dataset"].isin(datasets)]
 
-    def saved(self) -> Folder:
-        """Open the reference."""
-        return open_results(self.reference, self.reference_key)
-
-    def sky(self) -> list[Folder]:
-        """Return the parts of the sky library: this run's, or else the reference's."""
-        return [task.results() for task in self.tasks["sky"]] or self._reference_parts("sky")
+    def saved(self) -> SavedReference:
+        """Open the finished reference."""
+        return SavedReference(open_results(self.reference_url, self.reference_key))
 
     @cached_property
-    def sky_library(self) -> SkyLibrary:
-        return SkyLibrary(self.sky())
+    def reference(self) -> Reference:
+        """The saved reference or, if this run builds it, as much of it as earlier steps have made."""
+        return Reference(self.method, self._parts)
 
-    def calibration(self) -> Folder:
-        """Return what the observed galaxies taught: in this run, or else in the reference."""
-        tasks = self.tasks["calibrate"]
-        return tasks[0].results() if tasks else self.saved().inside("calibration")
-
-    def network(self, name: str, seed: int) -> Folder:
-        """Return a trained network: this run's, or else the reference's."""
-        for task in self.tasks["train"]:
-            if (task.network, task.seed) == (name, seed):
-                return task.results()
-        return self.saved().inside(f"networks/{name}-{seed}")
-
-    def scored(self) -> list[Folder]:
-        """Return the scored shards: the reference's held-out galaxies, then the simulations."""
-        simulated = [task.results() for task in self.tasks["score"] if task.dataset != OBSERVED]
-        return self._reference_parts("scores") + simulated
+    def simulated(self) -> StoredScores:
+        """Open the scores of the simulations."""
+        return StoredScores([task.results() for task in self.tasks["score"] if task.dataset != OBSERVED])
 
     def takes_whole_node(self, step: str) -> bool:
         """Say whether each task of a step uses every core and GPU that it finds."""
         return STEPS[step].networks and self.method.size == "full"
 
-    def _reference_parts(self, name: str) -> list[Folder]:
-        """Return the numbered folders under one name in the reference."""
-        whole = self.saved().inside(name)
-        return [whole.inside(part) for part in sorted({path.partition("/")[0] for path in whole.files})]
+    def _parts(self, part: Part) -> Mapping[str, Folder]:
+        if not self.tasks["reference"]:
+            return self.saved().parts(part)
+        if part == "networks":
+            return {network_name(task.network, task.seed): task.results() for task in self.tasks["train"]}
+        held_out = [task for task in self.tasks["score"] if task.dataset == OBSERVED]
+        tasks = {"sky": self.tasks["sky"], "calibration": self.tasks["calibrate"], "scores": held_out}[part]
+        return {str(number): task.results() for number, task in enumerate(tasks)}
+
+
+def require_networks(scored: StoredScores, reference: Reference) -> None:
+    """Refuse scored shards whose networks have been trained again since, and mark them all as unfinished."""
+    current = checksums(reference.networks())
+    stale = [
+        folder.url for folder, used in zip(scored.folders, scored.networks(), strict=True) if used != current
+    ]
+    for url in stale:
+        urls.remove(f"{url}/{MANIFEST}")
+    if stale:
+        raise DamagedFileError(f"{stale[0]}/networks.json", "its shard was scored by earlier networks")

@@ -6,9 +6,10 @@ the dataset and not by its shards, so resharding trains nothing again.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -16,51 +17,27 @@ import pandas as pd
 
 from llrcore.columns import OBSERVED, SKY
 from llrcore.errors import DamagedFileError, InputError, UnusableImageError
+from llrcore.findings import Finding
 from llrcore.io.frames import stack
-from llrcore.io.manifest import Folder, FolderWriter, digest
-from llrcore.model.spec import network_spec, schedule
+from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter, digest
+from llrcore.model.spec import network_spec
+from llrcore.observe.calibration import measure_softening_nmgy
+from llrcore.observe.recipes import METHOD_VERSION
+from llrcore.reference import CATALOG, NETWORKS, Method
+from llrcore.rejects import REJECTS
 from llrcore.seeds import stable_fraction, stable_hash
-from llrcore.simulations import read_simulated
+from llrjobs.pipeline.check.examination import Examination
 from llrjobs.pipeline.graph import STEPS
-from llrjobs.pipeline.inputs.reading import measure_softening_nmgy, read_galaxy
-from llrjobs.pipeline.inputs.selection import Selection, select_galaxies, select_sky
-from llrjobs.pipeline.plan import (
-    METHOD_VERSION,
-    NETWORKS,
-    REPORT_MANIFEST,
-    Method,
-    Plan,
-    Task,
-    open_reference,
-    read_method,
-    require_replaceable,
-)
-from llrjobs.pipeline.rejects import check_losses
+from llrjobs.pipeline.inputs.records import Record, encoded, observed_galaxies, simulated_galaxies, sky_fields
+from llrjobs.pipeline.inputs.selection import Selection, select_sky
+from llrjobs.pipeline.losses import check_losses
+from llrjobs.pipeline.plan import REPORT_MANIFEST, Plan, Task, require_replaceable
 from llrjobs.study.settings import Study
 from llrjobs.telemetry.logs import log
 
 _MOST_SAMPLED = 1024
 _REPEATED_FRACTION = 0.25
 _FIELDS_PER_SHARD, _MOST_SKY_SHARDS = 4, 64
-
-
-def for_reference(study: Study, url: str) -> tuple[Study, Method]:
-    """Return a study's simulations under a saved reference's settings, and its method. Nothing is written.
-
-    Raises
-    ------
-    InputError
-        If the study cannot be scored against that reference.
-    """
-    method = read_method(open_reference(url))
-    if not study.simulations:
-        raise InputError("The study has no `simulations` to evaluate.")
-    method.require_agreement(study)
-    if study.analysis.second_opinion and not method.second_opinion:
-        raise InputError("`second_opinion` needs a reference that was made with it.")
-    saved = {key: getattr(method, key) for key in ("recipe", "size", "survey")}
-    seed = study.seed if "seed" in study.model_fields_set else method.seed
-    return study.model_copy(update={"observed": (), SKY: (), "seed": seed, **saved}), method
 
 
 def result_tasks(key: str, out: str, *, tables: Sequence[str]) -> dict[str, Task]:
@@ -73,26 +50,43 @@ def result_tasks(key: str, out: str, *, tables: Sequence[str]) -> dict[str, Task
 
 
 class Planner:
-    """Builds the plan of one study. Call `train` or `evaluate`, once."""
+    """Builds the plan of one study or, with a ``reference``, of its simulations. Call `plan`, once.
 
-    def __init__(self, study: Study, out: str) -> None:
-        self._study, self._out = study, out
-        self._tasks: dict[str, list[Task]] = {step: [] for step in STEPS}
-        self._tables: dict[str, pd.DataFrame] = {}
-        self._inputs: dict[str, dict[str, int | str]] = {}
-        self._selections: dict[str, Selection] = {}
+    With ``check``, a blocking finding stops it before anything is written. Without, that is a warning.
+    """
 
-    def train(self, *, replace_reference: bool) -> Plan:
-        """Plan a whole study. If ``--out`` already has its reference, only the simulations are planned."""
-        study, url = self._study, f"{self._out}/reference"
-        if not (study.observed and (study.sky or any(entry.fields for entry in study.observed))):
+    def __init__(self, study: Study, out: str, reference: str | None = None, *, check: bool) -> None:
+        if not (
+            reference or (study.observed and (study.sky or any(entry.fields for entry in study.observed)))
+        ):
             raise InputError(
                 "A study needs `observed`, and `sky` unless its galaxies are cut from `fields`. "
                 "To use a saved reference, run `llr evaluate`."
             )
+        self._examination = Examination(study, reference)
+        self._study, self._out, self._check = self._examination.study, out, check
+        self._tasks: dict[str, list[Task]] = {step: [] for step in STEPS}
+        self._records: dict[str, bytes] = {}
+        self._inputs: dict[str, dict[str, int | str]] = {}
+        self._findings: list[Finding] = []
+
+    def plan(self, *, replace_reference: bool = False) -> Plan:
+        """If ``--out`` already has a study's reference, only the simulations are planned."""
+        if reference := self._examination.reference:
+            if Folder.find(f"{self._out}/reference"):
+                raise InputError(
+                    f"{self._out} holds the results of a run, which this would replace. Choose another --out."
+                )
+            reference.folder.check_contents()
+        self._findings = self._examination.findings(refuse=self._check)
+        if reference:
+            return self._finish(reference.method, reference.url, reference.key)
+        return self._train(f"{self._out}/reference", replace_reference)
+
+    def _train(self, url: str, replace_reference: bool) -> Plan:
         observed = self._select(OBSERVED)
         method = self._plan_observed(observed.files, self._plan_sky(observed))
-        key = digest(method.model_dump(mode="json"), observed.catalog, observed.rejects)
+        key = digest(method.described(), observed.catalog, observed.rejects)
         reference = Task(key=key, folder=url, out=self._out, replace=replace_reference)
         if reference.is_done(warn=True):
             self._tasks = {step: [] for step in STEPS}
@@ -102,47 +96,35 @@ class Planner:
             self._tasks["reference"].append(reference)
         return self._finish(method, url, key)
 
-    def evaluate(self, url: str) -> Plan:
-        """Plan the scoring of the study's simulations against a saved reference."""
-        self._study, method = for_reference(self._study, url)
-        if Folder.find(f"{self._out}/reference"):
-            raise InputError(
-                f"{self._out} holds the results of a run, which this would replace. Choose another --out."
-            )
-        reference = open_reference(url)
-        reference.check_contents()
-        return self._finish(method, url, reference.key)
-
     def _plan_sky(self, observed: Selection) -> str:
         study = self._study
-        fields = select_sky(study, observed).assign(
-            patches=lambda rows: math.ceil(study.sky_patches / len(rows))
-        )
+        fields = select_sky(study, observed)
         settings = (METHOD_VERSION, study.survey.model_dump(exclude={"name"}), study.seed, study.recipe)
-        self._fan_out("sky", SKY, fields, max(_FIELDS_PER_SHARD, len(fields) / _MOST_SKY_SHARDS), settings)
+        self._fan_out(
+            "sky", SKY, fields, sky_fields, max(_FIELDS_PER_SHARD, len(fields) / _MOST_SKY_SHARDS), settings
+        )
         self._inputs[SKY] = {"files": len(fields), "digest": digest(fields)}
         return digest(settings, fields)
 
     def _plan_observed(self, files: pd.DataFrame, sky_key: str) -> Method:
-        study = self._study
-        for row in files.drop_duplicates("entry").itertuples():
+        study, reader = self._study, self._study.reader()
+        for galaxy in observed_galaxies(files.drop_duplicates("entry"), study):
             with suppress(UnusableImageError):  # a missing setting stops the run before any work is done
-                read_galaxy(row, study)
-        softening_nmgy = study.survey.softening_nmgy or measure_softening_nmgy(files, study)
+                reader.read(galaxy)
+        softening_nmgy = study.survey.softening_nmgy or measure_softening_nmgy(
+            observed_galaxies(files, study), reader
+        )
         # Controls use a sample of each split. Its rate moves in halves, so one more image rarely changes it.
         rate = 1 / files.groupby("split")["id"].transform(lambda ids: _power_of_two(len(ids) / _MOST_SAMPLED))
         files = files.assign(sampled=_fractions(files, "sampled") < rate)
 
-        changes = study.training.model_dump(exclude={"pairs"}, exclude_none=True)
-        budget = replace(schedule(study.recipe, study.size), **changes)
-        seeds = tuple(
-            range(study.seed, study.seed + (study.training.pairs or (3 if study.size == "full" else 1)))
-        )
+        recipe, budget = self._examination.recipe, study.schedule
+        seeds = tuple(range(study.seed, study.seed + study.pairs))
         pixels_key = digest(sky_key, softening_nmgy, files)
-        network = (pixels_key, asdict(network_spec(study.recipe, study.size, sky_rms=0)), asdict(budget))
+        network = (pixels_key, asdict(network_spec(recipe.likelihood, study.size, sky_rms=0)), asdict(budget))
         method = Method(
             version=METHOD_VERSION,
-            recipe=study.recipe,
+            recipe=recipe,
             size=study.size,
             survey=study.survey,
             softening_nmgy=softening_nmgy,
@@ -154,8 +136,17 @@ class Planner:
             networks_key=digest(network, seeds),
         )
         settings = (sky_key, softening_nmgy, method.second_opinion)
-        self._fan_out("prepare-observed", OBSERVED, files, study.shard_size, settings)
-        self._add("calibrate", (pixels_key, self._selections[OBSERVED].rejects, study.max_reject_fraction))
+        self._fan_out(
+            "prepare-observed",
+            OBSERVED,
+            files,
+            partial(observed_galaxies, study=study),
+            study.shard_size,
+            settings,
+        )
+        self._add(
+            "calibrate", (pixels_key, self._examination.select(OBSERVED).rejects, study.max_reject_fraction)
+        )
         for seed in seeds:
             for name in NETWORKS:
                 self._add("train", (network, name, seed), network=name, seed=seed, work=budget.steps)
@@ -166,10 +157,10 @@ class Planner:
         for name, entry in study.simulations.items():
             files = self._select(name).files
             with suppress(UnusableImageError):  # a missing setting stops the run before any work is done
-                read_simulated(files["source"].iloc[0], entry, study.survey, files["id"].iloc[0])
+                entry.source(study.survey).load(simulated_galaxies(files[:1])[0])
             files = files.assign(repeated=_fractions(files, "repeated") < _REPEATED_FRACTION)
-            settings = (METHOD_VERSION, method.pixels_key, study.seed, study.analysis.second_opinion, name)
-            self._fan_out("prepare-simulations", name, files, study.shard_size, settings)
+            settings = (method.version, method.pixels_key, study.seed, study.analysis.second_opinion, name)
+            self._fan_out("prepare-simulations", name, files, simulated_galaxies, study.shard_size, settings)
         for task in self._tasks["prepare-observed"] + self._tasks["prepare-simulations"]:
             self._add(
                 "score",
@@ -179,15 +170,15 @@ class Planner:
                 work=task.work,
             )
 
-        selections = self._selections
-        self._tables["rejects"] = stack(one.rejects for one in selections.values())
-        self._tables |= {f"catalogs/{digest(name)}": one.catalog for name, one in selections.items()}
+        selections = self._examination.selections
         simulated = [task.key for task in self._tasks["score"] if task.dataset != OBSERVED]
         described = (
             study.model_dump(mode="json", exclude={"fetch"}),
             [(one.catalog, one.rejects) for one in selections.values()],
+            # A warning quotes measurements, whose last digit may differ between the machines that plan a run.
+            [one.message if one.severity == "note" else (one.dataset, one.finding) for one in self._findings],
         )
-        key = digest(version("galaxy-llr"), reference_key, simulated, described)
+        key = digest(version("galaxy-llr"), FORMAT_VERSION, reference_key, simulated, described)
         for step, task in result_tasks(key, self._out, tables=("scores", "ranking")).items():
             self._tasks[step].append(task)
             if self._tasks["reference"]:  # built again, it may not have the networks that gave these results
@@ -199,24 +190,27 @@ class Planner:
         plan = Plan(
             url=f"{self._out}/work/select/{key}",
             out=self._out,
-            reference=reference,
+            reference_url=reference,
             reference_key=reference_key,
             study=study,
             method=method,
             inputs=self._inputs,
-            notes=tuple(note for one in selections.values() for note in one.notes),
+            findings=tuple(self._findings),
             tasks={step: tuple(tasks) for step, tasks in self._tasks.items()},
         )
         if not _is_stored(plan):
             writer = FolderWriter(plan.url, key)
-            for name, table in self._tables.items():
-                writer.write_table(name, table)
+            for task_key, records in self._records.items():
+                writer.write(f"records/{task_key}.json", records)
+            for name, one in selections.items():
+                writer.write_table(f"{digest(name)}/{CATALOG.name}", CATALOG.of(one.catalog))
+            REJECTS.write(writer, stack(one.rejects for one in selections.values()))
             writer.write_json("plan", plan.model_dump(mode="json"))
             writer.finish()
         return plan
 
     def _select(self, dataset: str) -> Selection:
-        selection = self._selections[dataset] = select_galaxies(self._study, dataset)
+        selection = self._examination.select(dataset)
         self._inputs[dataset] = {"files": selection.count, "digest": digest(selection.files)}
         check_losses(
             selection.rejects,
@@ -227,12 +221,18 @@ class Planner:
         return selection
 
     def _fan_out(
-        self, step: str, dataset: str, files: pd.DataFrame, per_shard: float, settings: object
+        self,
+        step: str,
+        dataset: str,
+        files: pd.DataFrame,
+        records: Callable[[pd.DataFrame], Sequence[Record]],
+        per_shard: float,
+        settings: object,
     ) -> None:
         count = _power_of_two(len(files) / per_shard)
         for _, rows in files.groupby(files["shard"].map(lambda name: stable_hash("shard", name) % count)):
             task = self._add(step, (settings, rows), dataset=dataset, work=len(rows))
-            self._tables[f"files/{task.key}"] = rows
+            self._records[task.key] = encoded(records(rows))
 
     def _add(self, step: str, depends_on: object, **details: Any) -> Task:
         key = digest(step, depends_on)

@@ -10,7 +10,6 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from multiprocessing import connection
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any
@@ -37,27 +36,6 @@ def default_workers() -> int:
 def limit_numpy_threads() -> None:
     """Keep NumPy, which must not be loaded yet, to one thread: the work is shared out by process."""
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
-
-
-@cache
-def load_tensorflow(*, whole_node: bool) -> None:
-    """Import TensorFlow with every core and GPU, or else with one thread and no GPU.
-
-    One thread keeps sums in one order, so the number of workers cannot change what a small network learns.
-    """
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # not the default on AMD, where it also pays
-    if not whole_node:
-        os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1", CUDA_VISIBLE_DEVICES="-1")
-    # Its start-up notices ignore the log level, and would break up the progress bars.
-    stderr = os.dup(2)
-    with open(os.devnull, "w") as silence:
-        os.dup2(silence.fileno(), 2)
-        try:
-            import_module("tensorflow")
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
 
 
 @contextmanager

@@ -11,8 +11,11 @@ from pydantic import BaseModel
 
 from llrcore.errors import InputError
 from llrcore.io import urls
+from llrcore.io.manifest import FORMAT_VERSION
+from llrcore.observe.recipes import METHOD_VERSION
+from llrcore.reference import SavedReference
 from llrjobs.pipeline.execute import failure_url
-from llrjobs.pipeline.plan import METHOD_VERSION, Plan, open_reference
+from llrjobs.pipeline.plan import Plan
 from llrjobs.pipeline.planner import Planner
 from llrjobs.schedule.releases import MARKER, Release, list_releases
 from llrjobs.study.settings import load_study
@@ -26,7 +29,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,62}")
 
 
 @dataclass(frozen=True)
-class Entry:
+class Standing:
     """Where one release stands. One that is ``scored`` or ``due`` has a plan."""
 
     release: Release
@@ -54,48 +57,52 @@ class Watch:
             raise InputError(
                 "--out lies among the releases, where it would be taken for one. Choose another."
             )
-        self.reference = open_reference(urls.resolve(reference))
+        self.reference = SavedReference.at(urls.resolve(reference))
         self.folder = f"{self.out}/{self.reference.key}"
 
-    def discover(self) -> list[Entry]:
+    def discover(self) -> list[Standing]:
         """Plan each new or changed release. It is then ``due``, as is one whose scoring was cut short."""
         return self._entries(plan_new=True)
 
-    def conclude(self) -> list[Entry]:
+    def conclude(self) -> list[Standing]:
         """Say what became of the releases, once those that were due have had their turn."""
         cut_short = "Its scoring did not finish, and will be tried again. The log of the run says why."
         return [
-            Entry(entry.release, "failed", cut_short) if entry.state == "due" else entry
+            Standing(entry.release, "failed", cut_short) if entry.state == "due" else entry
             for entry in self._entries(plan_new=False)
         ]
 
-    def _entries(self, *, plan_new: bool) -> list[Entry]:
+    def _entries(self, *, plan_new: bool) -> list[Standing]:
         entries = []
         for release in list_releases(self._prefix):
             try:
                 entry = self._entry(release, plan_new=plan_new)
             except Exception as error:  # noqa: BLE001  No release may stop the others.
-                entry = Entry(release, "failed", without_secrets(f"{type(error).__name__}: {error}"))
+                entry = Standing(release, "failed", without_secrets(f"{type(error).__name__}: {error}"))
             event("Release found", release=release.name, state=entry.state, reason=entry.reason)
             entries.append(entry)
         return entries
 
-    def _entry(self, release: Release, *, plan_new: bool) -> Entry:
+    def _entry(self, release: Release, *, plan_new: bool) -> Standing:
         if not _NAME.fullmatch(release.name):
-            return Entry(release, "failed", "Rename it: a name has up to 63 letters, digits and . _ + -")
+            return Standing(release, "failed", "Rename it: a name has up to 63 letters, digits and . _ + -")
         if release.incomplete:
-            return Entry(release, "waiting", release.incomplete)
+            return Standing(release, "waiting", release.incomplete)
 
         record, last = f"{self.folder}/attempts/{release.name}.json", None
         with suppress(urls.MissingFileError):
             last = _Attempt.model_validate_json(urls.read(record))
-        software = f"{version('galaxy-llr')}/{METHOD_VERSION}"
+        software = f"{version('galaxy-llr')}/{METHOD_VERSION}/{FORMAT_VERSION}"
         # A deletion leaves no file newer than the marker.
         if last and last.marked == release.marked and last.content != release.content:
-            return Entry(release, "waiting", f"It changed after {MARKER} was written. Write {MARKER} again.")
+            return Standing(
+                release, "waiting", f"It changed after {MARKER} was written. Write {MARKER} again."
+            )
         if not last or (last.marked, last.software) != (release.marked, software):
             if not plan_new:
-                return Entry(release, "waiting", "It arrived or changed during this run; the next scores it.")
+                return Standing(
+                    release, "waiting", "It arrived or changed during this run; the next scores it."
+                )
             last = _Attempt(content=release.content, marked=release.marked, software=software)
             try:
                 last = last.model_copy(update={"plan": self._plan(release).url})
@@ -103,14 +110,14 @@ class Watch:
                 last = last.model_copy(update={"error": without_secrets(str(error))})
             urls.write(record, last.model_dump_json().encode())
         if last.error:
-            return Entry(release, "failed", last.error)
+            return Standing(release, "failed", last.error)
 
         plan = Plan.load(last.plan)
         if all(plan.tasks[step][0].is_done() for step in ("compare", "report")):
-            return Entry(release, "scored", plan=plan)
+            return Standing(release, "scored", plan=plan)
         with suppress(urls.MissingFileError):
-            return Entry(release, "failed", urls.read(failure_url(plan)).decode())
-        return Entry(release, "due", plan=plan)
+            return Standing(release, "failed", urls.read(failure_url(plan)).decode())
+        return Standing(release, "due", plan=plan)
 
     def _plan(self, release: Release) -> Plan:
         study = load_study(study_url(release))
@@ -119,7 +126,7 @@ class Watch:
             for location in (simulation.images, simulation.psf, *simulation.catalog_paths.values()):
                 if location and not location.startswith(inside):
                     raise InputError(f"{location} is outside the release, where no change would be noticed.")
-        plan = Planner(study, f"{self.folder}/releases/{release.name}").evaluate(self.reference.url)
+        plan = Planner(study, f"{self.folder}/releases/{release.name}", self.reference.url, check=True).plan()
         urls.remove(failure_url(plan))
         return plan
 
@@ -139,6 +146,6 @@ def study_url(release: Release) -> str:
     return f"{release.url}/study.yaml"
 
 
-def plans(entries: Sequence[Entry], state: State) -> dict[Release, Plan]:
+def plans(entries: Sequence[Standing], state: State) -> dict[Release, Plan]:
     """Return the plans of the releases that are ``scored``, or of those that are ``due``."""
     return {entry.release: entry.plan for entry in entries if entry.state == state and entry.plan}

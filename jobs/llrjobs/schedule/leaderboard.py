@@ -1,17 +1,18 @@
 """The leaderboard: every scored simulation of one reference, as a table and a page."""
 
 from collections.abc import Mapping, Sequence
-from typing import get_args
+from typing import Any, get_args
 
 import jinja2
 import pandas as pd
 
+from llrcore.findings import FINDINGS, findings_in
 from llrcore.io.frames import stack
 from llrcore.io.manifest import Folder, digest
-from llrcore.report.provenance import read_provenance
+from llrcore.reference import SavedReference
 from llrcore.report.text import with_error
 from llrjobs.pipeline.plan import Task
-from llrjobs.schedule.discover import Entry, State, Watch, plans
+from llrjobs.schedule.discover import Standing, State, Watch, plans
 from llrjobs.telemetry.metrics import schedule_finished
 
 _COLUMNS = [
@@ -21,15 +22,16 @@ _COLUMNS = [
 _MANIFEST = "leaderboard.manifest.json"
 
 
-def publish(watch: Watch, entries: Sequence[Entry]) -> None:
+def publish(watch: Watch, entries: Sequence[Standing]) -> None:
     """Write the leaderboard, if it has changed, in the reference's own folder and at the top; report it."""
     scored = {release.name: plan.out for release, plan in plans(entries, "scored").items()}
     rankings = {name: Folder(f"{out}/tables").read_table("ranking") for name, out in scored.items()}
     table = rank_together(rankings).assign(reference=watch.reference.key)
-    studies = {release.name: plan.study for release, plan in plans(entries, "scored").items()}
-    table["already_observed"] = [
-        studies[row.release].simulations[row.dataset].already_observed for row in table.itertuples()
-    ]
+    findings = {name: findings_in(FINDINGS.read(Folder(f"{out}/tables"))) for name, out in scored.items()}
+    own = [[one for one in findings[row.release] if one.concerns(row.dataset)] for row in table.itertuples()]
+    table["already_observed"] = [any(one.finding == "already_observed" for one in found) for found in own]
+    table["findings"] = [" ".join(one.message for one in found if one.severity != "note") for found in own]
+    rows = [row | {"findings": found} for row, found in zip(table.to_dict("records"), own, strict=True)]
     releases = pd.DataFrame(
         [(entry.release.name, entry.state, entry.reason) for entry in entries],
         columns=["release", "state", "reason"],
@@ -39,7 +41,7 @@ def publish(watch: Watch, entries: Sequence[Entry]) -> None:
         (watch.folder, "releases"),
         (watch.out, f"{watch.reference.key}/releases"),
     ):
-        page = _page(table, releases, watch.reference, links)
+        page = _page(rows, releases, watch.reference, links)
         task = Task(key=digest(table, releases, page), folder=folder, manifest=_MANIFEST, out=watch.out)
         if not task.is_done():
             writer = task.writer()
@@ -65,15 +67,15 @@ def rank_together(rankings: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return table.sort_values(["rank", "release", "dataset"], ignore_index=True)
 
 
-def _page(table: pd.DataFrame, releases: pd.DataFrame, reference: Folder, links: str) -> str:
+def _page(rows: list[dict[str, Any]], releases: pd.DataFrame, reference: SavedReference, links: str) -> str:
     loader = jinja2.ChoiceLoader(
         [jinja2.PackageLoader(name) for name in ("llrjobs.schedule", "llrcore.report")]
     )
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     return environment.get_template("leaderboard.html").render(
-        rows=table.to_dict("records"),
+        rows=rows,
         others=releases[releases["state"] != "scored"].to_dict("records"),
-        reference=read_provenance(reference),
+        reference=reference.provenance(),
         links=links,
         with_error=with_error,
     )

@@ -1,6 +1,7 @@
 """The study file: what to read, and how."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -9,9 +10,12 @@ from llrcore.catalogs.settings import Catalogued
 from llrcore.columns import OBSERVED, SKY, TWINS
 from llrcore.errors import InputError
 from llrcore.io import urls
-from llrcore.model.spec import Recipe, Size
+from llrcore.model.spec import Size, TrainingSchedule
+from llrcore.observe.recipes import RECIPES, SCHEDULES, RecipeName
 from llrcore.report.inputs import Analysis
 from llrcore.settings import Positive, Settings
+from llrcore.simulations.sources import ImageFiles, Source
+from llrcore.surveys.reading import SurveyReader
 from llrcore.surveys.settings import DeclaredMock, DeclaredObservation, Survey
 from llrjobs.study.fetch import Fetch
 from llrjobs.study.wrong_keys import explain
@@ -20,7 +24,7 @@ from llrjobs.study.yamlfile import read_yaml
 Count = Annotated[int, Field(gt=0, lt=2**31)]
 
 
-class Galaxies(Catalogued):
+class GalaxyEntry(Catalogued):
     """A set of galaxies: how their files are named, and their catalogue."""
 
     id_pattern: str | None = None
@@ -35,7 +39,7 @@ class Galaxies(Catalogued):
         return pattern
 
 
-class ObservedEntry(Galaxies, DeclaredObservation):
+class ObservedEntry(GalaxyEntry, DeclaredObservation):
     """Survey galaxies that share their settings: ``images`` of one each, or ``fields`` to cut them from."""
 
     images: str | None = None
@@ -63,10 +67,13 @@ class SkyEntry(DeclaredObservation):
     fields: str
 
 
-class SimulationEntry(Galaxies, DeclaredMock):
+class SimulationEntry(GalaxyEntry, DeclaredMock):
     """The images of one simulation."""
 
     images: str
+
+    def source(self, survey: Survey) -> Source:
+        return ImageFiles(self, survey, self.images, self.id_pattern)
 
 
 class TrainingSettings(Settings):
@@ -82,7 +89,7 @@ class Study(Settings):
     """A whole study file. docs/study.md describes each key."""
 
     name: str = "study"
-    recipe: Recipe = "default"
+    recipe: RecipeName = "default"
     size: Size = "small"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     survey: Survey = Survey()
@@ -98,6 +105,28 @@ class Study(Settings):
     sky_patches: Count = 50_000
     sky_fields: Count = 500
     shard_size: Count = 400
+
+    @property
+    def schedule(self) -> TrainingSchedule:
+        """That of the recipe and size, with the changes under ``training``."""
+        return replace(
+            SCHEDULES[self.recipe, self.size],
+            **self.training.model_dump(exclude={"pairs"}, exclude_none=True),
+        )
+
+    @property
+    def pairs(self) -> int:
+        return self.training.pairs or (3 if self.size == "full" else 1)
+
+    def reader(self, *, sky: bool = False) -> SurveyReader:
+        """Return the reader of the observed galaxies, or of the sky fields, which may be theirs."""
+        own = self.sky if sky else ()
+        return SurveyReader(
+            survey=self.survey,
+            entries=own or self.observed,
+            of_galaxies=not own,
+            rotated=bool(RECIPES[self.recipe].rotations),
+        )
 
     @field_validator("observed", SKY, mode="before")
     @classmethod

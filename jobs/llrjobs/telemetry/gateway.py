@@ -41,7 +41,7 @@ METRICS = {
 _TIMEOUT_SECONDS = 3
 _Arguments = ParamSpec("_Arguments")
 
-Reading = tuple[str, Mapping[str, str], float]
+Metric = tuple[str, Mapping[str, str], float]
 """A name among `METRICS`, its labels and its value."""
 
 
@@ -68,7 +68,7 @@ def optional(send: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
     return guarded
 
 
-def push(group: Mapping[str, str], samples: Iterable[Reading], *, merge: bool = False) -> None:
+def push(group: Mapping[str, str], samples: Iterable[Metric], *, merge: bool = False) -> None:
     """Replace a group. With ``merge``, its metrics of other names stay."""
     registry, gauges = CollectorRegistry(), {}
     for name, labels, value in samples:

@@ -10,28 +10,33 @@ from collections.abc import Callable, Iterator, Mapping
 
 from llrcore.columns import OBSERVED, SKY
 from llrcore.io.manifest import Folder
-from llrjobs.pipeline.plan import Plan, Task
+from llrcore.model.spec import TrainingSchedule
 from llrjobs.telemetry import gateway
-from llrjobs.telemetry.gateway import Reading
+from llrjobs.telemetry.gateway import Metric
 
 KEPT_SECONDS = 30 * 24 * 3600
 
 
 @gateway.optional
-def task_finished(plan: Plan, step: str, index: int, seconds: float) -> None:
-    task = plan.tasks[step][index]
+def task_finished(out: str, step: str, index: int, *, seconds: float, images: int) -> None:
     gateway.push(
-        {"output": plan.out, "part": "task", "step": step, "task": str(index)},
-        [("llr_task_seconds", {}, seconds), ("llr_task_images", {}, task.work if task.dataset else 0)],
+        {"output": out, "part": "task", "step": step, "task": str(index)},
+        [("llr_task_seconds", {}, seconds), ("llr_task_images", {}, images)],
     )
 
 
 @gateway.optional
-def round_finished(plan: Plan, task: Task, row: Mapping[str, float], steps_per_second: float) -> None:
+def round_finished(
+    out: str,
+    network: str,
+    seed: int,
+    schedule: TrainingSchedule,
+    row: Mapping[str, float],
+    steps_per_second: float,
+) -> None:
     """Report a row of a network's training history."""
-    schedule = plan.method.schedule
     gateway.push(
-        {"output": plan.out, "part": "training", "network": task.network, "seed": str(task.seed)},
+        {"output": out, "part": "training", "network": network, "seed": str(seed)},
         [
             ("llr_training_progress_ratio", {}, row["step"] / schedule.steps),
             ("llr_training_images_per_second", {}, steps_per_second * schedule.batch_size),
@@ -57,7 +62,7 @@ def schedule_finished(out: str, scored: Mapping[str, str], states: Mapping[str, 
     """Report a leaderboard: the output folder of each scored release, and the number in each state."""
     _push_status(out, "schedule", succeeded=True)
     _tidy(out, lambda output: output.startswith(f"{out}/"))
-    samples: list[Reading] = [("llr_releases", {"state": state}, count) for state, count in states.items()]
+    samples: list[Metric] = [("llr_releases", {"state": state}, count) for state, count in states.items()]
     samples += [sample for name, folder in scored.items() for sample in _results(folder, release=name)]
     gateway.push({"output": out, "part": "results"}, samples)
 
@@ -68,7 +73,7 @@ def schedule_failed(out: str) -> None:
 
 
 def _push_status(out: str, kind: str, *, succeeded: bool) -> None:
-    samples: list[Reading] = [("llr_last_run_failed", {}, not succeeded)]
+    samples: list[Metric] = [("llr_last_run_failed", {}, not succeeded)]
     if succeeded:
         samples.append(("llr_last_success_timestamp_seconds", {}, time.time()))
     gateway.push({"output": out, "part": "status", "kind": kind}, samples, merge=True)
@@ -85,7 +90,7 @@ def _tidy(out: str, belongs: Callable[[str], bool]) -> None:
             images[labels["step"]] += values["llr_task_images"]
         if finished or values["push_time_seconds"] < time.time() - KEPT_SECONDS:
             gateway.delete(labels)
-    samples: list[Reading] = [("llr_step_seconds", {"step": step}, total) for step, total in seconds.items()]
+    samples: list[Metric] = [("llr_step_seconds", {"step": step}, total) for step, total in seconds.items()]
     samples += [
         ("llr_step_images_per_second", {"step": step}, count / seconds[step])
         for step, count in images.items()
@@ -95,7 +100,7 @@ def _tidy(out: str, belongs: Callable[[str], bool]) -> None:
         gateway.push({"output": out, "part": "steps"}, samples)
 
 
-def _results(out: str, *, release: str) -> Iterator[Reading]:
+def _results(out: str, *, release: str) -> Iterator[Metric]:
     """Yield the headline numbers of ``tables/``. An undefined one is NaN."""
     tables = Folder(f"{out}/tables")
     controls, scores = tables.read_table("controls"), tables.read_table("scores")

@@ -1,12 +1,12 @@
 """A rough estimate of a run's time and storage."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from llrcore.checks.inputs import Inputs
 from llrcore.columns import OBSERVED, SKY
 from llrcore.imaging.pixels import DEFAULT_STAMP_PX
-from llrcore.model.spec import schedule
-from llrjobs.pipeline.check.sampling import Findings
+from llrjobs.pipeline.check.examination import Examination
 
 
 class Cost(NamedTuple):
@@ -50,33 +50,31 @@ class Estimate:
     bytes: float
 
 
-def estimate(findings: Findings, workers: int) -> Estimate:
+def estimate(examination: Examination, inputs: Inputs, workers: int) -> Estimate:
     """Add up the costs of a whole study or, if it has a reference, of its simulations."""
-    study, method = findings.study, findings.method
-    counts = {name: sum(part.count for part in findings.of(name)) for name in (OBSERVED, SKY)}
-    observed = 0 if method else counts[OBSERVED]
-    simulated = _WITH_REPEATS * sum(part.count for part in findings.parts if part.dataset not in counts)
+    study = examination.study
+    counts = {name: sum(reading.count for reading in inputs.of(name)) for name in (OBSERVED, SKY)}
+    observed = 0 if examination.reference else counts[OBSERVED]
+    simulated = _WITH_REPEATS * sum(
+        reading.count for reading in inputs.readings if reading.dataset not in counts
+    )
     held_out = observed * study.test_fraction
     scored = simulated + 2 * held_out + _CONTROL_IMAGES * min(held_out, _MOST_CONTROLLED)
-    pairs = (
-        len(method.training_seeds) if method else study.training.pairs or (3 if study.size == "full" else 1)
-    )
+    pairs = len(examination.reference.method.training_seeds) if examination.reference else study.pairs
     trained = 2 * pairs if observed else 0
-    changes = study.training.model_dump(exclude={"pairs"}, exclude_none=True)
-    budget = replace(schedule(study.recipe, study.size), **changes)
     area = max(study.survey.stamp_px / DEFAULT_STAMP_PX, 1) ** 2
 
     images = {
         "sky field": counts[SKY],
         "sky patch": min(study.sky_patches * area, _PATCHES_PER_FIELD * counts[SKY]),
-        "field cut from": sum(part.fields for part in findings.parts),
+        "field cut from": sum(reading.fields for reading in inputs.readings),
         "observed galaxy": observed * area,
         "simulated galaxy": simulated * area,
         "scored image": scored,
     }
     training = {
         f"{study.size} network": trained,
-        f"{study.size} training image": trained * budget.steps * budget.batch_size,
+        f"{study.size} training image": trained * study.schedule.steps * study.schedule.batch_size,
     }
     scoring = {f"{study.size} scored image": 2 * pairs * scored}
 

@@ -1,1 +1,1 @@
-"""From a study's entries to its galaxies and sky: `selection` lists them, and `reading` opens them."""
+"""From a study's entries to its galaxies and sky fields: `selection` lists them, and `records` types them."""

@@ -6,7 +6,6 @@ import pandas as pd
 
 from llrcore.columns import SKY_POSITION
 from llrcore.errors import InputError
-from llrcore.imaging.pixels import needed_px
 from llrcore.io import urls
 from llrcore.io.fits.headers import band_name
 from llrcore.surveys.fields import fields_by_number, fields_by_position
@@ -43,7 +42,7 @@ def place(
 
     notes, chosen, where = [], fields_by_number(located, fields), "name no field, or one that is not among"
     if chosen.isna().all():
-        margin_px = needed_px(study.recipe, study.survey.stamp_px) // 2
+        margin_px = study.reader().margin_px
         chosen, unusable = fields_by_position(
             located, fields, entry, band=study.survey.band, margin_px=margin_px
         )

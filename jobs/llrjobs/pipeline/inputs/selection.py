@@ -2,8 +2,9 @@
 
 import glob
 import json
+import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -14,19 +15,22 @@ from llrcore.catalogs.load import load_catalog
 from llrcore.catalogs.stages import Catalog
 from llrcore.columns import SKY
 from llrcore.errors import InputError
+from llrcore.findings import Finding
 from llrcore.io import urls
 from llrcore.io.frames import stack
 from llrcore.io.manifest import digest
+from llrcore.rejects import Rejects
 from llrcore.seeds import stable_hash
-from llrcore.surveys.identifiers import HSC_NAME, file_stem, image_ids, split_of
+from llrcore.shards import SCORES
+from llrcore.stats.registry import STATISTICS
+from llrcore.surveys.identifiers import HSC_NAME, file_stem, split_of
 from llrcore.surveys.psf import psf_url
+from llrcore.surveys.records import Listed, find_files, list_images
 from llrjobs.pipeline.inputs.fields import check_companions, companions_of, field_images, place
-from llrjobs.pipeline.rejects import Rejects
 from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, Study
 
 Entry = ObservedEntry | SimulationEntry | SkyEntry
 
-_SCORE_COLUMNS = ("dataset", "seed", "llr", "logp_observed", "logp_sersic", "llr_outside", "llr_repeat")
 _FILE_COLUMNS = ["id", "galaxy_id", "source", "file", "shard", "version"]
 _FIELD_COLUMNS = ["id", "source", "file", "shard", "entry", "version", "psfield", "tsfield", "galaxies"]
 _ANGLES = ("angle_deg", columns.POSITION_ANGLE)
@@ -36,15 +40,15 @@ _ANGLES = ("angle_deg", columns.POSITION_ANGLE)
 class Selection:
     """One dataset. ``files`` has a row for each image, whose ``version`` hashes all it depends on.
 
-    ``file`` is what is read, and ``source`` names the image: the same, or ``<field>#<id>``. Rows with the
-    same ``shard`` go to one task. Observed rows also have their ``split``. ``notes`` say what was left out
-    or is missing, and ``summaries`` describe the catalogues of which nothing was.
+    The rows are for joining and hashing; `records` makes them into what is read. Those with the same
+    ``shard`` go to one task. ``notes`` say what was left out or is missing, and
+    ``summaries`` describe the catalogues of which nothing was.
     """
 
     files: pd.DataFrame
     catalog: pd.DataFrame
     rejects: pd.DataFrame
-    notes: list[str]
+    notes: list[Finding]
     summaries: list[str]
 
     @property
@@ -59,34 +63,38 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
         study.observed if observed else [study.simulations[dataset]]
     )
     rejects, files, catalogs = Rejects(dataset), [], []
-    notes: list[str] = []
+    notes: list[Finding] = []
     summaries: list[str] = []
     listed: Catalog | None
     for number, entry in enumerate(entries):
         if isinstance(entry, ObservedEntry) and entry.fields:
-            fields = _find(entry.fields, dataset)
+            fields = find_files(entry.fields, dataset)
             listed = load_catalog(entry)
             table, catalog, found = _in_fields(entry, fields, listed, study)
         else:
-            table = _cutouts(entry, dataset, rejects)
+            table = _cutouts(entry, study, rejects)
             listed = load_catalog(entry) if entry.catalog and len(table) else None
             table, catalog, found = _joined(table, listed, entry) if listed else (table, table[["id"]], [])
-        if listed:
-            (summaries if listed.is_complete else notes).extend(f"{dataset}: {text}" for text in listed.notes)
+        if listed and listed.is_complete:
+            summaries += [f"{dataset}: {text}" for text in listed.notes]
+        elif listed:
+            notes += _noted(dataset, "catalog_rows", listed.notes)
         if "galaxy_id" in catalog:
             table["galaxy_id"] = catalog.pop("galaxy_id").fillna(table["galaxy_id"])
         if isinstance(entry, ObservedEntry) and entry.twins == "catalog":
             table = table.join(_profiles(catalog, entry))
         files.append(table.assign(entry=number))
         catalogs.append(catalog)
-        notes += [f"{dataset}: {text}" for text in (*found, *_check_psfs(table, entry))]
+        notes += _noted(dataset, "unmatched_rows", found) + _noted(
+            dataset, "missing_psfs", _check_psfs(table, entry)
+        )
 
     table, catalog = _without_repeats(stack(files), stack(catalogs), rejects, on_sky=observed)
     if observed:
         fractions = {"test_fraction": study.test_fraction, "validation_fraction": study.validation_fraction}
         table["split"] = [split_of(galaxy_id, **fractions) for galaxy_id in table["galaxy_id"]]
-    ours = (*_SCORE_COLUMNS, *columns.MEASURED, *columns.MORPHOLOGY)
-    for name in catalog.columns.intersection(ours):
+    ours = [*SCORES.columns, *columns.MORPHOLOGY, *(name for one in STATISTICS for name in one.columns)]
+    for name in catalog.columns.drop("id").intersection(ours):
         free = name
         while free in catalog:
             free = f"catalog_{free}"
@@ -105,7 +113,9 @@ def select_sky(study: Study, observed: Selection) -> pd.DataFrame:
 
     ``galaxies`` lists, as JSON, the positions and splits of the observed galaxies that are cut from each.
     """
-    cut = observed.files[observed.files["file"] != observed.files["source"]]
+    if not (study.sky or any(entry.fields for entry in study.observed)):
+        raise InputError("A study with `observed` needs `sky`, unless its galaxies are cut from `fields`.")
+    cut = in_fields(observed.files, study)
     if study.sky:
         fields = stack(_sky_fields(entry).assign(entry=number) for number, entry in enumerate(study.sky))
         if fields.empty:
@@ -119,27 +129,52 @@ def select_sky(study: Study, observed: Selection) -> pd.DataFrame:
         for url, rows in cut[cut["file"].isin(fields["file"])].groupby("file")
     }
     fields = fields.assign(source=fields["file"], galaxies=[held.get(url, "[]") for url in fields["file"]])
-    return fields[_FIELD_COLUMNS].drop_duplicates("source").sort_values("source", ignore_index=True)
+    fields = fields[_FIELD_COLUMNS].drop_duplicates("source").sort_values("source", ignore_index=True)
+    return fields.assign(patches=math.ceil(study.sky_patches / max(len(fields), 1)))
+
+
+def in_fields(observed: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Return the rows of the observed galaxies that are cut from whole fields."""
+    return observed[
+        observed["entry"].isin([number for number, one in enumerate(study.observed) if one.fields])
+    ]
+
+
+def _noted(dataset: str, finding: str, texts: list[str]) -> list[Finding]:
+    return [Finding(dataset, finding, "note", f"{dataset}: {text}.") for text in texts]
 
 
 def _sky_fields(entry: SkyEntry) -> pd.DataFrame:
-    version_of, files = _versions(entry), field_images(_find(entry.fields, SKY))
+    version_of, files = _versions(entry), field_images(find_files(entry.fields, SKY))
     companions = companions_of([file.url for file in files])
     rows = []
     for file in files:
         name, (psfield, tsfield, version) = file_stem(file.url), companions[file.url]
-        rows.append((name, file.url, name, digest(version_of(file, name), version), psfield, tsfield))
+        rows.append(
+            (name, file.url, name, digest(version_of(vars(file), file.url, name), version), psfield, tsfield)
+        )
     return pd.DataFrame(rows, columns=["id", "file", "shard", "version", "psfield", "tsfield"], dtype="str")
 
 
-def _cutouts(entry: ObservedEntry | SimulationEntry, dataset: str, rejects: Rejects) -> pd.DataFrame:
-    """Return the images of an entry that has one file for each."""
-    pattern = str(entry.images)
-    depth, version_of, rows = _glob_root(pattern).count("/") + 1, _versions(entry), []
-    for file in _find(pattern, dataset):
-        with rejects.catching(file.url):
-            image_id, galaxy_id = image_ids("/".join(file.url.split("/")[depth:]), entry.id_pattern)
-            rows.append((image_id, galaxy_id, file.url, file.url, galaxy_id, version_of(file, image_id)))
+def _cutouts(entry: ObservedEntry | SimulationEntry, study: Study, rejects: Rejects) -> pd.DataFrame:
+    """Return the images of an entry that is not cut from fields."""
+    version_of = _versions(entry)
+    listed: Iterable[Listed] = (
+        entry.source(study.survey).galaxies(rejects)
+        if isinstance(entry, SimulationEntry)
+        else list_images(str(entry.images), entry.id_pattern, rejects)
+    )
+    rows = [
+        (
+            one.id,
+            one.galaxy_id,
+            one.source,
+            one.source,
+            one.galaxy_id,
+            version_of(one.stored, one.source, one.id),
+        )
+        for one in listed
+    ]
     return pd.DataFrame(rows, columns=_FILE_COLUMNS, dtype="str")
 
 
@@ -153,7 +188,7 @@ def _in_fields(
     records = []
     for name, url in zip(rows["id"], chosen, strict=True):
         psfield, tsfield, version = companions[url]
-        version = digest(version_of(by_url[url], name), version)
+        version = digest(version_of(vars(by_url[url]), url, name), version)
         records.append((name, name, f"{url}#{name}", url, file_stem(url), version, psfield, tsfield))
     table = pd.DataFrame(records, rows.index, [*_FILE_COLUMNS, "psfield", "tsfield"], "str")
     notes = [*notes, *check_companions(companions, entry)]
@@ -223,33 +258,19 @@ def _without_repeats(
     return files.copy(), catalog
 
 
-def _find(pattern: str, dataset: str) -> list[urls.File]:
-    if not (files := urls.find(pattern)):
-        raise urls.MissingFileError(
-            f"{dataset}: no file matches {pattern}. "
-            "Give files, as in `folder/*.fits`, from the study's folder or from --data-root."
-        )
-    return files
-
-
-def _glob_root(pattern: str) -> str:
-    """Return the part of a glob pattern that lies above its first wildcard folder."""
-    return urls.parent(re.split(r"[*?]|\[(?![*?[]\])", pattern)[0])
-
-
 def _psf_files(entry: Entry) -> dict[str, urls.File]:
     pattern = re.sub(r"\{(id|field)\}", "*", glob.escape(entry.psf or ""))
     return {file.url: file for file in urls.find(pattern)} if pattern else {}
 
 
-def _versions(entry: Entry) -> Callable[[urls.File, str], str]:
+def _versions(entry: Entry) -> Callable[[object, str, str], str]:
     """Return a function that hashes a file with its entry's settings and its PSF file."""
     elsewhere = {"images", "fields", "catalog", "columns", "cuts"}
     settings, psfs = entry.model_dump(exclude=elsewhere, exclude_defaults=True), _psf_files(entry)
 
-    def version(file: urls.File, image_id: str) -> str:
-        psf = entry.psf and psfs.get(psf_url(entry.psf, image_id, file_stem(file.url)))
-        return digest(vars(file), settings, psf and vars(psf))
+    def version(stored: object, url: str, image_id: str) -> str:
+        psf = entry.psf and psfs.get(psf_url(entry.psf, image_id, file_stem(url)))
+        return digest(stored, settings, psf and vars(psf))
 
     return version
 

@@ -13,9 +13,8 @@ def select(
     reference: str | None = None,
     data_root: str | None = None,
     replace_reference: bool = False,
+    check: bool = True,
 ) -> Plan:
     """Plan a whole study or, with ``reference``, the evaluation of its simulations."""
-    planner = Planner(load_study(study, data_root=data_root), urls.resolve(out))
-    if reference is None:
-        return planner.train(replace_reference=replace_reference)
-    return planner.evaluate(urls.resolve(reference))
+    planner = Planner(load_study(study, data_root=data_root), urls.resolve(out), reference, check=check)
+    return planner.plan(replace_reference=replace_reference)

@@ -2,32 +2,19 @@
 
 from llrcore.columns import SKY
 from llrcore.io.manifest import FolderWriter
-from llrcore.observe.sky import cut_patches, write_patches
-from llrcore.seeds import generator
-from llrcore.surveys.identifiers import file_stem
-from llrjobs.pipeline.inputs.reading import declared_psf, sky_entry, sky_with_layout
+from llrcore.observe.field_sky import patches_of
+from llrcore.observe.sky import write_patches
+from llrcore.rejects import REJECTS, Rejects
+from llrcore.surveys.records import SkyField
 from llrjobs.pipeline.plan import Plan, Task
-from llrjobs.pipeline.rejects import Rejects
 from llrjobs.pipeline.steps import Advance
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
-    study, rejects, fields = plan.study, Rejects(SKY), []
-    for row in plan.files(task).itertuples():
-        with rejects.catching(row.source):
-            field, layout = sky_with_layout(row, study)
-            # Only the paper's recipe blurs with the field's PSF.
-            needs_psf = study.recipe == "paper" and field.psfield is None
-            patches = cut_patches(
-                field,
-                declared_psf(row, sky_entry(row, study), study) if needs_psf else None,
-                source=row.source,
-                most=row.patches,
-                rng=generator(study.seed, SKY, file_stem(row.file)),
-                layout=layout,
-                max_source_fraction=study.survey.max_source_fraction,
-            )
-            fields.append(patches)
+    reader, rejects, patches = plan.study.reader(sky=True), Rejects(SKY), []
+    for field in plan.records(task, SkyField):
+        with rejects.catching(field.source):
+            patches.append(patches_of(field, reader, plan.method.recipe, plan.method.seed))
         advance(1)
-    write_patches(writer, fields)
-    writer.write_table("rejects", rejects.table())
+    write_patches(writer, patches)
+    REJECTS.write(writer, rejects.table())

@@ -15,11 +15,10 @@ from llrcore.errors import DamagedFileError, StoppedError
 from llrcore.io import urls
 from llrcore.io.manifest import FolderWriter, read_sealed, write_sealed
 from llrcore.model.devices import claim_devices
-from llrcore.model.spec import network_spec
 from llrcore.model.training import Training
-from llrjobs.pipeline.networks import NETWORK_FILE
+from llrcore.reference import write_network
+from llrcore.shards import read_records, record_key
 from llrjobs.pipeline.plan import Plan, Task
-from llrjobs.pipeline.shards import read_records, record_key
 from llrjobs.pipeline.steps import Advance
 from llrjobs.telemetry.logs import event, log
 from llrjobs.telemetry.metrics import round_finished
@@ -28,8 +27,7 @@ from llrjobs.telemetry.metrics import round_finished
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     method, where = plan.method, {"network": task.network, "seed": task.seed}
     devices = claim_devices(method.size)
-    sky_rms = method.pixel_recipe.sky_rms(plan.calibration().read_json("noise")["sky_rms_nmgy"])
-    spec = network_spec(method.recipe, method.size, sky_rms=sky_rms)
+    spec = plan.reference.network_spec()
     training = Training(spec, method.schedule, *_images(plan, task.network), seed=task.seed, devices=devices)
 
     # It stays when training has ended, so that a damaged network is rebuilt without training again.
@@ -54,14 +52,20 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
                 writer.copy(task.results())
                 return
             save()
-            round_finished(plan, task, row, (training.step - reported) / (time.monotonic() - started))
+            round_finished(
+                plan.out,
+                task.network,
+                task.seed,
+                method.schedule,
+                row,
+                (training.step - reported) / (time.monotonic() - started),
+            )
             advance(training.step - reported)
             reported, started = training.step, time.monotonic()
         if training.interrupted:
             save()
             raise StoppedError(f"Training was stopped at step {training.step}. Run again to continue.")
-    writer.write(NETWORK_FILE, training.network().to_bytes())
-    writer.write_table("history", pd.DataFrame(training.history).assign(**where))
+    write_network(writer, training.network().to_bytes(), pd.DataFrame(training.history).assign(**where))
 
 
 def _images(plan: Plan, network: str) -> tuple[Array, Array]:
@@ -69,7 +73,7 @@ def _images(plan: Plan, network: str) -> tuple[Array, Array]:
 
     They stand in order of ID, so that shards change nothing and each twin stands where its parent does.
     """
-    members, dataset = plan.calibration().read_table("members"), OBSERVED if network == "observed" else TWINS
+    members, dataset = plan.reference.members(), OBSERVED if network == "observed" else TWINS
     train, validation = (members["id"][members["split"] == split] for split in ("train", "validation"))
     keys = pd.Index(record_key(dataset, "") + pd.concat([train, validation]))
     with urls.sorting_failures(tempfile.gettempdir()), tempfile.TemporaryFile() as file:

@@ -8,9 +8,8 @@ from llrcore.catalogs.settings import Catalogued
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.manifest import digest
+from llrcore.reference import SavedReference
 from llrjobs.fetch.run import wanted
-from llrjobs.pipeline.check import preflight
-from llrjobs.pipeline.plan import open_reference
 from llrjobs.pipeline.steps.select import select
 from llrjobs.runners.argo.clients import Cluster, Document
 from llrjobs.study.fetch import KEY_VARIABLE
@@ -51,10 +50,6 @@ class Submitter:
 
         Whatever would stop its `select` step stops this instead, unless it has yet to ``fetch`` the files.
         """
-        if fetch and not check:
-            raise InputError(
-                "A workflow always checks what it has fetched. Once it has, submit with --no-check alone."
-            )
         study = urls.resolve(study)
         loaded = load_study(study, data_root=data_root)
         for key, location in _locations(loaded, bool(self._reference)):
@@ -68,18 +63,17 @@ class Submitter:
         if fetch:
             self._check_fetch(loaded)
         else:
-            if check:
-                preflight(loaded, reference=self._reference, say=say)
             plan = select(
                 study,
                 out=self.out,
                 reference=self._reference,
                 data_root=data_root,
                 replace_reference=replace_reference,
+                check=check,
             )
             size = plan.method.size
-            for note in plan.notes:
-                say(note)
+            for finding in plan.findings:
+                say(finding.message)
         if size == "full" and not self._has_variable("full-task", "LLR_GPUS"):
             say("The networks are of size full, and the chart's gpu.count is 0: they will run on CPUs.")
 
@@ -87,7 +81,13 @@ class Submitter:
         text = urls.read(study)
         copy = f"{self.out}/work/studies/{digest(text.hex())}.yaml"
         urls.write(copy, text)
-        parameters = {"study": copy, "out": self.out, "data-root": root, "fetch": str(fetch).lower()} | (
+        parameters = {
+            "study": copy,
+            "out": self.out,
+            "data-root": root,
+            "fetch": str(fetch).lower(),
+            "check": str(check).lower(),
+        } | (
             {"reference": self._reference}
             if self._reference
             else {"replace-reference": str(replace_reference).lower()}
@@ -116,7 +116,7 @@ class Submitter:
                 "name that in the chart's fetch.existingSecret."
             )
         if self._reference:
-            open_reference(self._reference)
+            SavedReference.at(self._reference)
 
     def _has_variable(self, template: str, name: str) -> bool:
         return any(variable["name"] == name for variable in self._containers[template]["env"])

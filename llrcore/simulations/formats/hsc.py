@@ -4,9 +4,10 @@ import re
 
 from llrcore.errors import UnusableImageError
 from llrcore.io import urls
-from llrcore.io.fits.hdus import Hdu, image_hdu
+from llrcore.io.fits.hdus import image_hdu
 from llrcore.io.fits.headers import band_name, number, require_band
-from llrcore.simulations.source import Source, header_redshift, header_unit, pixel_kpc
+from llrcore.simulations.formats.common import ImageFile, header_redshift, header_unit, pixel_kpc
+from llrcore.simulations.view import View
 from llrcore.surveys.identifiers import HSC_NAME
 from llrcore.surveys.settings import DeclaredMock
 from llrcore.surveys.units import Unit
@@ -15,15 +16,15 @@ _PREFIX = "SUBARU_HSC."
 _PIXEL_SCALE_ARCSEC = 0.168
 
 
-def hsc(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source | None:
+def hsc(file: ImageFile, declared: DeclaredMock, band: str) -> View | None:
     """Recognise either kind. A realistic one has a variance and a PSF beside each band."""
-    named = {hdu.name.upper(): hdu for hdu in hdus if hdu.is_image}
+    named = {hdu.name.upper(): hdu for hdu in file.hdus if hdu.is_image}
     if not (ours := [name for name in named if name.startswith(_PREFIX)]):
-        if re.search(HSC_NAME, urls.name(url)) and declared.hdu is None:
+        if re.search(HSC_NAME, urls.name(file.url)) and declared.hdu is None:
             raise UnusableImageError(f"it has no {_PREFIX} extensions, so it may be cut short")
         return None
     if declared.hdu is not None:
-        hdu = image_hdu(hdus, declared.hdu, url)
+        hdu = image_hdu(file.hdus, declared.hdu, file.url)
     elif (hdu_of_band := named.get(f"{_PREFIX}{band_name(band)}".upper())) is not None:
         hdu = hdu_of_band
     else:
@@ -39,19 +40,19 @@ def hsc(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source 
             raise UnusableImageError(
                 f"it lacks the extension {hdu.name} PSF, so it is cut short or needs `psf_fwhm_arcsec`"
             )
-        return Source(
+        return file.view(
+            hdu,
             format="hsc-realistic",
-            hdu=hdu,
             label=hdu.name,
             unit=unit or Unit(1.0),
             pixel_arcsec=_PIXEL_SCALE_ARCSEC,
             observed=True,
-            psf=psf,
+            psf=psf and psf.data,
         )
     redshift = header_redshift(header)
-    return Source(
+    return file.view(
+        hdu,
         format="hsc-idealised",
-        hdu=hdu,
         label=hdu.name,
         unit=unit or Unit(None, per_arcsec2=True),
         pixel_kpc=pixel_kpc(header) or number(header, "CDELT1"),

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 from rich.filesize import decimal
 
+from llrcore.checks.coverage import overlap
+from llrcore.checks.inputs import NOISE, PIXEL, PSF, Inputs, Reading
 from llrcore.columns import OBSERVED, SKY
+from llrcore.findings import Finding, blocking
 from llrjobs.pipeline.check.costs import Estimate, estimate
-from llrjobs.pipeline.check.judging import Judgement, overlap
-from llrjobs.pipeline.check.sampling import NOISE, PIXEL, PSF, Findings, Part
+from llrjobs.pipeline.check.examination import Examination
 
 _MEASUREMENTS = {
     "mag": ("magnitude", ".1f", ""),
@@ -19,10 +21,10 @@ _MEASUREMENTS = {
 }
 
 
-def lines(findings: Findings, judgement: Judgement, workers: int) -> Iterator[str]:
+def lines(examination: Examination, inputs: Inputs, findings: list[Finding], workers: int) -> Iterator[str]:
     """Give the facts of each entry, the notes and warnings, and the estimate if nothing is wrong."""
-    study, survey = findings.study, findings.study.survey
-    if findings.of(OBSERVED):
+    study, survey = examination.study, inputs.survey
+    if inputs.of(OBSERVED):
         yield (
             f"{study.name}: {survey.name} {survey.band}, {survey.pixel_scale_arcsec:g}″ pixels, "
             f"{study.recipe} recipe, size {study.size}"
@@ -30,47 +32,48 @@ def lines(findings: Findings, judgement: Judgement, workers: int) -> Iterator[st
         yield "Measurements are the median and range of the images read."
     elif not study.observed:
         yield f"Read in the {survey.band} band. Pass --reference to compare with its survey and galaxies."
-    for part in findings.parts:
-        yield f"\n{_heading(part, findings)}"
-        yield from (f"  {label:<18} {text}" for label, text in _facts(part, findings) if text)
+    for reading in inputs.readings:
+        yield f"\n{_heading(reading)}"
+        yield from (f"  {label:<18} {text}" for label, text in _facts(reading, inputs) if text)
     yield ""
-    yield from (f"Note: {note}" for note in findings.notes)
-    yield from (f"Warning: {warning}" for warning in (*judgement.cautions, *judgement.doubts))
-    if not judgement.errors:
-        if findings.of(OBSERVED):
-            yield _cost(estimate(findings, workers), workers)
+    yield from (f"Note: {text}." for one in examination.selections.values() for text in one.summaries)
+    for severity in ("note", "warning"):
+        yield from (f"{severity.capitalize()}: {one.message}" for one in findings if one.severity == severity)
+    if not blocking(findings):
+        if inputs.of(OBSERVED):
+            yield _cost(estimate(examination, inputs, workers), workers)
         yield "No errors found."
 
 
-def _heading(part: Part, findings: Findings) -> str:
-    if findings.method and part.dataset == OBSERVED:
-        return f"{part.name}: {part.count:,} held-out galaxies"
+def _heading(reading: Reading) -> str:
+    if reading.stored:
+        return f"{reading.name}: {reading.count:,} held-out galaxies"
     what = (
         "fields"
-        if part.dataset == SKY
-        else f"galaxies in {part.fields:,} fields"
-        if part.fields
+        if reading.dataset == SKY
+        else f"galaxies in {reading.fields:,} fields"
+        if reading.fields
         else "images"
     )
-    return f"{part.name}: {part.count:,} {what}, {part.read} read"
+    return f"{reading.name}: {reading.count:,} {what}, {reading.read} read"
 
 
-def _facts(part: Part, findings: Findings) -> Iterator[tuple[str, str]]:
-    sample = part.sample
+def _facts(reading: Reading, inputs: Inputs) -> Iterator[tuple[str, str]]:
+    sample = reading.facts
     yield "format", "; ".join(sample["format"].dropna().unique())
     for per_arcsec2, rows in sample.groupby("per_arcsec2"):
         zero_point = _spread(rows["zero_point_mag"], ".2f", " mag/arcsec²" if per_arcsec2 else " mag")
         yield "unit", f"zero point {zero_point}" if zero_point else "AB mag/arcsec²"
     for name, (label, style, unit) in _MEASUREMENTS.items():
         yield label, _spread(sample[name], style, unit)
-    if part is findings.of(part.dataset)[-1] and part.dataset in findings.masses:
-        shared = " in all entries" if len(findings.of(part.dataset)) > 1 else ""
-        yield "log stellar mass", _spread(findings.masses[part.dataset], ".1f", shared)
-    if part.dataset not in (OBSERVED, SKY) and (shares := overlap(findings, part.dataset)):
+    if reading is inputs.of(reading.dataset)[-1] and reading.dataset in inputs.masses:
+        shared = " in all entries" if len(inputs.of(reading.dataset)) > 1 else ""
+        yield "log stellar mass", _spread(inputs.masses[reading.dataset], ".1f", shared)
+    if reading.dataset not in (OBSERVED, SKY) and (shares := overlap(inputs, reading.dataset)):
         covered = ", ".join(f"{share:.0%} in {label}" for label, share in shares.items())
         yield "overlap", f"its range covers observed galaxies: {covered}"
-    if part.unusable:
-        yield "unusable", f"{len(part.unusable)}, such as {part.unusable[0]}"
+    if reading.unusable:
+        yield "unusable", f"{len(reading.unusable)}, such as {reading.unusable[0]}"
 
 
 def _spread(values: pd.Series, style: str, unit: str) -> str:

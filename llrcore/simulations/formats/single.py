@@ -2,37 +2,38 @@
 
 from dataclasses import replace
 
-from llrcore.io.fits.hdus import Hdu, image_hdu
+from llrcore.io.fits.hdus import image_hdu
 from llrcore.io.fits.headers import header_band, number, pixel_scale_arcsec, require_band
-from llrcore.simulations.source import Source, header_redshift, header_unit, pixel_kpc
+from llrcore.simulations.formats.common import ImageFile, header_redshift, header_unit, pixel_kpc
+from llrcore.simulations.view import View
 from llrcore.surveys.settings import DeclaredMock
 from llrcore.surveys.units import Unit
 
 
-def realsim(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source | None:
+def realsim(file: ImageFile, declared: DeclaredMock, band: str) -> View | None:
     """Recognise the files of Bottrell et al. (2019). An input that states a redshift is dimmed to it."""
-    header = hdus[0].header
+    header = file.hdus[0].header
     is_output = {"SCALE_1", "SCALE_3"} <= header.keys()
     is_input = header_unit(header) == Unit(None, per_arcsec2=True) and pixel_kpc(header)
-    if not (hdus[0].is_image and (is_input or is_output)):
+    if not (file.hdus[0].is_image and (is_input or is_output)):
         return None
-    source = plain(hdus, url, declared, band)
+    view = plain(file, declared, band)
     if not is_output:
-        rest_frame = False if source.redshift else None
-        return replace(source, format="realsim", rest_frame=rest_frame, observed=False)
+        rest_frame = False if view.redshift else None
+        return replace(view, format="realsim", rest_frame=rest_frame, observed=False)
     scale = number(header, "SCALE_1")
-    return replace(source, format="realsim-output", unit=Unit(1.0), pixel_arcsec=scale, observed=True)
+    return replace(view, format="realsim-output", unit=Unit(1.0), pixel_arcsec=scale, observed=True)
 
 
-def plain(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source:
+def plain(file: ImageFile, declared: DeclaredMock, band: str) -> View:
     """Take the facts of any other image from its standard cards. A redshift there says nothing of dimming."""
-    hdu = image_hdu(hdus, declared.hdu, url)
+    hdu = image_hdu(file.hdus, declared.hdu, file.url)
     header = hdu.header
     require_band(header_band(header), band)
-    return Source(
+    return file.view(
+        hdu,
+        declared.plane,
         format="plain-fits",
-        hdu=hdu,
-        plane=declared.plane,
         label=str(header.get("FILTER", "")) or None,
         unit=header_unit(header, declared.wavelength_um),
         pixel_arcsec=pixel_scale_arcsec(header),

@@ -9,11 +9,12 @@ from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.io.fits.hdus import Hdu
 from llrcore.io.fits.headers import band_name, number, pixel_scale_arcsec
-from llrcore.simulations.source import Source, header_redshift, header_unit, pixel_kpc, plane_of
+from llrcore.simulations.formats.common import ImageFile, header_redshift, header_unit, pixel_kpc, plane_of
+from llrcore.simulations.view import View
 from llrcore.surveys.settings import DeclaredMock
 from llrcore.surveys.units import Unit
 
-# Electrons per second from a source of magnitude 0 (Rodriguez-Gomez et al. 2019).
+# Electrons per second from a view of magnitude 0 (Rodriguez-Gomez et al. 2019).
 _FLUXMAG0 = {
     "sloan/sdss_g": 2.40238e10,
     "sloan/sdss_r": 2.3826e10,
@@ -25,18 +26,18 @@ _BAND_REACH = 0.14
 """In ln λ: half of the step from g to r."""
 
 
-def broadband(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source | None:
+def broadband(file: ImageFile, declared: DeclaredMock, band: str) -> View | None:
     """Recognise a cube of Rodriguez-Gomez et al. (2019). Only those in SDSS's filters have a known unit."""
-    hdu, header = hdus[0], hdus[0].header
+    hdu, header = file.hdus[0], file.hdus[0].header
     if not (hdu.is_image and "FILTER0" in header and "USE_Z" in header):
         return None
     filters = [str(header.get(f"FILTER{k}")) for k in range(_planes(hdu))]
-    plane = plane_of(filters, band, declared.plane, url)
+    plane = plane_of(filters, band, declared.plane, file.url)
     fluxmag0 = _FLUXMAG0.get(filters[plane]) if header.get("BUNIT") == "counts/s/pixel" else None
-    return Source(
+    return file.view(
+        hdu,
+        plane,
         format="skirt-broadband",
-        hdu=hdu,
-        plane=plane,
         label=filters[plane],
         unit=Unit(1e9 / fluxmag0) if fluxmag0 else header_unit(header),
         pixel_arcsec=pixel_scale_arcsec(header),
@@ -46,27 +47,27 @@ def broadband(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> S
     )
 
 
-def native(hdus: list[Hdu], url: str, declared: DeclaredMock, band: str) -> Source | None:
+def native(file: ImageFile, declared: DeclaredMock, band: str) -> View | None:
     """Recognise the cube of a distant instrument of SKIRT 9.
 
     At a redshift of 0 it is undimmed, and its pixels' angle holds only for the instrument's distance.
     """
-    hdu, header = hdus[0], hdus[0].header
+    hdu, header = file.hdus[0], file.hdus[0].header
     if not (hdu.is_image and "DISTANGD" in header):
         return None
-    redshift, wavelengths_um = header_redshift(header), _wavelengths_um(hdus)
+    redshift, wavelengths_um = header_redshift(header), _wavelengths_um(file.hdus)
     stretch = (1 + (declared.redshift or redshift)) / (1 + redshift)
-    plane = _plane(wavelengths_um * stretch, band, declared.plane, url)
+    plane = _plane(wavelengths_um * stretch, band, declared.plane, file.url)
     try:
         angle = abs(u.Quantity(number(header, "CDELT1"), str(header["CUNIT1"])))
         distance = u.Quantity(number(header, "DISTANGD"), str(header["DISTUNIT"]))
         arcsec, kpc = angle.to_value(u.arcsec), angle.to_value(u.rad) * distance.to_value(u.kpc)
     except (KeyError, TypeError, ValueError) as error:
         raise UnusableImageError(f"its pixel size or distance cannot be read ({error})") from error
-    return Source(
+    return file.view(
+        hdu,
+        plane,
         format="skirt9",
-        hdu=hdu,
-        plane=plane,
         label=f"{wavelengths_um[plane]:.4g} µm",
         unit=header_unit(header, float(wavelengths_um[plane])),
         pixel_arcsec=float(arcsec) if redshift else None,

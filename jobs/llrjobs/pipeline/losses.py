@@ -1,36 +1,15 @@
-"""Images that could not be used, and the limit on how many may be lost."""
+"""The limit on how many images a run may lose."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 
 import pandas as pd
 
-from llrcore.errors import InputError, UnusableImageError
+from llrcore.errors import InputError
 from llrcore.io.manifest import FolderWriter, digest
 from llrcore.io.outputs import ForeignFileError, OutputWriter
+from llrcore.rejects import REJECTS
 from llrjobs.pipeline.plan import holds_table
-
-
-class Rejects:
-    """Collects one dataset's rows of ``tables/rejects``."""
-
-    def __init__(self, dataset: str) -> None:
-        self._dataset = dataset
-        self._rows: list[tuple[str, str, str]] = []
-
-    def add(self, source: str, reason: str) -> None:
-        self._rows.append((self._dataset, source, reason))
-
-    @contextmanager
-    def catching(self, source: str) -> Iterator[None]:
-        """Record an `UnusableImageError` and continue. Any other error stops the run."""
-        try:
-            yield
-        except UnusableImageError as error:
-            self.add(source, str(error))
-
-    def table(self) -> pd.DataFrame:
-        return pd.DataFrame(self._rows, columns=["dataset", "source", "reason"], dtype="str")
 
 
 def check_losses(rejects: pd.DataFrame, selected: Mapping[str, int], *, limit: float, out: str) -> None:
@@ -53,7 +32,7 @@ def stopped(problem: str, rejects: pd.DataFrame, dataset: str, out: str) -> Inpu
             tables = OutputWriter(f"{out}/tables", key, out=out)
             tables.require_room(["rejects.csv", "rejects.parquet"])
             writer = tables
-    writer.write_table("rejects", rejects, csv=True)
+    REJECTS.write(writer, rejects, csv=True)
     writer.finish()
     reasons = rejects["reason"][rejects["dataset"] == dataset]
     if reasons.empty:

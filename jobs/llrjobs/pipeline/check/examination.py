@@ -1,0 +1,151 @@
+"""Listing every input of a study, reading a sample of each and running the checks."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from llrcore.checks import measuring
+from llrcore.checks.inputs import Inputs
+from llrcore.checks.registry import run_checks
+from llrcore.columns import MASS, OBSERVED, SKY
+from llrcore.errors import InputError
+from llrcore.findings import Finding, require_none_blocking
+from llrcore.io import urls
+from llrcore.observe.recipes import RECIPES
+from llrcore.reference import SavedReference
+from llrcore.seeds import stable_hash
+from llrcore.surveys.fields import overlapping
+from llrcore.surveys.sdss_names import named_field
+from llrjobs.pipeline.evaluation import for_reference
+from llrjobs.pipeline.inputs.records import observed_galaxies, simulated_galaxies, sky_fields
+from llrjobs.pipeline.inputs.selection import Selection, in_fields, select_galaxies, select_sky
+from llrjobs.study.settings import Study
+
+_GLANCE, CLOSE_LOOK = 6, 32
+"""How many galaxies of each dataset are read."""
+_MOST_COMPARED_FIELDS = 500
+_GALAXIES_PER_FIELD = 4
+"""A field takes far longer to read than a cutout, so it counts as this many."""
+
+
+class Examination:
+    """The inputs of a study or, with a ``reference``, its simulations. Each dataset is listed only once."""
+
+    def __init__(self, study: Study, reference: str | None = None) -> None:
+        self.reference = SavedReference.at(urls.resolve(reference)) if reference else None
+        self.study = for_reference(study, self.reference.method) if self.reference else study
+        self.recipe = self.reference.method.recipe if self.reference else RECIPES[study.recipe]
+        self.selections: dict[str, Selection] = {}
+        if not (self.study.observed or self.study.simulations):
+            raise InputError("The study has no `observed` galaxies and no `simulations`.")
+
+    def select(self, dataset: str) -> Selection:
+        if dataset not in self.selections:
+            self.selections[dataset] = select_galaxies(self.study, dataset)
+        return self.selections[dataset]
+
+    def look(self, count: int = CLOSE_LOOK) -> tuple[Inputs, list[Finding]]:
+        """Read about ``count`` galaxies of each dataset and check them. An error in one hides no other's."""
+        study, findings = self.study, list[Finding]()
+        inputs = Inputs(survey=study.survey, max_reject_fraction=study.max_reject_fraction)
+        if self.reference:
+            self.reference.provenance()
+            findings += self.reference.findings()
+            inputs.readings.append(measuring.read_reference(self.reference))
+            inputs.masses[OBSERVED] = _masses(self.reference.catalog())
+        for dataset in [*([OBSERVED] if study.observed else []), *study.simulations]:
+            try:
+                selection = self.select(dataset)
+                findings += selection.notes + _rejected_unread(dataset, selection)
+                inputs.masses[dataset] = _masses(selection.catalog)
+                (self._add_observed if dataset == OBSERVED else self._add_simulation)(inputs, dataset, count)
+            except InputError as error:
+                to_fetch = isinstance(error, urls.MissingFileError) and study.fetch
+                hint = " If they are yet to be downloaded, run `llr fetch`." if to_fetch else ""
+                findings.append(Finding(dataset, "unreadable_input", "blocking", f"{error}{hint}"))
+        return inputs, findings + run_checks(inputs)
+
+    def findings(self, *, refuse: bool) -> list[Finding]:
+        """Return what a few files show or, if that is more than notes, what a close look does.
+
+        A blocking finding raises `InputError` or, for a user who has chosen not to ``refuse``, is a warning.
+        """
+        inputs, findings = self.look(_GLANCE)
+        if any(one.severity != "note" for one in findings) and any(
+            one.read < one.count for one in inputs.readings
+        ):
+            findings = self.look()[1]  # a few files may be unusual ones
+        if refuse:
+            require_none_blocking(findings)
+        return [replace(one, severity="warning") if one.severity == "blocking" else one for one in findings]
+
+    def _add_simulation(self, inputs: Inputs, name: str, count: int) -> None:
+        selection, source = self.select(name), self.study.simulations[name].source(self.study.survey)
+        galaxies = simulated_galaxies(_spread(selection.files)[:count])
+        entry = {"dataset": name, "name": name, "count": len(selection.files)}
+        rotated = bool(self.recipe.rotations)
+        inputs.readings.append(
+            measuring.read_simulated(galaxies, source, selection.catalog, rotated=rotated, **entry)
+        )
+
+    def _add_observed(self, inputs: Inputs, dataset: str, count: int) -> None:
+        study, observed = self.study, self.select(dataset)
+        for name, rows, share in _by_entry(OBSERVED, observed.files, count):
+            chosen, fields = _spread(rows), in_fields(rows, study)["file"].nunique()
+            if fields:
+                chosen = chosen[
+                    chosen["file"].isin(chosen["file"].unique()[: math.ceil(share / _GALAXIES_PER_FIELD)])
+                ]
+            galaxies = observed_galaxies(chosen[:share], study)
+            inputs.readings.append(
+                measuring.read_observed(
+                    galaxies, study.reader(), observed.catalog, name=name, count=len(rows), fields=fields
+                )
+            )
+
+        library, reader = select_sky(study, observed), study.reader(sky=True)
+        for name, rows, share in _by_entry(SKY, library, count):
+            chosen = sky_fields(_spread(rows)[: math.ceil(share / (2 * _GALAXIES_PER_FIELD))])
+            inputs.readings.append(measuring.read_fields(chosen, reader, name=name, count=len(rows)))
+        # SDSS's fields overlap by less than a tenth within a run, and other runs are other exposures.
+        files = sorted({*library["file"], *in_fields(observed.files, study)["file"]})
+        others = [url for url in files if not named_field(url)][:_MOST_COMPARED_FIELDS]
+        entry = reader.entries[int(library["entry"].iloc[0])]
+        inputs.overlapping_fields = overlapping(others, entry, band=study.survey.band)
+
+
+def _masses(catalog: pd.DataFrame) -> pd.Series:
+    return catalog.reindex(columns=[MASS])[MASS].dropna()
+
+
+def _rejected_unread(dataset: str, selection: Selection) -> list[Finding]:
+    if (rejects := selection.rejects).empty:
+        return []
+    first = f"{rejects['source'].iloc[0]}: {rejects['reason'].iloc[0]}"
+    if selection.files.empty:
+        raise InputError(f"{dataset}: all {len(rejects)} files are rejected. {first}.")
+    return [
+        Finding(
+            dataset,
+            "rejected_unread",
+            "note",
+            f"{dataset}: {len(rejects)} files are rejected unread, such as {first}.",
+        )
+    ]
+
+
+def _spread(files: pd.DataFrame) -> pd.DataFrame:
+    """Shuffle rows, so that the first are spread over a dataset. Those of one file stay together."""
+    order = files["file"].map(lambda url: stable_hash("check", urls.name(url)))
+    return files.iloc[np.argsort(order.to_numpy(), kind="stable")]
+
+
+def _by_entry(dataset: str, files: pd.DataFrame, count: int) -> Iterator[tuple[str, pd.DataFrame, int]]:
+    """Give each entry's name, rows and share of the sample."""
+    entries = files["entry"].nunique()
+    for number, rows in files.groupby("entry"):
+        name = dataset if entries == 1 else f"{dataset}.{number}"
+        yield name, rows, math.ceil(max(count / entries, count / 8))

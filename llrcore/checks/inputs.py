@@ -1,0 +1,85 @@
+"""What a check is given: a measured sample of each of a study's entries."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from llrcore.columns import MASS, OBSERVED, SKY
+from llrcore.findings import Finding, Severity
+from llrcore.surveys.settings import DeclaredMock, Survey
+
+NOISE, PSF, PIXEL = "sky_rms_nmgy", "psf_fwhm_arcsec", "pixel_scale_arcsec"
+PEAK, CORE = "peak_nmgy", "core_nmgy"
+"""An observed galaxy's brightest pixel, and the level above which a quarter of its light lies."""
+FACTS = [
+    *("mag", "re_arcsec", MASS, NOISE, PSF, PIXEL, PEAK, CORE),
+    *("catalog_mag", "zero_point_mag", "per_arcsec2", "format"),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What was read of one entry. ``facts`` has `FACTS` for each usable image, and NaN is not measured.
+
+    ``count`` is of all its galaxies, or fields, and ``fields`` of the fields that its galaxies are cut from.
+    Only a simulation has ``declared``. A reference's galaxies are ``stored``, and are not checked again.
+    """
+
+    dataset: str
+    name: str
+    count: int
+    facts: pd.DataFrame
+    fields: int = 0
+    unusable: list[str] = field(default_factory=list)
+    declared: DeclaredMock | None = None
+    stored: bool = False
+
+    @property
+    def read(self) -> int:
+        return len(self.facts) + len(self.unusable)
+
+    def median(self, name: str) -> float:
+        values = self.facts[name].dropna()
+        return float(values.median()) if len(values) else math.nan
+
+    def found(self, finding: str, severity: Severity, message: str) -> Finding:
+        """Return a finding about this entry, whose name starts the message."""
+        return Finding(self.dataset, finding, severity, f"{self.name}: {message}")
+
+
+@dataclass(kw_only=True)
+class Inputs:
+    """``masses`` has all in each dataset's catalogue, and ``overlapping_fields`` are two that share sky."""
+
+    survey: Survey
+    max_reject_fraction: float
+    readings: list[Reading] = field(default_factory=list)
+    masses: dict[str, pd.Series] = field(default_factory=dict)
+    overlapping_fields: tuple[str, str] | None = None
+
+    def of(self, dataset: str) -> list[Reading]:
+        return [one for one in self.readings if one.dataset == dataset]
+
+    @property
+    def measured(self) -> list[Reading]:
+        """The entries that are to be checked, and have a usable image."""
+        return [one for one in self.readings if len(one.facts) and not one.stored]
+
+    @property
+    def observed(self) -> list[Reading]:
+        return [one for one in self.measured if one.dataset == OBSERVED]
+
+    @property
+    def simulated(self) -> list[Reading]:
+        return [one for one in self.measured if one.dataset not in (OBSERVED, SKY)]
+
+    def values(self, dataset: str, name: str) -> pd.Series:
+        """Return one fact of all that was read of a dataset."""
+        return pd.Series(
+            [value for one in self.of(dataset) for value in one.facts[name].dropna()], dtype="float64"
+        )
+
+
+Check = Callable[[Inputs], Iterator[Finding]]

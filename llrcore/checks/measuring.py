@@ -1,0 +1,154 @@
+"""Measuring a few images of each kind of entry, for the checks."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from llrcore.arrays import Array
+from llrcore.checks.inputs import CORE, FACTS, NOISE, PEAK, PIXEL, PSF, Reading
+from llrcore.columns import MASS, OBSERVED, SKY
+from llrcore.errors import UnusableImageError
+from llrcore.imaging.background import noise_rms, subtract_sky
+from llrcore.imaging.convolution import effective_fwhm_px
+from llrcore.imaging.fit import fit_sersic
+from llrcore.imaging.geometry import central
+from llrcore.imaging.pixels import PixelTransform
+from llrcore.io.frames import stack
+from llrcore.reference import SavedReference
+from llrcore.shards import StoredScores
+from llrcore.simulations.noise_free import Mock
+from llrcore.simulations.sources import SimulatedGalaxy, Source
+from llrcore.surveys.observations import SurveyImage
+from llrcore.surveys.reading import SurveyReader
+from llrcore.surveys.records import ObservedGalaxy, SkyField
+from llrcore.surveys.settings import Survey
+from llrcore.surveys.units import Unit, magnitude
+
+Facts = dict[str, Any]
+_SKY_PX = 512
+_RINGS_PER_PX = 20
+_REFERENCE_PARTS, _REFERENCE_PSFS = 4, 32
+_Record = TypeVar("_Record", ObservedGalaxy, SkyField, SimulatedGalaxy)
+
+
+def read_observed(
+    galaxies: Sequence[ObservedGalaxy], reader: SurveyReader, catalog: pd.DataFrame, **entry: Any
+) -> Reading:
+    """Measure galaxies, of which those of one file stand together. ``entry`` has the rest of `Reading`."""
+    opened: dict[str, SurveyImage] = {}
+
+    def measure(galaxy: ObservedGalaxy) -> Facts:
+        if galaxy.file not in opened:
+            opened.clear()
+            opened[galaxy.file] = reader.open(galaxy)
+        cut, file = reader.cut(opened[galaxy.file], galaxy), opened[galaxy.file]
+        facts = _fitted(
+            cut.observation.image, cut.psf, file.electrons_per_nmgy, reader.survey, rotated=reader.rotated
+        )
+        return facts | _unit(file.unit) | {"catalog_mag": cut.profile and cut.profile["mag"]}
+
+    return _reading(galaxies, measure, catalog, dataset=OBSERVED, **entry)
+
+
+def read_fields(fields: Sequence[SkyField], reader: SurveyReader, **entry: Any) -> Reading:
+    """Measure the noise of sky fields."""
+
+    def measure(field: SkyField) -> Facts:
+        image = reader.open(field)
+        pixels = image.observation(image.middle(_SKY_PX)).image
+        if min(pixels.shape) < 8 or np.isfinite(pixels).mean() < 0.1:
+            return _unit(image.unit)  # its edges may still give patches
+        return _unit(image.unit) | {NOISE: noise_rms(pixels) or None}
+
+    return _reading(fields, measure, None, dataset=SKY, **entry)
+
+
+def read_simulated(
+    galaxies: Sequence[SimulatedGalaxy],
+    source: Source,
+    catalog: pd.DataFrame | None,
+    *,
+    rotated: bool,
+    **entry: Any,
+) -> Reading:
+    """Measure simulated galaxies. Only those that are already observed are fitted."""
+
+    def measure(galaxy: SimulatedGalaxy) -> Facts:
+        view = source.view(galaxy)
+        one, facts = source.load(galaxy, view), _unit(view.calibration(source.declared, galaxy.source))
+        facts["format"] = ", ".join(filter(None, (view.format, view.label)))
+        if not isinstance(one, Mock):
+            return facts | _fitted(one.image, one.psf, one.electrons_per_nmgy, source.survey, rotated=rotated)
+        radius_arcsec = _half_light_radius_px(one.image) * one.pixel_scale_arcsec
+        return facts | {"mag": one.total_mag, "re_arcsec": radius_arcsec, PIXEL: one.pixel_scale_arcsec}
+
+    return _reading(galaxies, measure, catalog, declared=source.declared, **entry)
+
+
+def read_reference(reference: SavedReference) -> Reading:
+    """Take the held-out galaxies from a reference. Its parts are random ones, so a few are enough."""
+    catalog, scale = reference.catalog(), reference.method.survey.pixel_scale_arcsec
+    scores = StoredScores(reference.held_out().folders[:_REFERENCE_PARTS]).scores()
+    galaxies = scores[scores["dataset"] == OBSERVED].drop_duplicates("id")[["id", "mag", "re_arcsec"]]
+    parts = [
+        galaxies.merge(catalog.reindex(columns=["id", MASS]), how="left", on="id"),
+        pd.DataFrame({NOISE: [one.sky_rms_nmgy for one in reference.conditions]}),
+        pd.DataFrame(
+            {PSF: [effective_fwhm_px(one.psf) * scale for one in reference.conditions[:_REFERENCE_PSFS]]}
+        ),
+    ]
+    facts = stack(parts).reindex(columns=FACTS)
+    return Reading(dataset=OBSERVED, name="reference", count=len(catalog), facts=facts, stored=True)
+
+
+def _reading(
+    records: Sequence[_Record],
+    measure: Callable[[_Record], Facts],
+    catalog: pd.DataFrame | None,
+    **entry: Any,
+) -> Reading:
+    listed: dict[str, Facts] = {}
+    if catalog is not None:
+        rows = catalog[catalog["id"].isin([record.id for record in records])].drop_duplicates("id")
+        listed = rows.set_index("id").reindex(columns=[MASS, "catalog_mag"]).to_dict("index")
+    measured, unusable = [], []
+    for record in records:
+        try:
+            measured.append(listed.get(record.id, {}) | measure(record))
+        except UnusableImageError as error:
+            unusable.append(f"{record.source}: {error}")
+    return Reading(facts=pd.DataFrame(measured, columns=FACTS), unusable=unusable, **entry)
+
+
+def _fitted(
+    image: Array, psf: Array, electrons_per_nmgy: float | None, survey: Survey, *, rotated: bool
+) -> Facts:
+    # The softening plays no part in cropping.
+    stamp = subtract_sky(PixelTransform(math.nan, survey.stamp_px, rotations=rotated).crop(image))
+    gain = electrons_per_nmgy or survey.electrons_per_nmgy or math.inf
+    profile = fit_sersic(stamp, psf, electrons_per_nmgy=gain).profile
+    levels = np.sort(central(stamp.image, (survey.stamp_px,) * 2), axis=None)[::-1]
+    light = np.cumsum(levels)
+    return {
+        PEAK: levels[0],
+        CORE: levels[np.argmax(light > light[-1] / 4)],
+        "mag": magnitude(profile.flux_nmgy),
+        "re_arcsec": profile.re_px * survey.pixel_scale_arcsec,
+        NOISE: stamp.sky_rms_nmgy,
+        PSF: effective_fwhm_px(psf) * survey.pixel_scale_arcsec,
+    }
+
+
+def _unit(unit: Unit) -> Facts:
+    return {"zero_point_mag": unit.nmgy and magnitude(unit.nmgy), "per_arcsec2": unit.per_arcsec2}
+
+
+def _half_light_radius_px(image: Array) -> float:
+    """Return the radius of the circle about the image's centre that holds half of its light."""
+    y, x = (np.arange(size) - (size - 1) / 2 for size in image.shape)
+    rings = (_RINGS_PER_PX * np.hypot(y[:, None], x)).round().astype(int)
+    growth = np.cumsum(np.bincount(rings.ravel(), image.clip(0).ravel()))
+    return int(np.searchsorted(growth, growth[-1] / 2)) / _RINGS_PER_PX

@@ -1,0 +1,33 @@
+"""Every check of a study's inputs."""
+
+from dataclasses import replace
+
+from llrcore.checks import coverage, images, photometry
+from llrcore.checks.inputs import Check, Inputs
+from llrcore.findings import Finding, blocking
+
+CHECKS: list[Check] = [
+    images.already_observed,
+    images.losses,
+    photometry.impossible,
+    photometry.unlike_catalog,
+    photometry.noise_unlike_sky,
+    images.overlapping_fields,
+    images.capped_cores,
+    images.coarse_pixels,
+    photometry.unlike_observed,
+    photometry.stated_unit,
+    photometry.noise_unlike_observed,
+    coverage.poor_overlap,
+]
+"""In order. A dataset that one check blocks is hidden from the rest, which would only repeat its fault."""
+
+
+def run_checks(inputs: Inputs) -> list[Finding]:
+    findings: list[Finding] = []
+    for check in CHECKS:
+        blocked = {one.dataset for one in blocking(findings)}
+        findings += check(
+            replace(inputs, readings=[one for one in inputs.readings if one.dataset not in blocked])
+        )
+    return findings

@@ -1,0 +1,66 @@
+"""Recipes: the choices that prepare an image and model its pixels.
+
+A reference stores its own, and is always evaluated under them. So a change to prepared pixels is a new field
+of `Recipe`, whose default is the earlier behaviour. `RECIPES` then gives it its new value.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from llrcore.model.spec import Likelihood, Size, TrainingSchedule
+
+RecipeName = Literal["default", "paper"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """docs/method.md gives the reason for each choice.
+
+    Attributes
+    ----------
+    rotations
+        The number of rotated views of an image. With 0, there is one view and blocks are averaged.
+    conditions
+        Whose PSF and noise a twin or a simulated galaxy gets: an observed galaxy's, or its sky patch's.
+    regridding
+        How a simulated image reaches the survey's pixels.
+    """
+
+    name: RecipeName
+    rotations: int
+    conditions: Literal["galaxy", "sky"]
+    regridding: Literal["sinc", "area"]
+    likelihood: Likelihood
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.rotations <= 100:
+            raise ValueError(f"rotations is {self.rotations}; expected 0 to 100")
+
+
+FORMAT_1 = {
+    "default": Recipe(
+        name="default", rotations=0, conditions="galaxy", regridding="sinc", likelihood="mixture"
+    ),
+    "paper": Recipe(name="paper", rotations=10, conditions="sky", regridding="area", likelihood="gaussian"),
+}
+"""What each name means in a reference of format 1, which stores only the name. This never changes."""
+
+RECIPES = {**FORMAT_1}
+"""What each name means in a new study."""
+METHOD_VERSION = 2
+"""Raised by any change to `RECIPES`, so that no work done under the earlier ones is taken up."""
+
+_SMALL = TrainingSchedule(
+    steps=1200, batch_size=16, learning_rate=2e-2, warmup_fraction=0.05, round_steps=100, optimizer="adam"
+)
+_FULL = TrainingSchedule(
+    steps=20_000, batch_size=128, learning_rate=1e-3, warmup_fraction=0.02, round_steps=500, optimizer="adam"
+)
+SCHEDULES: dict[tuple[RecipeName, Size], TrainingSchedule] = {
+    ("default", "small"): replace(_SMALL, optimizer="muon"),
+    ("default", "full"): _FULL,
+    ("paper", "small"): _SMALL,
+    ("paper", "full"): replace(
+        _FULL, steps=1_000_000, batch_size=64, learning_rate=3e-6, warmup_fraction=0.0
+    ),
+}

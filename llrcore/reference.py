@@ -1,0 +1,286 @@
+"""A reference: networks, sky, observing conditions, held-out scores and the settings that prepared them.
+
+This module alone knows how a saved one is laid out. docs/formats.md describes that.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import pandas as pd
+from pydantic import BaseModel, Field, ValidationError
+
+from llrcore.errors import InputError
+from llrcore.findings import FINDINGS, Finding, findings_in, findings_table
+from llrcore.imaging.pixels import PixelTransform
+from llrcore.io import urls
+from llrcore.io.frames import stack
+from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter
+from llrcore.io.schema import Schema
+from llrcore.model.spec import NetworkSpec, Size, TrainingSchedule, network_spec
+from llrcore.observe.calibration import training_noise_nmgy
+from llrcore.observe.conditions import CONDITIONS, Conditions, conditions_from
+from llrcore.observe.observer import Observer
+from llrcore.observe.pixelise import Pixeliser
+from llrcore.observe.recipes import FORMAT_1, METHOD_VERSION, Recipe, RecipeName
+from llrcore.observe.sky import HELD_OUT_FILES, SkyLibrary
+from llrcore.rejects import REJECTS
+from llrcore.settings import Settings
+from llrcore.shards import StoredScores
+from llrcore.surveys.settings import Survey
+
+NETWORKS = ("observed", "sersic")
+NETWORK_FILE = "network.npz"
+CATALOG = Schema("catalog", {"id": "str"}, open=True)
+Part = Literal["calibration", "sky", "networks", "scores"]
+
+_MEMBERS = Schema("members", {"id": "str", "split": "str", "own_sky": "bool"})
+_REPEATS = Schema("repeats", {"id": "str"})
+_HISTORY = Schema(
+    "history",
+    {"step": "int64", "train_nats_per_pixel": "float64", "validation_nats_per_pixel": "float64"}
+    | {"network": "str", "seed": "int64"},
+)
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class Method(Settings):
+    """How a reference treats images and trained its networks. Scoring against it follows the same.
+
+    ``softening_nmgy`` is the survey's, or else what its measured noise gave. ``pixels_key`` identifies its
+    sky library and observed images, and ``networks_key`` its networks.
+    """
+
+    version: int
+    recipe: Recipe
+    size: Size
+    survey: Survey
+    softening_nmgy: float = Field(gt=0)
+    seed: int
+    training_seeds: tuple[int, ...] = Field(min_length=1, max_length=100)
+    schedule: TrainingSchedule
+    second_opinion: bool
+    pixels_key: str
+    networks_key: str
+
+    @property
+    def transform(self) -> PixelTransform:
+        return PixelTransform(self.softening_nmgy, self.survey.stamp_px, self.recipe.rotations)
+
+    def pixeliser(self, seed: int, *, morphology: bool = False) -> Pixeliser:
+        return Pixeliser(self.transform, self.survey.pixel_scale_arcsec, seed, morphology)
+
+    def described(self) -> dict[str, Any]:
+        """Return it as JSON, with the recipe by its name, which together with ``version`` identifies it."""
+        return self.model_dump(mode="json") | {"recipe": self.recipe.name}
+
+
+def network_name(network: str, seed: int) -> str:
+    return f"{network}-{seed}"
+
+
+def write_calibration(
+    writer: FolderWriter,
+    *,
+    parents: pd.DataFrame,
+    repeats: pd.Series,
+    conditions: pd.DataFrame,
+    rejects: pd.DataFrame,
+) -> None:
+    """Store the part ``calibration``: the galaxies that are used, and the IDs of those that repeat them."""
+    _MEMBERS.write(writer, parents[list(_MEMBERS.columns)])
+    _REPEATS.write(writer, repeats.to_frame("id"))
+    CONDITIONS.write(writer, conditions[conditions["id"].isin(parents["id"])].sort_values("id"))
+    REJECTS.write(writer, rejects)
+    writer.write_json("noise", {"sky_rms_nmgy": training_noise_nmgy(parents)})
+
+
+def write_network(writer: FolderWriter, network: bytes, history: pd.DataFrame) -> None:
+    """Store one folder of the part ``networks``."""
+    writer.write(NETWORK_FILE, network)
+    _HISTORY.write(writer, history)
+
+
+class Reference:
+    """A reference that is saved or still being built. ``parts`` opens the folders of a part, by name."""
+
+    def __init__(self, method: Method, parts: Callable[[Part], Mapping[str, Folder]]) -> None:
+        self.method, self.parts = method, parts
+
+    @cached_property
+    def sky(self) -> SkyLibrary:
+        return SkyLibrary(list(self.parts("sky").values()))
+
+    @property
+    def observer(self) -> Observer:
+        return Observer(self.method.recipe, self.sky, self.method.survey.pixel_scale_arcsec)
+
+    @cached_property
+    def conditions(self) -> list[Conditions]:
+        """Those of held-out galaxies, for simulated ones to borrow."""
+        return conditions_from(CONDITIONS.read(self._calibration()))
+
+    def members(self) -> pd.DataFrame:
+        """Return the ``id`` and ``split`` of every observed galaxy that is used, in order of ID."""
+        return _MEMBERS.read(self._calibration())
+
+    def repeats(self) -> set[str]:
+        """Return the IDs of observed galaxies that repeat another's pixels."""
+        return set(_REPEATS.read(self._calibration())["id"])
+
+    def rejects(self) -> pd.DataFrame:
+        return REJECTS.read(self._calibration())
+
+    def sky_rms_nmgy(self) -> float:
+        return float(self._calibration().read_json("noise")["sky_rms_nmgy"])
+
+    def network_spec(self) -> NetworkSpec:
+        """Return the network to train."""
+        sky_rms = self.method.transform.sky_rms(self.sky_rms_nmgy())
+        return network_spec(self.method.recipe.likelihood, self.method.size, sky_rms=sky_rms)
+
+    def networks(self) -> dict[str, Folder]:
+        """Open the trained networks by `network_name`, pair by pair in the order of `NETWORKS`."""
+        found = self.parts("networks")
+        names = [network_name(name, seed) for seed in self.method.training_seeds for name in NETWORKS]
+        if absent := [name for name in names if name not in found or NETWORK_FILE not in found[name].files]:
+            raise InputError(f"The reference lacks its network {absent[0]}.")
+        return {name: found[name] for name in names}
+
+    def history(self) -> pd.DataFrame:
+        return stack(map(_HISTORY.read, self.networks().values()))
+
+    def held_out(self) -> StoredScores:
+        """Open the scores of its held-out galaxies, their twins and the controls."""
+        return StoredScores(list(self.parts("scores").values()))
+
+    def save(
+        self,
+        writer: FolderWriter,
+        catalog: pd.DataFrame,
+        findings: Iterable[Finding],
+        provenance: Mapping[str, Any],
+    ) -> None:
+        """Copy all that scoring needs into one folder. ``provenance`` adds what only the run knows."""
+        writer.copy(self._calibration(), "calibration/")
+        for name, folder in self.parts("sky").items():
+            writer.copy(folder, f"sky/{name}/", HELD_OUT_FILES)
+        for part in ("networks", "scores"):
+            for name, folder in self.parts(part).items():
+                writer.copy(folder, f"{part}/{name}/")
+        members, described = self.members(), self.method.described()
+        CATALOG.write(writer, catalog.merge(members.query("split == 'test'")[["id"]]))
+        FINDINGS.write(writer, findings_table(findings))
+        writer.write_json("method", self.method.model_dump(mode="json"))
+        own = {
+            "format_version": FORMAT_VERSION,
+            "method_version": described.pop("version"),
+            "created": self._created().isoformat(timespec="seconds"),
+            **{key: value for key, value in described.items() if not key.endswith("_key")},
+            "network": asdict(self.network_spec()),
+            "counts": members["split"].value_counts().to_dict()
+            | {
+                "twins_in_own_field": int(members["own_sky"].sum()),
+                "sky_fields": self.sky.index["source"].nunique(),
+            },
+            "sky_rms_nmgy": self.sky_rms_nmgy(),
+        }
+        writer.write_json("provenance", {**provenance, **own})
+
+    def _created(self) -> datetime:
+        """Return when training ended. Not the present: two copies of a step must write the same bytes."""
+        return max(urls.modified(f"{folder.url}/{NETWORK_FILE}") for folder in self.networks().values())
+
+    def _calibration(self) -> Folder:
+        (folder,) = self.parts("calibration").values()
+        return folder
+
+
+class _Survey(BaseModel):
+    name: str
+    band: str
+    pixel_scale_arcsec: float
+
+
+class _Counts(BaseModel):
+    train: int
+    validation: int
+    sky_fields: int
+
+
+class _Provenance(BaseModel):
+    """What a report quotes."""
+
+    id: str
+    name: str
+    recipe: RecipeName
+    survey: _Survey
+    network: NetworkSpec
+    schedule: TrainingSchedule
+    training_seeds: list[int]
+    counts: _Counts
+    inputs: dict[str, Any]
+
+
+class SavedReference(Reference):
+    """The ``reference`` folder of a finished run, in this format or any earlier one.
+
+    Raises
+    ------
+    InputError
+        If the folder is no reference, or needs a later release.
+    """
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.url, self.key = folder, folder.url, folder.key
+        saved = folder.read_json("method")
+        if (
+            isinstance(saved, dict)
+            and isinstance(saved.get("version"), int)
+            and saved["version"] > METHOD_VERSION
+        ):
+            raise InputError(
+                f"{self.url} has method version {saved['version']}; this release follows up to "
+                f"{METHOD_VERSION}. Upgrade galaxy-llr."
+            )
+        if folder.version == 1 and isinstance(saved, dict):
+            saved["recipe"] = FORMAT_1.get(str(saved.get("recipe")))
+        super().__init__(self._validated("method", lambda: Method.model_validate(saved)), self._parts)
+
+    @classmethod
+    def at(cls, url: str) -> "SavedReference":
+        if (folder := Folder.find(url)) is None or "method.json" not in folder.files:
+            raise InputError(
+                f"{url} is not a reference. Give the `reference` folder of a finished `llr run`."
+            )
+        return cls(folder)
+
+    def catalog(self) -> pd.DataFrame:
+        """Return the held-out galaxies' catalogue rows."""
+        return CATALOG.read(self.folder)
+
+    def findings(self) -> list[Finding]:
+        """Return what was found of its observed galaxies and sky. Format 1 recorded none."""
+        return findings_in(FINDINGS.read(self.folder)) if self.folder.version > 1 else []
+
+    def provenance(self) -> dict[str, Any]:
+        text = self.folder.read("provenance.json")
+        self._validated("provenance", lambda: _Provenance.model_validate_json(text, strict=True))
+        return dict(self.folder.read_json("provenance"))
+
+    def _parts(self, part: Part) -> dict[str, Folder]:
+        whole = self.folder.inside(part)
+        if not whole.files:
+            raise InputError(f"The manifest of {self.url} lists no {part}.")
+        names = sorted({path.partition("/")[0] for path in whole.files})
+        return {"": whole} if part == "calibration" else {name: whole.inside(name) for name in names}
+
+    def _validated(self, name: str, validate: Callable[[], _Model]) -> _Model:
+        try:
+            return validate()
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = " ".join([*map(str, first["loc"]), first["msg"].lower()])
+            raise InputError(f"{self.url}/{name}.json is not a reference's {name}: {problem}.") from None

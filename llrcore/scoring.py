@@ -1,0 +1,102 @@
+"""From a simulation to its scores and maps against a reference, for the pipeline and the API alike."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from llrcore.io.frames import stack
+from llrcore.io.manifest import Folder
+from llrcore.model.inference import log_likelihood_maps
+from llrcore.model.maps import RING_RADII_PX, Maps, ring_means
+from llrcore.model.spec import IMAGE_PX
+from llrcore.observe.pixelise import Pixeliser
+from llrcore.observe.prepare import prepare_simulated
+from llrcore.reference import NETWORK_FILE, NETWORKS, Reference, network_name
+from llrcore.rejects import Rejects
+from llrcore.shards import REPEAT, SCORES, PreparedShard, ScoredShard, statistics_of
+from llrcore.simulations.sources import SimulatedGalaxy, Source
+
+if TYPE_CHECKING:
+    from llrcore.model.network import PixelCNN
+
+_loaded: dict[str, "PixelCNN"] = {}
+
+
+def prepare_galaxies(
+    source: Source,
+    galaxies: Iterable[SimulatedGalaxy],
+    reference: Reference,
+    pixeliser: Pixeliser,
+    rejects: Rejects,
+) -> PreparedShard:
+    """Observe simulated galaxies as the reference's held-out ones were. ``rejects`` names the dataset."""
+    shard, observer, conditions = PreparedShard(), reference.observer, reference.conditions
+    for galaxy in galaxies:
+        with rejects.catching(galaxy.source):
+            loaded = source.load(galaxy)
+            images = prepare_simulated(
+                galaxy.id, loaded, conditions, observer, pixeliser, repeat=galaxy.repeated
+            )
+            for role, image in zip(("", REPEAT), images, strict=False):
+                shard.add(image, rejects.dataset, galaxy, role)
+    return shard
+
+
+def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:
+    """Score a shard with every pair of a reference's networks. Only this imports Keras."""
+    from llrcore.model.devices import claim_devices
+
+    method, networks, rows = reference.method, reference.networks(), prepared.table()
+    devices, records = claim_devices(method.size), [prepared.records[key] for key in rows["key"]]
+    pixels = np.reshape([record["pixels"][0] for record in records], (-1, IMAGE_PX, IMAGE_PX))
+    outside = np.reshape([record["footprint"] for record in records], pixels.shape) == 0
+
+    tables, means = [], np.zeros((len(NETWORKS), *pixels.shape))
+    for seed in method.training_seeds:
+        pair = (_load(networks[network_name(name, seed)], xla=devices.xla) for name in NETWORKS)
+        logps = np.array(
+            [log_likelihood_maps(one, pixels, batch_size=devices.scoring_batch) for one in pair], "float64"
+        )
+        maps = Maps(pixels, *logps)
+        tables.append(
+            rows.assign(seed=seed, **statistics_of(maps), llr_outside=(maps.llr * outside).sum(axis=(1, 2)))
+        )
+        means += logps / len(method.training_seeds)
+
+    table = stack(tables).drop(columns="key")
+    role, names = table.pop("role"), ["dataset", "id", "seed"]
+    repeats = table.loc[role == REPEAT, [*names, "llr"]].rename(columns={"llr": "llr_repeat"})
+    controls = table.assign(dataset=role).loc[~role.isin(["", REPEAT]), [*names, *statistics_of(maps)]]
+    own = np.flatnonzero(rows["role"] == "")
+    radii_arcsec = RING_RADII_PX * (method.transform.binning * method.survey.pixel_scale_arcsec)
+    profiles = rows.iloc[own][["dataset", "id"]].merge(
+        pd.DataFrame({"radius_arcsec": radii_arcsec}), how="cross"
+    )
+    return ScoredShard(
+        scores=SCORES.of(table[role == ""].merge(repeats, how="left", on=names)),
+        control_scores=controls,
+        profiles=profiles.assign(llr_per_pixel=ring_means(Maps(pixels, *means).llr[own]).ravel()),
+        maps={rows["key"][k]: Maps(pixels[k], *means[:, k]) for k in own},
+        networks=checksums(networks),
+    )
+
+
+def checksums(networks: Mapping[str, Folder]) -> dict[str, str]:
+    """Identify networks by their content: training again on a GPU gives others under the same key."""
+    return {name: _checksum(trained) for name, trained in networks.items()}
+
+
+def _checksum(trained: Folder) -> str:
+    return str(trained.files[NETWORK_FILE]["sha256"])
+
+
+def _load(trained: Folder, *, xla: bool) -> "PixelCNN":
+    """Download and trace a network once in a process, however many shards it scores."""
+    from llrcore.model.network import PixelCNN
+
+    if (checksum := _checksum(trained)) not in _loaded:
+        _loaded[checksum] = PixelCNN.from_bytes(trained.read(NETWORK_FILE))
+        _loaded[checksum].compile(jit_compile=xla)
+    return _loaded[checksum]

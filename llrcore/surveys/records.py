@@ -1,0 +1,89 @@
+"""What a study lists: each galaxy and sky field, with all that is needed to read it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from llrcore.io import urls
+from llrcore.rejects import Rejects
+from llrcore.surveys.identifiers import Split, image_ids
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listed:
+    """One image. Views of a galaxy share a ``galaxy_id``, and ``source`` names it to the user.
+
+    ``stored`` is JSON-like, and changes whenever the image does.
+    """
+
+    id: str
+    galaxy_id: str
+    source: str
+    stored: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObservedGalaxy(Listed):
+    """``entry`` numbers its settings in the study, and a ``sampled`` galaxy also gives control images.
+
+    ``profile`` holds `columns.PROFILE` and the position angle, if its twin is drawn from a catalogue.
+    """
+
+    file: str
+    entry: int
+    split: Split
+    sampled: bool = False
+    profile: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cutout(ObservedGalaxy):
+    """A galaxy in the middle of a file of its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldGalaxy(ObservedGalaxy):
+    """A galaxy at a place in a whole field. An SDSS field may have a ``psfield`` and a ``tsfield``."""
+
+    ra_deg: float
+    dec_deg: float
+    psfield: str
+    tsfield: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkyField:
+    """A field that gives up to ``patches`` of sky. ``galaxies`` has the RA, Dec and split of each in it."""
+
+    id: str
+    file: str
+    entry: int
+    psfield: str
+    tsfield: str
+    galaxies: Sequence[tuple[float, float, Split]]
+    patches: int
+
+    @property
+    def source(self) -> str:
+        return self.file
+
+
+def find_files(pattern: str, dataset: str) -> list[urls.File]:
+    """Return the files that match a dataset's glob pattern, of which there must be some."""
+    if not (files := urls.find(pattern)):
+        raise urls.MissingFileError(
+            f"{dataset}: no file matches {pattern}. "
+            "Give files, as in `folder/*.fits`, from the study's folder or from --data-root."
+        )
+    return files
+
+
+def list_images(pattern: str, id_pattern: str | None, rejects: Rejects) -> Iterator[Listed]:
+    """Yield the images of a dataset that has one file for each. One whose name has no ID is rejected."""
+    above_wildcards = urls.parent(re.split(r"[*?]|\[(?![*?[]\])", pattern)[0])
+    depth = above_wildcards.count("/") + 1
+    for file in find_files(pattern, rejects.dataset):
+        with rejects.catching(file.url):
+            image_id, galaxy_id = image_ids("/".join(file.url.split("/")[depth:]), id_pattern)
+            yield Listed(id=image_id, galaxy_id=galaxy_id, source=file.url, stored=vars(file))
