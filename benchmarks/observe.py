@@ -94,6 +94,6 @@ def _observe(mock: Mock, library: SkyLibrary, rng: np.random.Generator) -> None:
         offset_px=(rng.uniform(-0.5, 0.5), rng.uniform(-0.5, 0.5)),
         shape=SHAPE,
     )
-    patch = library.draw(rng, test=True, like_rms_nmgy=conditions.sky_rms_nmgy)
+    patch = library.draw(rng, test=True, like=conditions)
     light = through_telescope(mock, conditions, pixel_scale_arcsec=toy.PIXEL_ARCSEC, pixel_once=True)
     add_noise(light, patch.pixels, electrons_per_nmgy=ELECTRONS_PER_NMGY, rng=rng)

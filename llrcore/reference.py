@@ -3,6 +3,7 @@
 This module alone knows how a saved one is laid out. docs/formats.md describes that.
 """
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from datetime import datetime
@@ -24,7 +25,7 @@ from llrcore.observe.calibration import training_noise_nmgy
 from llrcore.observe.conditions import CONDITIONS, Conditions, conditions_from
 from llrcore.observe.observer import Observer
 from llrcore.observe.pixelise import Pixeliser
-from llrcore.observe.recipes import FORMAT_1, METHOD_VERSION, Recipe, RecipeName
+from llrcore.observe.recipes import FORMAT_1, METHOD_VERSION, Recipe
 from llrcore.observe.sky import HELD_OUT_FILES, SkyLibrary
 from llrcore.rejects import REJECTS
 from llrcore.settings import Settings
@@ -170,21 +171,21 @@ class Reference:
         for part in ("networks", "scores"):
             for name, folder in self.parts(part).items():
                 writer.copy(folder, f"{part}/{name}/")
-        members, described = self.members(), self.method.described()
+        members = self.members()
+        counts = {
+            "twins_in_own_field": int(members["own_sky"].sum()),
+            "sky_fields": self.sky.index["source"].nunique(),
+        }
         CATALOG.write(writer, catalog.merge(members.query("split == 'test'")[["id"]]))
         FINDINGS.write(writer, findings_table(findings))
         writer.write_json("method", self.method.model_dump(mode="json"))
         own = {
             "format_version": FORMAT_VERSION,
-            "method_version": described.pop("version"),
+            "method_version": self.method.version,
             "created": self._created().isoformat(timespec="seconds"),
-            **{key: value for key, value in described.items() if not key.endswith("_key")},
+            **self.method.described(),
             "network": asdict(self.network_spec()),
-            "counts": members["split"].value_counts().to_dict()
-            | {
-                "twins_in_own_field": int(members["own_sky"].sum()),
-                "sky_fields": self.sky.index["source"].nunique(),
-            },
+            "counts": members["split"].value_counts().to_dict() | counts,
             "sky_rms_nmgy": self.sky_rms_nmgy(),
         }
         writer.write_json("provenance", {**provenance, **own})
@@ -198,12 +199,6 @@ class Reference:
         return folder
 
 
-class _Survey(BaseModel):
-    name: str
-    band: str
-    pixel_scale_arcsec: float
-
-
 class _Counts(BaseModel):
     train: int
     validation: int
@@ -211,15 +206,11 @@ class _Counts(BaseModel):
 
 
 class _Provenance(BaseModel):
-    """What a report quotes."""
+    """What a report quotes, beside the method."""
 
     id: str
     name: str
-    recipe: RecipeName
-    survey: _Survey
     network: NetworkSpec
-    schedule: TrainingSchedule
-    training_seeds: list[int]
     counts: _Counts
     inputs: dict[str, Any]
 
@@ -268,7 +259,7 @@ class SavedReference(Reference):
     def provenance(self) -> dict[str, Any]:
         text = self.folder.read("provenance.json")
         self._validated("provenance", lambda: _Provenance.model_validate_json(text, strict=True))
-        return dict(self.folder.read_json("provenance"))
+        return dict(json.loads(text)) | self.method.described()
 
     def _parts(self, part: Part) -> dict[str, Folder]:
         whole = self.folder.inside(part)

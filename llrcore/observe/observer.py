@@ -51,9 +51,7 @@ class Observer:
     def expose(self, conditions: Conditions, rng: np.random.Generator, *, test: bool) -> Exposure:
         """Pick held-out or training sky. It is fitted to the conditions, or else they are taken from it."""
         if self.recipe.conditions == "galaxy":
-            patch = self.sky.draw(
-                rng, test=test, like_rms_nmgy=conditions.sky_rms_nmgy, field=conditions.field
-            )
+            patch = self.sky.draw(rng, test=test, like=conditions)
         else:
             patch = self.sky.draw(rng, test=test)
             conditions = replace(

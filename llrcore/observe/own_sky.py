@@ -8,6 +8,7 @@ import numpy as np
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.geometry import turned
+from llrcore.observe.conditions import Conditions
 from llrcore.observe.sky import MAX_NOISE_RATIO, Layout, Patch, SkyLibrary, segment, sky_noise_rms
 from llrcore.surveys.observations import SurveyImage
 
@@ -28,14 +29,7 @@ class OwnSky:
     library: SkyLibrary
     borrowed: bool = False
 
-    def draw(
-        self,
-        rng: np.random.Generator,
-        *,
-        test: bool,
-        like_rms_nmgy: float | None = None,
-        field: str | None = None,
-    ) -> Patch:
+    def draw(self, rng: np.random.Generator, *, test: bool, like: Conditions | None = None) -> Patch:
         """Return a test or training patch that is centred on an empty pixel, randomly flipped and turned."""
         split = "test" if test else "train"
         for _ in range(_MOST_TRIES if self.layout.has_room else 0):
@@ -43,9 +37,9 @@ class OwnSky:
             if self.layout.is_taken(x, y, split):
                 continue
             with suppress(UnusableImageError):
-                return self._patch_at(x, y, like_rms_nmgy, int(rng.integers(8)))
+                return self._patch_at(x, y, like.sky_rms_nmgy if like else None, int(rng.integers(8)))
         self.borrowed = True
-        return self.library.draw(rng, test=test, like_rms_nmgy=like_rms_nmgy, field=field)
+        return self.library.draw(rng, test=test, like=like)
 
     def _patch_at(self, x_px: int, y_px: int, like_rms_nmgy: float | None, turn: int) -> Patch:
         size, psfield = self.layout.patch_px, self.image.psfield

@@ -19,6 +19,7 @@ from llrcore.imaging.pixels import DEFAULT_STAMP_PX, cutout_px, needed_px
 from llrcore.io.frames import stack
 from llrcore.io.manifest import Folder, FolderWriter, read_stored
 from llrcore.io.schema import Schema
+from llrcore.observe.conditions import Conditions
 from llrcore.surveys.observations import Observation
 from llrcore.surveys.psf import PSF_PX
 from llrcore.surveys.settings import Survey
@@ -55,14 +56,7 @@ class Patch:
 class Sky(Protocol):
     """Where patches come from. `SkyLibrary.draw` describes the method."""
 
-    def draw(
-        self,
-        rng: np.random.Generator,
-        *,
-        test: bool,
-        like_rms_nmgy: float | None = None,
-        field: str | None = None,
-    ) -> Patch: ...
+    def draw(self, rng: np.random.Generator, *, test: bool, like: Conditions | None = None) -> Patch: ...
 
 
 class Layout:
@@ -257,18 +251,11 @@ class SkyLibrary:
         self.index = stack(tables).sort_values(["sky_rms_nmgy", "source", "y_px", "x_px"], ignore_index=True)
         self._splits = {split: _Patches(self.index[self.index["split"] == split]) for split in _SPLITS}
 
-    def draw(
-        self,
-        rng: np.random.Generator,
-        *,
-        test: bool,
-        like_rms_nmgy: float | None = None,
-        field: str | None = None,
-    ) -> Patch:
+    def draw(self, rng: np.random.Generator, *, test: bool, like: Conditions | None = None) -> Patch:
         """Return a test or training patch, randomly flipped and turned.
 
-        With ``like_rms_nmgy``, it is one of the patches nearest to that noise level, scaled to have exactly
-        that level, and it comes from ``field`` if the library has that field.
+        With ``like``, it is one of the patches nearest to that noise level, scaled to have exactly that
+        level, and it comes from that field if the library has it.
 
         Raises
         ------
@@ -277,8 +264,8 @@ class SkyLibrary:
         DamagedFileError
             If the patch differs from its checksum.
         """
-        split = "test" if test else "train"
-        row = self._splits[split].choose(rng, like_rms_nmgy, field)
+        split, like_rms_nmgy = "test" if test else "train", like.sky_rms_nmgy if like else None
+        row = self._splits[split].choose(rng, like_rms_nmgy, like.field if like else None)
         start, kind = int(row["offset"]), _record(int(row["size_px"]))
         data = read_stored(url := f"{row['part']}/{split}.npy", start=start, end=start + kind.itemsize)
         if len(data) != kind.itemsize or zlib.crc32(data) != row["crc32"]:

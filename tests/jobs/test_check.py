@@ -109,8 +109,15 @@ def test_the_command_prints_what_the_files_hold_and_neither_writes_nor_loads_ten
 def test_a_wrong_unit_or_an_empty_glob_stops_a_run(files, entries, message):
     with pytest.raises(InputError, match=message):
         Examination(load(*files, **entries)).findings(refuse=True)
-    lifted = Examination(load(*files, **entries)).findings(refuse=False)
-    assert {one.severity for one in lifted if re.search(message, one.message)} == {"warning"}
+
+
+def test_a_lifted_error_is_a_warning_unless_nothing_can_be_read(files):
+    lifted = Examination(load(*files, mine={"zero_point_mag": 18})).findings(refuse=False)
+    assert [(one.dataset, one.finding, one.severity) for one in lifted] == [
+        ("mine", "unlike_observed", "warning")
+    ]
+    with pytest.raises(InputError, match="has no calibration"):
+        Examination(load(*files, mine={"zero_point_mag": None})).findings(refuse=False)
 
 
 def test_all_errors_are_given_at_once_and_absent_files_point_to_fetch(files):

@@ -21,7 +21,7 @@ from llrcore.io.manifest import FolderWriter
 from llrcore.observe.field_sky import read_sky
 from llrcore.shards import read_records
 from llrcore.surveys.units import magnitude
-from llrjobs.pipeline.inputs.records import observed_galaxies, sky_fields
+from llrjobs.pipeline.inputs.records import records_of
 from llrjobs.pipeline.inputs.selection import select_galaxies, select_sky
 from llrjobs.pipeline.steps.select import select
 from llrjobs.study.settings import load_study
@@ -68,7 +68,7 @@ def prepared(study, out, planned=lambda: None):
 
 
 def listed(study):
-    return observed_galaxies(select_galaxies(study, "observed").files, study)
+    return records_of("observed", select_galaxies(study, "observed").files, study)
 
 
 def fitted(cutout):
@@ -212,7 +212,7 @@ def test_a_mosaic_gives_the_library_its_middle_rows_and_its_galaxies_keep_their_
     monkeypatch.setattr("llrcore.observe.field_sky._MOST_SKY_PX", 600 * 600)
     galaxies = pd.DataFrame([{"id": "a", **on_sky(cards, 300, 400)}])
     study = load_study(study_of(tmp_path, "mosaic.fits", galaxies, entry=PLAIN))
-    (row,) = sky_fields(select_sky(study, select_galaxies(study, "observed")))
+    (row,) = records_of("sky", select_sky(study, select_galaxies(study, "observed")), study)
     field, layout = read_sky(row, study.reader(sky=True))
     np.testing.assert_array_equal(field.image, image[200:800])
     assert [sum(layout.is_taken(300, y, split) for split in ("train", "test")) for y in (200, 400)] == [1, 0]

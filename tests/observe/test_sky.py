@@ -4,7 +4,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from builders import PSF, read_observation, sky_library, write_fits
+from builders import PSF, conditions, read_observation, sky_library, write_fits
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.convolution import effective_fwhm_px
@@ -65,12 +65,12 @@ def test_an_evenly_crowded_or_small_field_is_unusable(stars, size, reason):
 def test_patches_are_drawn_at_the_noise_level_and_from_the_field_asked_for(tmp_path):
     library, rng = sky_library(tmp_path, {"dark": 0.02, "bright": 0.05}), np.random.default_rng(1)
     for wanted in (0.018, 0.03, 0.06):
-        patch = library.draw(rng, test=False, like_rms_nmgy=wanted)
+        patch = library.draw(rng, test=False, like=conditions(sky_rms_nmgy=wanted))
         assert patch.pixels.std() == pytest.approx(wanted, rel=0.02)
         assert abs(patch.pixels.mean()) < 0.05 * wanted
-    for asked in ({"like_rms_nmgy": 0.2}, {"like_rms_nmgy": 0.02, "field": "bright"}):
+    for asked in ({"sky_rms_nmgy": 0.2}, {"sky_rms_nmgy": 0.02, "field": "bright"}):
         with pytest.raises(UnusableImageError, match="zero points"):
-            library.draw(rng, test=True, **asked)
+            library.draw(rng, test=True, like=conditions(**asked))
 
 
 def test_a_twins_own_field_gives_each_split_its_own_sky_clear_of_the_others_galaxies(tmp_path):
@@ -94,7 +94,9 @@ def test_a_twins_own_field_gives_each_split_its_own_sky_clear_of_the_others_gala
             seen[split][place] = True
     assert not (seen["train"] & seen["test"]).any()
     assert not sky.borrowed
-    assert sky.draw(rng, test=True, like_rms_nmgy=0.04).pixels.std() == pytest.approx(0.04, rel=0.02)
+    assert sky.draw(rng, test=True, like=conditions(sky_rms_nmgy=0.04)).pixels.std() == pytest.approx(
+        0.04, rel=0.02
+    )
 
     blank = OwnSky(image=replace(image, stored=values * np.nan), layout=sky.layout, psf=PSF, library=library)
     assert np.isfinite(blank.draw(rng, test=True).pixels).all()

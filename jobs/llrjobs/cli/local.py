@@ -66,6 +66,23 @@ def check_study(
 
 
 @app.command()
+def fetch(
+    study: StudyFile,
+    data_root: DataRoot = None,
+    only_simulations: Annotated[
+        bool, typer.Option("--only-simulations", help="Leave out SDSS, which `llr evaluate` does not need.")
+    ] = False,
+) -> None:
+    """Download the SDSS fields and the simulations that a study needs. Running it again resumes."""
+    from llrjobs.fetch import run as fetching
+    from llrjobs.study.settings import load_study
+
+    fetching.fetch(
+        load_study(study, data_root=data_root), only_simulations=only_simulations, console=console()
+    )
+
+
+@app.command()
 @_resumable()
 def run(
     study: StudyFile,

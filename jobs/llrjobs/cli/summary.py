@@ -30,11 +30,6 @@ def print_summary(out: str, console: Console) -> None:
             TWINS, str(twins["n"].iloc[0]), *map(_with_error, twins["delta_llr"], twins["delta_llr_err"])
         )
     console.print(table)
-    for gate in tables.read_table("controls").itertuples():
-        if gate.gate and not gate.passed:
-            console.print(
-                f"Failed control {gate.control}: {gate.value:.3g}, with a limit of {gate.limit:.3g}."
-            )
     findings = findings_in(FINDINGS.read(tables))
     for one in findings:
         if one.severity != "note":

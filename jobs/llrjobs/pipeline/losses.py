@@ -10,10 +10,12 @@ from llrcore.io.manifest import FolderWriter, digest
 from llrcore.io.outputs import ForeignFileError, OutputWriter
 from llrcore.rejects import REJECTS
 from llrjobs.pipeline.plan import holds_table
+from llrjobs.study.settings import Study
 
 
-def check_losses(rejects: pd.DataFrame, selected: Mapping[str, int], *, limit: float, out: str) -> None:
-    """Stop the run if a dataset has lost more than the fraction ``limit`` of its selected images."""
+def check_losses(rejects: pd.DataFrame, selected: Mapping[str, int], study: Study, out: str) -> None:
+    """Stop the run if a dataset has lost more than `max_reject_fraction` of its selected images."""
+    limit = study.max_reject_fraction
     for dataset, count in selected.items():
         if (lost := int((rejects["dataset"] == dataset).sum())) > limit * count:
             problem = (

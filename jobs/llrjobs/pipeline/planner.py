@@ -6,17 +6,15 @@ the dataset and not by its shards, so resharding trains nothing again.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
 
 from llrcore.columns import OBSERVED, SKY
-from llrcore.errors import DamagedFileError, InputError, UnusableImageError
+from llrcore.errors import DamagedFileError, InputError
 from llrcore.findings import Finding
 from llrcore.io.frames import stack
 from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter, digest
@@ -28,7 +26,7 @@ from llrcore.rejects import REJECTS
 from llrcore.seeds import stable_fraction, stable_hash
 from llrjobs.pipeline.check.examination import Examination
 from llrjobs.pipeline.graph import STEPS
-from llrjobs.pipeline.inputs.records import Record, encoded, observed_galaxies, simulated_galaxies, sky_fields
+from llrjobs.pipeline.inputs.records import encoded, records_of
 from llrjobs.pipeline.inputs.selection import Selection, select_sky
 from llrjobs.pipeline.losses import check_losses
 from llrjobs.pipeline.plan import REPORT_MANIFEST, Plan, Task, require_replaceable
@@ -56,13 +54,8 @@ class Planner:
     """
 
     def __init__(self, study: Study, out: str, reference: str | None = None, *, check: bool) -> None:
-        if not (
-            reference or (study.observed and (study.sky or any(entry.fields for entry in study.observed)))
-        ):
-            raise InputError(
-                "A study needs `observed`, and `sky` unless its galaxies are cut from `fields`. "
-                "To use a saved reference, run `llr evaluate`."
-            )
+        if not (reference or study.observed):
+            raise InputError("A study needs `observed`. To use a saved reference, run `llr evaluate`.")
         self._examination = Examination(study, reference)
         self._study, self._out, self._check = self._examination.study, out, check
         self._tasks: dict[str, list[Task]] = {step: [] for step in STEPS}
@@ -85,7 +78,7 @@ class Planner:
 
     def _train(self, url: str, replace_reference: bool) -> Plan:
         observed = self._select(OBSERVED)
-        method = self._plan_observed(observed.files, self._plan_sky(observed))
+        method = self._plan_observed(observed, self._plan_sky(observed))
         key = digest(method.described(), observed.catalog, observed.rejects)
         reference = Task(key=key, folder=url, out=self._out, replace=replace_reference)
         if reference.is_done(warn=True):
@@ -100,19 +93,15 @@ class Planner:
         study = self._study
         fields = select_sky(study, observed)
         settings = (METHOD_VERSION, study.survey.model_dump(exclude={"name"}), study.seed, study.recipe)
-        self._fan_out(
-            "sky", SKY, fields, sky_fields, max(_FIELDS_PER_SHARD, len(fields) / _MOST_SKY_SHARDS), settings
-        )
+        self._fan_out("sky", SKY, fields, max(_FIELDS_PER_SHARD, len(fields) / _MOST_SKY_SHARDS), settings)
         self._inputs[SKY] = {"files": len(fields), "digest": digest(fields)}
         return digest(settings, fields)
 
-    def _plan_observed(self, files: pd.DataFrame, sky_key: str) -> Method:
-        study, reader = self._study, self._study.reader()
-        for galaxy in observed_galaxies(files.drop_duplicates("entry"), study):
-            with suppress(UnusableImageError):  # a missing setting stops the run before any work is done
-                reader.read(galaxy)
-        softening_nmgy = study.survey.softening_nmgy or measure_softening_nmgy(
-            observed_galaxies(files, study), reader
+    def _plan_observed(self, observed: Selection, sky_key: str) -> Method:
+        study, files = self._study, observed.files
+        softening_nmgy = study.survey.softening_nmgy
+        softening_nmgy = softening_nmgy or measure_softening_nmgy(
+            records_of(OBSERVED, files, study), study.reader()
         )
         # Controls use a sample of each split. Its rate moves in halves, so one more image rarely changes it.
         rate = 1 / files.groupby("split")["id"].transform(lambda ids: _power_of_two(len(ids) / _MOST_SAMPLED))
@@ -136,17 +125,8 @@ class Planner:
             networks_key=digest(network, seeds),
         )
         settings = (sky_key, softening_nmgy, method.second_opinion)
-        self._fan_out(
-            "prepare-observed",
-            OBSERVED,
-            files,
-            partial(observed_galaxies, study=study),
-            study.shard_size,
-            settings,
-        )
-        self._add(
-            "calibrate", (pixels_key, self._examination.select(OBSERVED).rejects, study.max_reject_fraction)
-        )
+        self._fan_out("prepare-observed", OBSERVED, files, study.shard_size, settings)
+        self._add("calibrate", (pixels_key, observed.rejects, study.max_reject_fraction))
         for seed in seeds:
             for name in NETWORKS:
                 self._add("train", (network, name, seed), network=name, seed=seed, work=budget.steps)
@@ -154,21 +134,14 @@ class Planner:
 
     def _finish(self, method: Method, reference: str, reference_key: str) -> Plan:
         study = self._study
-        for name, entry in study.simulations.items():
+        for name in study.simulations:
             files = self._select(name).files
-            with suppress(UnusableImageError):  # a missing setting stops the run before any work is done
-                entry.source(study.survey).load(simulated_galaxies(files[:1])[0])
             files = files.assign(repeated=_fractions(files, "repeated") < _REPEATED_FRACTION)
             settings = (method.version, method.pixels_key, study.seed, study.analysis.second_opinion, name)
-            self._fan_out("prepare-simulations", name, files, simulated_galaxies, study.shard_size, settings)
+            self._fan_out("prepare-simulations", name, files, study.shard_size, settings)
         for task in self._tasks["prepare-observed"] + self._tasks["prepare-simulations"]:
-            self._add(
-                "score",
-                (task.key, method.networks_key),
-                dataset=task.dataset,
-                prepared=task.folder,
-                work=task.work,
-            )
+            details = {"dataset": task.dataset, "prepared": task.folder, "work": task.work}
+            self._add("score", (task.key, method.networks_key), **details)
 
         selections = self._examination.selections
         simulated = [task.key for task in self._tasks["score"] if task.dataset != OBSERVED]
@@ -184,9 +157,7 @@ class Planner:
             if self._tasks["reference"]:  # built again, it may not have the networks that gave these results
                 task.output().withdraw()
 
-        key = digest(
-            reference, {step: [task.model_dump() for task in tasks] for step, tasks in self._tasks.items()}
-        )
+        key = digest(reference, [task.model_dump() for tasks in self._tasks.values() for task in tasks])
         plan = Plan(
             url=f"{self._out}/work/select/{key}",
             out=self._out,
@@ -212,27 +183,15 @@ class Planner:
     def _select(self, dataset: str) -> Selection:
         selection = self._examination.select(dataset)
         self._inputs[dataset] = {"files": selection.count, "digest": digest(selection.files)}
-        check_losses(
-            selection.rejects,
-            {dataset: selection.count},
-            limit=self._study.max_reject_fraction,
-            out=self._out,
-        )
+        check_losses(selection.rejects, {dataset: selection.count}, self._study, self._out)
         return selection
 
-    def _fan_out(
-        self,
-        step: str,
-        dataset: str,
-        files: pd.DataFrame,
-        records: Callable[[pd.DataFrame], Sequence[Record]],
-        per_shard: float,
-        settings: object,
-    ) -> None:
-        count = _power_of_two(len(files) / per_shard)
+    def _fan_out(self, step: str, dataset: str, files: pd.DataFrame, size: float, settings: object) -> None:
+        """Share a dataset among tasks that have on average at most ``size`` of its files."""
+        count = _power_of_two(len(files) / size)
         for _, rows in files.groupby(files["shard"].map(lambda name: stable_hash("shard", name) % count)):
             task = self._add(step, (settings, rows), dataset=dataset, work=len(rows))
-            self._records[task.key] = encoded(records(rows))
+            self._records[task.key] = encoded(records_of(dataset, rows, self._study))
 
     def _add(self, step: str, depends_on: object, **details: Any) -> Task:
         key = digest(step, depends_on)

@@ -20,12 +20,13 @@ from llrcore.seeds import stable_hash
 from llrcore.surveys.fields import overlapping
 from llrcore.surveys.sdss_names import named_field
 from llrjobs.pipeline.evaluation import for_reference
-from llrjobs.pipeline.inputs.records import observed_galaxies, simulated_galaxies, sky_fields
+from llrjobs.pipeline.inputs.records import records_of
 from llrjobs.pipeline.inputs.selection import Selection, in_fields, select_galaxies, select_sky
 from llrjobs.study.settings import Study
 
 _GLANCE, CLOSE_LOOK = 6, 32
 """How many galaxies of each dataset are read."""
+_UNREADABLE = "unreadable_input"
 _MOST_COMPARED_FIELDS = 500
 _GALAXIES_PER_FIELD = 4
 """A field takes far longer to read than a cutout, so it counts as this many."""
@@ -65,26 +66,25 @@ class Examination:
             except InputError as error:
                 to_fetch = isinstance(error, urls.MissingFileError) and study.fetch
                 hint = " If they are yet to be downloaded, run `llr fetch`." if to_fetch else ""
-                findings.append(Finding(dataset, "unreadable_input", "blocking", f"{error}{hint}"))
+                findings.append(Finding(dataset, _UNREADABLE, "blocking", f"{error}{hint}"))
         return inputs, findings + run_checks(inputs)
 
     def findings(self, *, refuse: bool) -> list[Finding]:
         """Return what a few files show or, if that is more than notes, what a close look does.
 
-        A blocking finding raises `InputError` or, for a user who has chosen not to ``refuse``, is a warning.
+        A blocking finding raises `InputError`. For a user who has chosen not to ``refuse`` it is a warning,
+        unless an input cannot be read at all.
         """
         inputs, findings = self.look(_GLANCE)
-        if any(one.severity != "note" for one in findings) and any(
-            one.read < one.count for one in inputs.readings
-        ):
+        sampled = any(one.read < one.count for one in inputs.readings)
+        if sampled and any(one.severity != "note" for one in findings):
             findings = self.look()[1]  # a few files may be unusual ones
-        if refuse:
-            require_none_blocking(findings)
+        require_none_blocking(one for one in findings if refuse or one.finding == _UNREADABLE)
         return [replace(one, severity="warning") if one.severity == "blocking" else one for one in findings]
 
     def _add_simulation(self, inputs: Inputs, name: str, count: int) -> None:
         selection, source = self.select(name), self.study.simulations[name].source(self.study.survey)
-        galaxies = simulated_galaxies(_spread(selection.files)[:count])
+        galaxies = records_of(name, _spread(selection.files)[:count], self.study)
         entry = {"dataset": name, "name": name, "count": len(selection.files)}
         rotated = bool(self.recipe.rotations)
         inputs.readings.append(
@@ -96,25 +96,23 @@ class Examination:
         for name, rows, share in _by_entry(OBSERVED, observed.files, count):
             chosen, fields = _spread(rows), in_fields(rows, study)["file"].nunique()
             if fields:
-                chosen = chosen[
-                    chosen["file"].isin(chosen["file"].unique()[: math.ceil(share / _GALAXIES_PER_FIELD)])
-                ]
-            galaxies = observed_galaxies(chosen[:share], study)
-            inputs.readings.append(
-                measuring.read_observed(
-                    galaxies, study.reader(), observed.catalog, name=name, count=len(rows), fields=fields
-                )
+                few = chosen["file"].unique()[: math.ceil(share / _GALAXIES_PER_FIELD)]
+                chosen = chosen[chosen["file"].isin(few)]
+            galaxies, entry = records_of(OBSERVED, chosen[:share], study), {"name": name, "count": len(rows)}
+            reading = measuring.read_observed(
+                galaxies, study.reader(), observed.catalog, fields=fields, **entry
             )
+            inputs.readings.append(reading)
 
         library, reader = select_sky(study, observed), study.reader(sky=True)
         for name, rows, share in _by_entry(SKY, library, count):
-            chosen = sky_fields(_spread(rows)[: math.ceil(share / (2 * _GALAXIES_PER_FIELD))])
+            chosen = records_of(SKY, _spread(rows)[: math.ceil(share / (2 * _GALAXIES_PER_FIELD))], study)
             inputs.readings.append(measuring.read_fields(chosen, reader, name=name, count=len(rows)))
         # SDSS's fields overlap by less than a tenth within a run, and other runs are other exposures.
         files = sorted({*library["file"], *in_fields(observed.files, study)["file"]})
         others = [url for url in files if not named_field(url)][:_MOST_COMPARED_FIELDS]
-        entry = reader.entries[int(library["entry"].iloc[0])]
-        inputs.overlapping_fields = overlapping(others, entry, band=study.survey.band)
+        declared = reader.entries[int(library["entry"].iloc[0])]
+        inputs.overlapping_fields = overlapping(others, declared, band=study.survey.band)
 
 
 def _masses(catalog: pd.DataFrame) -> pd.Series:
@@ -127,14 +125,8 @@ def _rejected_unread(dataset: str, selection: Selection) -> list[Finding]:
     first = f"{rejects['source'].iloc[0]}: {rejects['reason'].iloc[0]}"
     if selection.files.empty:
         raise InputError(f"{dataset}: all {len(rejects)} files are rejected. {first}.")
-    return [
-        Finding(
-            dataset,
-            "rejected_unread",
-            "note",
-            f"{dataset}: {len(rejects)} files are rejected unread, such as {first}.",
-        )
-    ]
+    message = f"{dataset}: {len(rejects)} files are rejected unread, such as {first}."
+    return [Finding(dataset, "rejected_unread", "note", message)]
 
 
 def _spread(files: pd.DataFrame) -> pd.DataFrame:

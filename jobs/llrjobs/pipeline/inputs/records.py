@@ -2,39 +2,34 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
-from llrcore.columns import POSITION_ANGLE, PROFILE
+from llrcore.columns import OBSERVED, POSITION_ANGLE, PROFILE, SKY
 from llrcore.simulations.sources import SimulatedGalaxy
 from llrcore.surveys.records import Cutout, FieldGalaxy, ObservedGalaxy, SkyField
 from llrjobs.study.settings import Study
 
 Record = ObservedGalaxy | SimulatedGalaxy | SkyField
-_Record = TypeVar("_Record", bound=Record)
 _KINDS = {kind.__name__: kind for kind in (Cutout, FieldGalaxy, SimulatedGalaxy, SkyField)}
 
 
-def observed_galaxies(rows: pd.DataFrame, study: Study) -> list[ObservedGalaxy]:
-    def galaxy(row: dict[str, Any]) -> ObservedGalaxy:
-        entry = study.observed[row["entry"]]
-        profile = (
-            {name: row[name] for name in (*PROFILE, POSITION_ANGLE)} if entry.twins == "catalog" else None
-        )
-        return _made(FieldGalaxy if entry.fields else Cutout, row | {"profile": profile})
+def records_of(dataset: str, rows: pd.DataFrame, study: Study) -> list[Any]:
+    """Return a `Record` for each row, of the kind that its dataset and entry call for."""
 
-    return list(map(galaxy, rows.to_dict("records")))
+    def record(row: dict[str, Any]) -> Record:
+        kind: type[Record] = SimulatedGalaxy
+        if dataset == SKY:
+            kind, row["galaxies"] = SkyField, json.loads(row["galaxies"])
+        elif dataset == OBSERVED:
+            entry = study.observed[row["entry"]]
+            kind = FieldGalaxy if entry.fields else Cutout
+            if entry.twins == "catalog":
+                row["profile"] = {name: row[name] for name in (*PROFILE, POSITION_ANGLE)}
+        return kind(**{name: row[name] for name in kind.__dataclass_fields__ if name in row})
 
-
-def simulated_galaxies(rows: pd.DataFrame) -> list[SimulatedGalaxy]:
-    return [_made(SimulatedGalaxy, row) for row in rows.to_dict("records")]
-
-
-def sky_fields(rows: pd.DataFrame) -> list[SkyField]:
-    return [
-        _made(SkyField, row | {"galaxies": json.loads(row["galaxies"])}) for row in rows.to_dict("records")
-    ]
+    return list(map(record, rows.to_dict("records")))
 
 
 def encoded(records: Sequence[Record]) -> bytes:
@@ -43,7 +38,3 @@ def encoded(records: Sequence[Record]) -> bytes:
 
 def decoded(data: bytes) -> list[Any]:
     return [_KINDS[kind](**values) for kind, values in json.loads(data)]
-
-
-def _made(kind: type[_Record], row: dict[str, Any]) -> _Record:
-    return kind(**{name: row[name] for name in kind.__dataclass_fields__ if name in row})

@@ -23,7 +23,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     lost = map(REJECTS.read, [*parts, *plan.reference.parts("sky").values()])
     rejects = stack([plan.selection_rejects(OBSERVED), *lost, repeats])
     selected = {OBSERVED: int(plan.inputs[OBSERVED]["files"])}
-    check_losses(rejects, selected, limit=plan.study.max_reject_fraction, out=plan.out)
+    check_losses(rejects, selected, plan.study, plan.out)
     for split, fewest in _FEWEST.items():
         if (count := int((parents["split"] == split).sum())) < fewest:
             problem = f"Only {count} usable observed galaxies fall in the {split} set; it needs {fewest}."

@@ -17,7 +17,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     rejects = stack([reference.rejects(), plan.selection_rejects(*study.simulations), *lost])
     rejects = rejects.sort_values(["dataset", "source"])
     selected = {name: int(plan.inputs[name]["files"]) for name in study.simulations}
-    check_losses(rejects, selected, limit=study.max_reject_fraction, out=plan.out)
+    check_losses(rejects, selected, plan.study, plan.out)
     require_networks(simulated, reference)
 
     catalogs = dict.fromkeys((columns.OBSERVED, columns.TWINS), reference.catalog())
