@@ -17,7 +17,7 @@ FINDINGS = Schema("findings", dict.fromkeys(("dataset", "finding", "severity", "
 
 @dataclass(frozen=True)
 class Finding:
-    """``finding`` is a stable code for programs, and ``message`` whole sentences that name the dataset.
+    """``finding`` is a stable code for programs, and ``message`` is whole sentences for people.
 
     A ``blocking`` finding makes its dataset inconclusive and unranked, or stops a run that has not begun.
     """
@@ -30,6 +30,10 @@ class Finding:
     def __post_init__(self) -> None:
         if self.severity not in get_args(Severity):
             raise ValueError(f"The severity {self.severity!r} is not one of {', '.join(get_args(Severity))}.")
+
+    def __str__(self) -> str:
+        named = self.message.startswith((f"{self.dataset}:", f"{self.dataset}."))
+        return f"{self.severity.capitalize()}: {'' if named else f'{self.dataset}: '}{self.message}"
 
     def concerns(self, dataset: str) -> bool:
         """Say whether it bears on a dataset. One about the observed galaxies or the sky bears on all."""

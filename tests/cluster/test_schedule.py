@@ -184,3 +184,19 @@ def test_the_board_orders_releases_as_one_comparison_would():
     # Both are inconclusive, but only b for want of galaxies.
     assert list(board["verdict"][[0, 3]]) == ["inconclusive"] * 2
     assert list(board["rank"].fillna(0)) == [1, 2, 3, 0]
+
+
+def test_the_board_shows_findings_and_takes_no_release_in_a_wrong_unit(tiny_study, tiny_run, tmp_path):
+    for name, keys in {"coarse": {"pixel_scale_arcsec": 0.5}, "wrong": {"zero_point_mag": 18}}.items():
+        entry = {"images": "images/*.fits", "zero_point_mag": 22.5, "pixel_scale_arcsec": 0.198} | keys
+        publish_release(
+            f"{tmp_path}/releases/{name}", tiny_study, "structure-25", count=6, simulations={"<b>": entry}
+        )
+    options = ("--reference", tiny_run / "reference", "--out", tmp_path / "board", "--workers", 1)
+    llr("discover", tmp_path / "releases", *options)
+    (row,) = table(tmp_path / "board/leaderboard").itertuples()
+    assert row.release == "coarse"
+    assert "<b>: its pixels are 0.5″" in row.findings
+    page = (tmp_path / "board/leaderboard.html").read_text()
+    assert "Warning: &lt;b&gt;: its pixels are 0.5″" in page
+    assert "the two hardly overlap" in page

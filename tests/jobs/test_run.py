@@ -294,3 +294,27 @@ def test_a_wrong_unit_stops_an_evaluation_before_anything_is_written(tiny_run, t
 def test_help_loads_nothing_heavy():
     code = "import sys, llrjobs.cli; print(*{'numpy', 'pandas', 'tensorflow', 'astropy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_lifted_error_is_a_warning_in_the_summary_and_the_results(tiny_run, tiny_study, tmp_path):
+    entry = {"images": "structure-25/*.fits", "zero_point_mag": 18, "pixel_scale_arcsec": 0.198}
+    study = variant(tiny_study, tmp_path, simulations={"a": entry})
+    options = ("--reference", tiny_run / "reference", "--out", tmp_path / "out", "--workers", 1)
+    assert "Warning: a: its median magnitude" in llr("evaluate", *study, *options, "--no-check").stdout
+    assert (
+        table(tmp_path / "out", "findings").set_index("finding")["severity"]["unlike_observed"] == "warning"
+    )
+
+
+def test_arrays_in_a_wrong_unit_are_blocked_even_after_a_merge_and_right_ones_are_not(reference, tiny_study):
+    images = [fits.getdata(path) for path in sorted((tiny_study.parent / "structure-25").glob("*.fits"))]
+    wrong, right = (
+        reference.score(images, band="r", zero_point_mag=zero_point, pixel_scale_arcsec=0.198)
+        for zero_point in (18, 22.5)
+    )
+    assert wrong.findings["finding"].tolist() == ["unlike_observed"]
+    renamed = wrong.table.assign(dataset="bright").merge(
+        pd.DataFrame({"id": wrong.table["id"], "redshift": 0.05})
+    )
+    findings = reference.compare(renamed, right.table).findings.query("finding == 'unlike_observed'")
+    assert findings[["dataset", "severity"]].to_numpy().tolist() == [["bright", "blocking"]]

@@ -37,8 +37,7 @@ def lines(examination: Examination, inputs: Inputs, findings: list[Finding], wor
         yield from (f"  {label:<18} {text}" for label, text in _facts(reading, inputs) if text)
     yield ""
     yield from (f"Note: {text}." for one in examination.selections.values() for text in one.summaries)
-    for severity in ("note", "warning"):
-        yield from (f"{severity.capitalize()}: {one.message}" for one in findings if one.severity == severity)
+    yield from (str(one) for severity in ("note", "warning") for one in findings if one.severity == severity)
     if not blocking(findings):
         if inputs.of(OBSERVED):
             yield _cost(estimate(examination, inputs, workers), workers)

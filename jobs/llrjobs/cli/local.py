@@ -226,7 +226,7 @@ def _run(planned: Callable[[], "Plan"], workers: int | None) -> None:
 
     plan, log = planned(), console(stderr=True)
     for finding in plan.findings:
-        log.print(finding.message)
+        log.print(str(finding))
     try:
         run_mending(plan, planned, workers=workers or default_workers(), console=log)
     except Exception:

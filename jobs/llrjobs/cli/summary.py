@@ -33,7 +33,7 @@ def print_summary(out: str, console: Console) -> None:
     findings = findings_in(FINDINGS.read(tables))
     for one in findings:
         if one.severity != "note":
-            console.print(f"{one.severity.capitalize()}: {one.message}")
+            console.print(str(one))
     if notes := sum(one.severity == "note" for one in findings):
         console.print(f"Notes: {notes}, in {out}/tables/findings.csv")
     if "rejects.parquet" in tables.files and (count := len(tables.read_table("rejects"))):

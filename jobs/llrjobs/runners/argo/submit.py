@@ -73,7 +73,7 @@ class Submitter:
             )
             size = plan.method.size
             for finding in plan.findings:
-                say(finding.message)
+                say(str(finding))
         if size == "full" and not self._has_variable("full-task", "LLR_GPUS"):
             say("The networks are of size full, and the chart's gpu.count is 0: they will run on CPUs.")
 
