@@ -1,4 +1,4 @@
-"""The three additions of docs/development.md, exactly as it gives them, on the reference of the first release."""
+"""The three additions of docs/development.md, on the reference of the first release."""
 
 import re
 

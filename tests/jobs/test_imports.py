@@ -27,6 +27,6 @@ print(*{"keras", "tensorflow"} & set(sys.modules))
 
 
 def test_steps_without_networks_never_import_tensorflow(tiny_study, tiny_run, tmp_path):
-    (plan,) = (tiny_run / "work/select").iterdir()
+    plan = min((tiny_run / "work/select").iterdir(), key=lambda path: path.stat().st_mtime)
     printed = subprocess.check_output([sys.executable, "-c", PROGRAM, tiny_study, plan, tmp_path], text=True)
     assert printed.split() == [name for name in STEPS if name not in ("train", "score")]

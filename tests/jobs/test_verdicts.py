@@ -12,7 +12,7 @@ from support import llr
 def run(tmp_path_factory):
     """About 300 galaxies a side give errors near 7 nats, against a margin near 30."""
     folder = tmp_path_factory.mktemp("verdicts")
-    write_toy_universe(str(folder), seed=0, observed=750, simulated=300, workers=2, steps=300)
+    write_toy_universe(str(folder), seed=0, observed=750, simulated=300, workers=2)
     study = yaml.safe_load((folder / "study.yaml").read_text()) | {"test_fraction": 0.4}
     study["simulations"] = {name: study["simulations"][name] for name in ("structure-100", "structure-25")}
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
