@@ -11,12 +11,11 @@ from astropy.wcs import WCS
 
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
-from llrcore.io.fits.headers import Header, number
+from llrcore.io.fits.headers import MATRIX_CARD, Header, number, wcs_scale_arcsec
 
 _TEXT_CARD = re.compile(r"(CTYPE|CUNIT)[12]|RADE(C)?SYS")
 _NUMBER_CARD = re.compile(
-    r"(CRVAL|CRPIX|CDELT|CROTA)[12]|(CD|PC)[12]_[12]|PC00[12]00[12]|PV[12]_\d+|[AB]P?_(ORDER|\d_\d)"
-    r"|EQUINOX|LONPOLE|LATPOLE"
+    rf"(CRVAL|CRPIX)[12]|{MATRIX_CARD.pattern}|PV[12]_\d+|[AB]P?_(ORDER|\d_\d)|EQUINOX|LONPOLE|LATPOLE"
 )
 
 
@@ -49,6 +48,8 @@ class Astrometry:
             raise UnusableImageError("its WCS is not valid") from error
         if not self._wcs.has_celestial:
             raise UnusableImageError("its header has no WCS")
+        if wcs_scale_arcsec(header) is None:
+            raise UnusableImageError("its WCS does not give the size of a pixel")
 
     def sky(self, x_px: Array | float, y_px: Array | float) -> tuple[Array, Array]:
         """Return the ICRS right ascension and declination of pixels, in degrees."""

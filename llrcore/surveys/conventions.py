@@ -62,6 +62,12 @@ class Asinh:
 def asinh_of(header: Header, stored: Array) -> Asinh | None:
     """Return an image's compression. A linear cutout may keep the cards, but its values give it away."""
     offset, softening = number(header, "BOFFSET"), number(header, "BSOFTEN")
-    if offset is None or not softening or (stored[np.isfinite(stored)] > _MOST_ASINH).any():
+    if offset is None or not softening:
         return None
+    # Scaled 16-bit numbers may be unable to reach the limit, and then no pixel needs to be read.
+    highest = (number(header, "BZERO") or 0) + abs(number(header, "BSCALE") or 1) * 2**15
+    if header.get("BITPIX") != 16 or highest > _MOST_ASINH:
+        bands = (stored[row : row + 128, :] for row in range(0, len(stored), 128))
+        if any((band[np.isfinite(band)] > _MOST_ASINH).any() for band in bands):
+            return None
     return Asinh(offset, softening)

@@ -1,22 +1,14 @@
 """Whether a downloaded file is what its name says, and all of it."""
 
-import bz2
-import gzip
 import io
-import zlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
 
 import h5py
 
-from llrcore.io.fits.layout import extents
+from llrcore.io.fits.files import hdu_sizes
+from llrcore.io.streams import unpacked
 
-_FITS_MAGIC = b"SIMPLE  ="
-_PACKED: dict[str, tuple[bytes, Callable[[Path], Any]]] = {
-    ".gz": (b"\x1f\x8b", gzip.GzipFile),
-    ".bz2": (b"BZh", bz2.BZ2File),
-}
+_MAGIC = {".gz": b"\x1f\x8b", ".bz2": b"BZh"}
 
 
 class WrongContentError(Exception):
@@ -35,24 +27,16 @@ def verify(path: Path, suffix: str) -> None:
                 raise WrongContentError("the answer is not HDF5")
             h5py.File(path, locking=False).close()  # compares the length with the one that the file states
             return
-        magic, unpacked = _PACKED.get(suffix, (b"", lambda path: path.open("rb")))
-        with path.open("rb") as file:
-            if file.read(len(magic)) != magic:
+        with path.open("rb") as stored:
+            if not stored.peek().startswith(_MAGIC.get(suffix, b"")):
                 raise WrongContentError(f"the answer is not a {suffix} file")
-        with unpacked(path) as file:
-            _walk_fits(file)
-    except (OSError, EOFError, zlib.error, ValueError, OverflowError) as error:
+            file = unpacked(stored, f"file{suffix}")
+            if file.read(9) != b"SIMPLE  =":
+                raise WrongContentError("the answer is not FITS")
+            file.seek(0)
+            list(hdu_sizes(file))
+            file.seek(0, io.SEEK_END)  # and so over a packed file's checksums
+    except (WrongContentError, MemoryError):
+        raise
+    except Exception as error:  # each library has many errors for a damaged file
         raise DamagedError("the archive's copy is cut short or corrupt") from error
-
-
-def _walk_fits(file: IO[bytes]) -> None:
-    """Pass over every HDU, and so over a packed file's checksums."""
-    if file.read(len(_FITS_MAGIC)) != _FITS_MAGIC:
-        raise WrongContentError("the answer is not FITS")
-    file.seek(0)
-    for extent in extents(file):
-        if extent.data_bytes:
-            file.seek(extent.data_bytes - 1, io.SEEK_CUR)
-            if not file.read(1):
-                raise EOFError
-    file.seek(0, io.SEEK_END)

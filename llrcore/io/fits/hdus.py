@@ -1,13 +1,19 @@
 """The HDUs of an open file, and which of them and of their planes is the image."""
 
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from llrcore.arrays import Array, Shape
-from llrcore.errors import InputError, UnusableImageError
+from llrcore.errors import InputError, LlrError, UnusableImageError
 from llrcore.io.fits.headers import Header
+
+_BAND_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,51 @@ class Hdu:
     @property
     def is_image(self) -> bool:
         return self.data is not None and self.data.dtype.names is None
+
+
+class Sections:
+    """An image that stays in its file. Whole numbers index its planes, and two slices then read a part.
+
+    Rows are read in bands, which are kept: many cuts from one mosaic never cost more than reading it once.
+    """
+
+    def __init__(self, hdu: Any, plane: tuple[int, ...] = ()) -> None:
+        self._hdu, self._plane, self._bands = hdu, plane, dict[int, Array]()
+        self.shape, self.dtype = hdu.shape[len(plane) :], np.dtype("float64")
+        self.ndim, self.size = len(self.shape), math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        with rejecting_damage():
+            return as_float64(self._hdu.section[(*self._plane, ...)])
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Any:
+        if not key or not isinstance(key[0], slice):
+            return Sections(self._hdu, self._plane + key)
+        top, bottom, _ = key[0].indices(len(self))
+        step = max(_BAND_ROWS, getattr(self._hdu, "tile_shape", (0, 0))[-2])
+        starts = range(top - top % step, bottom, step)
+        with rejecting_damage():
+            for row in (row for row in starts if row not in self._bands):
+                self._bands[row] = self._hdu.section[(*self._plane, slice(row, min(row + step, len(self))))]
+        return as_float64(
+            np.vstack([self._bands[row][max(top - row, 0) : bottom - row, key[1]] for row in starts])
+        )
+
+
+@contextmanager
+def rejecting_damage() -> Iterator[None]:
+    """Turn Astropy's many errors for a damaged file into a reject. A failure of storage stays what it is."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # SDSS headers break the standard in harmless ways
+            yield
+    except (LlrError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).partition(". ")[0][:200]
+        raise UnusableImageError(f"the file is cut short, damaged or not FITS ({cause})") from error
 
 
 def image_hdu(hdus: list[Hdu], choice: int | str | None, url: str) -> Hdu:
@@ -53,13 +104,11 @@ def as_float64(stored: Array) -> Array:
 
 
 def stored_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
-    """Return what `image_plane` does without a copy, in the type that it is stored in."""
-    planes = hdu.data.reshape(-1, *stored_shape(hdu))
-    if len(planes) > 1 and (plane is None or plane >= len(planes)):
-        raise InputError(
-            f"{url} is a cube of {len(planes)} images. Set `plane`, from 0 to {len(planes) - 1}."
-        )
-    chosen: Array = planes[plane if len(planes) > 1 else 0]
+    """Return what `image_plane` does without a copy: in the type that it is stored in, or as `Sections`."""
+    area = math.prod(stored_shape(hdu))
+    if (count := hdu.data.size // area) > 1 and (plane is None or plane >= count):
+        raise InputError(f"{url} is a cube of {count} images. Set `plane`, from 0 to {count - 1}.")
+    chosen: Array = hdu.data[tuple(map(int, np.unravel_index((plane or 0) % count, hdu.data.shape[:-2])))]
     return chosen
 
 

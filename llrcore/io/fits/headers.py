@@ -5,9 +5,29 @@ import re
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+from astropy.io import fits
+from astropy.wcs import Wcsprm
+
 from llrcore.errors import UnusableImageError
 
 Header = dict[str, Any]
+
+MATRIX_CARD = re.compile(r"(CD|PC)0*[12](_0*|00)[12]|(CDELT|CROTA)[12]")
+"""The cards, in old spellings too, that give the size and direction of a pixel."""
+
+
+def merged_cards(own: Any, primary: Header) -> Header:
+    """Return the sound cards of an Astropy header, and those that it inherits from the primary header."""
+    cards = {}
+    for card in own.cards:
+        try:
+            cards[card.keyword] = card.value
+        except fits.VerifyError:
+            continue
+    if primary and any(map(MATRIX_CARD.fullmatch, cards)):  # or the primary's PC would beat its own CD
+        primary = {key: value for key, value in primary.items() if not MATRIX_CARD.fullmatch(key)}
+    return primary | cards
 
 
 def number(header: Header, key: str) -> float | None:
@@ -41,15 +61,23 @@ def require_band(band: str | None, wanted: str) -> None:
 
 def pixel_scale_arcsec(header: Header) -> float | None:
     """Return the angular size of a pixel where a header states it."""
-    if scale := number(header, "PIXSCALE"):
-        return scale
-    unit = str(header.get("CUNIT1", "deg" if "--" in str(header.get("CTYPE1")) else "")).lower()
-    if (arcsec := {"deg": 3600, "arcmin": 60, "arcsec": 1}.get(unit)) is None:
+    return number(header, "PIXSCALE") or wcs_scale_arcsec(header)
+
+
+def wcs_scale_arcsec(header: Header) -> float | None:
+    """Return the square root of a pixel's area in the WCS, where PC beats CD. None if it is not an angle."""
+    unit = str(header.get("CUNIT1") or ("deg" if "--" in str(header.get("CTYPE1")) else "")).lower()
+    if (
+        arcsec := {"deg": 3600, "degree": 3600, "degrees": 3600, "arcmin": 60, "arcsec": 1}.get(unit)
+    ) is None:
         return None
-
-    def determinant(prefix: str, diagonal: float) -> float:
-        a, b, c, d = (number(header, prefix + index) for index in ("1_1", "1_2", "2_1", "2_2"))
-        return (diagonal if a is None else a) * (diagonal if d is None else d) - (b or 0) * (c or 0)
-
-    steps = (number(header, "CDELT1") or 0) * (number(header, "CDELT2") or 0)
-    return math.sqrt(abs(determinant("CD", 0) or determinant("PC", 1) * steps)) * arcsec or None
+    cards = {key: number(header, key) for key in filter(MATRIX_CARD.fullmatch, header)}
+    text = "".join(f"{key:8}= {value:.17E}".ljust(80) for key, value in cards.items() if value is not None)
+    with suppress(ValueError):
+        wcs = Wcsprm(text.encode(), relax=True, warnings=False)  # a twentieth of the time of a whole WCS
+        matrix = wcs.get_cdelt()[:, None] * wcs.get_pc()
+        # The standard gives an axis with no stated step one of 1, which no writer means.
+        unstated = [n for n in (1, 2) if not (cards.get(f"CDELT{n}") or cards.get(f"CD{n}_{n}"))]
+        if len(matrix) == 2 and all(abs(math.hypot(*matrix[n - 1]) - 1) > 1e-3 for n in unstated):
+            return math.sqrt(abs(np.linalg.det(matrix))) * arcsec or None
+    return None
