@@ -3,18 +3,18 @@
 No message here quotes the server or the HTTP library: their words can hold the key, or a redirect's token.
 """
 
-import random
 import ssl
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import requests
+import tenacity
 import urllib3
 from requests.adapters import HTTPAdapter
 
@@ -105,22 +105,31 @@ class Archive(requests.Session):
         InputError, TemporaryError
             If no other path would fare better.
         """
-        url, pause = f"{self.root}/{path}", 0.0
-        for attempt in range(self._retries + 1):
-            self._wait(pause)
-            pause = min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS) * random.uniform(1, 1.25)
-            problem: Exception
-            try:
-                with self.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-                    self._check_status(response, url, pause)
-                    return receive(response)
-            except (TransferError, WrongContentError, DamagedError) as error:
-                problem = error
-            except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
-                problem = _explain(error, url)
-        if isinstance(problem, DamagedError):
-            raise LackingError(str(problem))
-        raise GaveUpError(f"{url}: {problem}")
+        url, pause = (
+            f"{self.root}/{path}",
+            tenacity.wait_exponential(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS),
+        )
+        self._wait(0)
+        try:
+            for attempt in tenacity.Retrying(
+                retry=tenacity.retry_if_exception_type((TransferError, WrongContentError, DamagedError)),
+                stop=tenacity.stop_after_attempt(self._retries + 1),
+                wait=pause + tenacity.wait_random(0, _FIRST_PAUSE_SECONDS / 4),
+                sleep=self._wait,
+                reraise=True,
+            ):
+                with (
+                    attempt,
+                    _in_our_words(url),
+                    self.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response,
+                ):
+                    self._check_status(response, url, pause(attempt.retry_state))
+                    result = receive(response)
+        except DamagedError as error:
+            raise LackingError(str(error)) from None
+        except (TransferError, WrongContentError) as error:
+            raise GaveUpError(f"{url}: {error}") from None
+        return result
 
     def _check_status(self, response: requests.Response, url: str, pause: float) -> None:
         status = response.status_code
@@ -156,17 +165,19 @@ class Archive(requests.Session):
             raise TemporaryError("The download was stopped.")
 
 
-def _explain(error: Exception, url: str) -> TransferError:
-    """Put a library's error in our own words, or raise `InputError` if it would only come again."""
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
-        cause = cause.__context__
-    if cause:
-        raise InputError(
-            f"The certificate for {url} is not trusted. For a private authority, set REQUESTS_CA_BUNDLE."
-        ) from None
-    if isinstance(error, ValueError | requests.TooManyRedirects):
-        raise InputError(
-            f"{url} leads nowhere ({type(error).__name__}). Check the `url` under `fetch`."
-        ) from None
-    return TransferError(f"the connection failed ({type(error).__name__})")
+@contextmanager
+def _in_our_words(url: str) -> Iterator[None]:
+    """Turn a library's error into a `TransferError`, or an `InputError` if it would only come again."""
+    try:
+        yield
+    except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+            cause = cause.__context__
+        kind = type(error).__name__
+        if cause:
+            remedy = "For a private authority, set REQUESTS_CA_BUNDLE."
+            raise InputError(f"The certificate for {url} is not trusted. {remedy}") from None
+        if isinstance(error, ValueError | requests.TooManyRedirects):
+            raise InputError(f"{url} leads nowhere ({kind}). Check the `url` under `fetch`.") from None
+        raise TransferError(f"the connection failed ({kind})") from None
