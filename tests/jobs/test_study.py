@@ -65,6 +65,10 @@ def test_the_examples_are_valid(example):
         (MINIMAL.replace("mine/*.fits", "{id}.fits"), "Put quotes around"),
         (MINIMAL + "    cuts: {log_mstar_msun: '> 9.5'}\n", "a lowest and a highest value"),
         ("simulations:\n  - images: a/*.fits\n", "without a leading `-`"),
+        ("a: &a {x: 1}\nb: {<<: *a, y: hunter2, y: 2}\n", "line 2.*'y' is repeated"),
+        ("seed: !!int hunter2\n", "does not suit its type"),
+        ("name: [hunter2\nseed: 1\n", "line 2: not valid YAML"),
+        ("name: " + "[" * 33 + "]" * 33, "nested more than 32"),
         ("a: &a [*a]\n", "nested more than"),
         ("name: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
         ("training: {pairs: 1000000000}\n", "less than or equal to 100"),
@@ -83,14 +87,17 @@ def test_padded_numbers_dates_and_merged_keys_mean_what_they_seem_to(tmp_path):
         """
         name: 2026-01-31
         simulations:
-          010: &shared {images: a/*.fits, redshift: 5e-2}
+          010: &shared {images: a/*.fits, redshift: 5e-2, rest_frame: yes}
+          1e10: {images: c/*.fits, catalog: c.csv, cuts: {mass: [1e10, null]}}
           b: {<<: *shared, images: b/*.fits}
         fetch: {simulations: {b: {into: b, simulation: TNG50-1, snapshot: 072}}}
         """,
     )
-    assert (study.name, list(study.simulations)) == ("2026-01-31", ["010", "b"])
+    assert (study.name, list(study.simulations)) == ("2026-01-31", ["010", "1e10", "b"])
     assert study.fetch.simulations["b"].snapshot == 72
     assert study.simulations["b"].redshift == 0.05
+    assert study.simulations["b"].rest_frame is True
+    assert study.simulations["1e10"].cuts == {"mass": (1e10, None)}
 
 
 @pytest.mark.parametrize("files", ["groups_095/*.hdf5", "fof_subhalo_tab_095.*.hdf5", "a/groups_131.*.hdf5"])

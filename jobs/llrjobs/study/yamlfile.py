@@ -1,13 +1,20 @@
-"""YAML as a study needs it: within limits, and without the rules that change a value unannounced."""
+"""YAML as a study needs it: within limits, and without the rules that change a value unannounced.
+
+YAML 1.2 loaders would not do: they read a simulation named 010 as 10, and ruamel.yaml lets a key be repeated
+beside a merge key.
+"""
 
 import re
-from typing import Any
+from itertools import chain
+from typing import Any, NoReturn
 
 import yaml
 
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.limits import MOST_STUDY_BYTES, MOST_STUDY_DEPTH
+
+_TOO_DEEP = f"it is nested more than {MOST_STUDY_DEPTH} deep"
 
 
 def read_yaml(url: str) -> Any:
@@ -16,78 +23,49 @@ def read_yaml(url: str) -> Any:
     if len(text) > MOST_STUDY_BYTES:
         raise InputError(f"{url} has more than {MOST_STUDY_BYTES:,} bytes, so it is not a study.")
     try:
-        return yaml.load(text, _Loader)
+        loader = yaml.SafeLoader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        _vet(root, MOST_STUDY_BYTES)
+        return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        hint = " Put quotes around a path that starts with * or {." if _starts_with_glob(error) else ""
-        raise InputError(f"{url}, line {line}: not valid YAML: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, ValueError, OverflowError) as error:
-        raise InputError(f"{url} is not YAML text in UTF-8: {error}") from None
-
-
-def _starts_with_glob(error: yaml.MarkedYAMLError) -> bool:
-    mark = error.problem_mark
-    lines = (mark.buffer or "").splitlines()[mark.line :] if mark else []
-    return bool(lines and re.search(r": +(\*[./*_]|\{(id|field)\})", lines[0]))
-
-
-def _refusal(problem: str, node: yaml.Node) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
-
-
-class _Loader(yaml.SafeLoader):
-    def __init__(self, text: bytes) -> None:
-        super().__init__(text)
-        self._depth = 0
-        self._extents: dict[yaml.Node, tuple[int, int]] = {}
-        """The size and depth of each finished node, with its aliases written out."""
-
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
-        too_deep = f"it is nested more than {MOST_STUDY_DEPTH} deep"
-        if parent and self._depth > MOST_STUDY_DEPTH:
-            raise _refusal(too_deep, parent)
-        self._depth += 1
-        is_alias = self.check_event(yaml.AliasEvent)
-        node: Any = super().compose_node(parent, index)
-        self._depth -= 1
-        if not is_alias:
-            self._extents[node] = self._extent(node)
-        if node not in self._extents or self._depth + self._extents[node][1] > MOST_STUDY_DEPTH:
-            raise _refusal(too_deep, node)
-        if self._extents[node][0] > MOST_STUDY_BYTES:
-            raise _refusal(f"its aliases expand to more than {MOST_STUDY_BYTES:,} bytes", node)
-        return node
-
-    def _extent(self, node: yaml.Node) -> tuple[int, int]:
-        if isinstance(node, yaml.ScalarNode):
-            if re.search("[\0\ud800-\udfff]", node.value):
-                raise _refusal("an escape stands for no usable character", node)
-            return 1 + len(node.value), 0
-        parts = (
-            [part for pair in node.value for part in pair]
-            if isinstance(node, yaml.MappingNode)
-            else node.value
+        mark: Any = error.problem_mark
+        is_glob = re.search(
+            r": +(\*[./*_]|\{(id|field)\})", "".join(mark.buffer.splitlines()[mark.line :][:1])
         )
-        sizes, depths = zip((1, 0), *(self._extents[part] for part in parts), strict=True)
-        return sum(sizes), 1 + max(depths)
+        hint = " Put quotes around a path that starts with * or {." if is_glob else ""
+        raise InputError(f"{url}, line {mark.line + 1}: not valid YAML: {error.problem}.{hint}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{url} is not YAML text in UTF-8: {error}") from None
+    except (RecursionError, ValueError, LookupError, OverflowError) as error:
+        problem = _TOO_DEEP if isinstance(error, RecursionError) else "a value does not suit its type"
+        raise InputError(f"{url} is not valid YAML: {problem}.") from None
 
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        if node.tag.endswith((":int", ":float")) and re.fullmatch(r"[+-]?0[\d_]+|.*:.*", str(node.value)):
-            # YAML reads snapshot 072 as octal, and 1:30 in base 60. As text, a setting reads them as meant.
-            return str(node.value)
-        if node.tag.endswith(":timestamp"):
-            return str(node.value)
-        try:
-            return super().construct_object(node, deep)
-        except (ValueError, KeyError, IndexError):
-            raise _refusal("a value does not suit its type", node) from None
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """Refuse a repeated key, which YAML would let replace the first without a word."""
-        seen = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise _refusal(f"the key {key.value!r} is repeated", key)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
+def _vet(node: yaml.Node, left: int, depth: int = 0) -> int:
+    """Check a node with its aliases written out, and return how many of the ``left`` bytes remain."""
+
+    def refuse(problem: str, at: yaml.Node = node) -> NoReturn:
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=at.start_mark)
+
+    if depth > MOST_STUDY_DEPTH:
+        refuse(_TOO_DEEP)
+    if left <= 0:
+        refuse(f"its aliases expand to more than {MOST_STUDY_BYTES:,} bytes")
+    if isinstance(node, yaml.ScalarNode):
+        if re.search("[\0\ud800-\udfff]", node.value):
+            refuse("an escape stands for no usable character")
+        # YAML reads snapshot 072 as octal, 1:30 in base 60 and a name as a date. As text, they stay as meant.
+        is_odd = node.tag.endswith((":int", ":float")) and re.fullmatch(r"[+-]?0[\d_]+|.*:.*", node.value)
+        if is_odd or node.tag.endswith(":timestamp"):
+            node.tag = yaml.SafeLoader.DEFAULT_SCALAR_TAG
+        return left - 1 - len(node.value)
+    is_mapping, seen = isinstance(node, yaml.MappingNode), set()
+    for key, _ in node.value if is_mapping else ():
+        if isinstance(key, yaml.ScalarNode):
+            if key.value in seen:
+                refuse(f"the key {key.value!r} is repeated", key)
+            seen.add(key.value)
+    for part in chain(*node.value) if is_mapping else node.value:
+        left = _vet(part, left, depth + 1)
+    return left - 1
