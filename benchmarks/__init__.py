@@ -23,6 +23,7 @@ ROWS = {
     "sizes": Row("benchmarks.networks.sizes", default=False, one_thread=False),
     "observe": Row("benchmarks.observe"),
     "twins": Row("benchmarks.twins"),
+    "clipping": Row("benchmarks.clipping"),
     "fit": Row("benchmarks.fit"),
     "compare": Row("benchmarks.compare"),
     "help": Row("benchmarks.startup"),

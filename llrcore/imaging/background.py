@@ -83,7 +83,7 @@ def subtract_sky(image: Array) -> Stamp:
     light = np.where(missing, 0, image - level)
     labels = _segment(light, rms)
     galaxy = _with_clumps(_central_source(labels), labels, light)
-    neighbours = _grown((labels > 0) & ~galaxy, 3) & ~galaxy
+    neighbours = ndimage.binary_dilation((labels > 0) & ~galaxy, iterations=3) & ~galaxy
 
     if 200 <= (measured & ~neighbours).sum() < measured.sum():
         sky = np.where(neighbours, np.nan, sky)
@@ -96,6 +96,9 @@ def _clipped(values: Array) -> tuple[float, float]:
     """Return the mean and deviation of the finite values within four deviations of the mean.
 
     A Gaussian loses 0.05% of its width. Both are NaN if no value is finite.
+
+    This is Astropy's `sigma_clip`, which takes nearly twice as long to cut the sky library (the benchmark
+    `clipping`). SciPy's has no limit on its rounds, so it would change the sky of some real galaxies.
     """
     finite = np.isfinite(values)
     values = (values if finite.all() else values[finite]).astype("float64").ravel()
@@ -114,17 +117,6 @@ def _clipped(values: Array) -> tuple[float, float]:
         values[beyond] = 0
         clipped = np.concatenate([clipped, beyond])
     return float(mean), deviation
-
-
-def _grown(marked: Array, steps: int = 1) -> Array:
-    """Also mark the pixels within so many steps along rows and columns: SciPy's dilation, but quicker."""
-    for _ in range(steps):
-        before, marked = marked, marked.copy()
-        marked[1:] |= before[:-1]
-        marked[:-1] |= before[1:]
-        marked[:, 1:] |= before[:, :-1]
-        marked[:, :-1] |= before[:, 1:]
-    return marked
 
 
 def _segment(image: Array, rms: float) -> Array:
@@ -160,11 +152,11 @@ def _with_clumps(galaxy: Array, labels: Array, light: Array) -> Array:
 
     A touching segment is a neighbour only if its peak is at least twice as bright as the pass between them.
     """
-    if not labels[_grown(galaxy) & ~galaxy].any():
+    if not labels[ndimage.binary_dilation(galaxy) & ~galaxy].any():
         return galaxy
     smooth = ndimage.uniform_filter(light, 3)
     while True:
-        edge = _grown(galaxy) & ~galaxy
+        edge = ndimage.binary_dilation(galaxy) & ~galaxy
         clumps = [
             label
             for label in np.unique(labels[edge])
