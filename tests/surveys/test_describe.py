@@ -4,18 +4,27 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from archive_fields import wcs_cards
 from builders import blob, write_fits
 from llrcore.checks.describe import describe
-from llrcore.errors import UnusableImageError
+from llrcore.errors import InputError, UnusableImageError
+from llrcore.io import streams
 from llrcore.surveys.settings import DeclaredMock
 from support import llr
 
 
 def test_every_real_file_is_described(data):
     formats, declared = Counter(), DeclaredMock(zero_point_mag=28.24)
-    for path in sorted(
-        path for top in ("cutouts", "fields", "mocks") for path in (data / top).rglob("*.fit*")
-    ):
+    folders = (
+        "cutouts/pawlik",
+        "cutouts/galmex",
+        "cutouts/pymorph",
+        "fields",
+        "mocks/illustris",
+        "mocks/tng100",
+        "mocks/realsim",
+    )
+    for path in sorted(path for folder in folders for path in (data / folder).rglob("*.fit*")):
         try:
             facts = describe(str(path), DeclaredMock() if "mocks" in path.parts else declared, "r")
         except UnusableImageError as error:
@@ -41,6 +50,42 @@ def test_every_real_file_is_described(data):
         "skirt-broadband": 23,
         "realsim": 3,
     }
+
+
+def test_real_cutouts_in_nanomaggies_need_no_setting(data):
+    found = [
+        describe(str(path), DeclaredMock(), "r")
+        for path in (data / "cutouts/gzbuilder/images").glob("*.fits")
+    ]
+    assert Counter((facts["format"], facts["pixel_scale_arcsec"], facts.get("note")) for facts in found) == {
+        ("plain-fits", 0.396, None): 229
+    }
+    # Resampling and masked neighbours lower the noise of some. Two are taken for mocks.
+    assert sum(0.005 < facts.get("sky_rms_nmgy", 0) < 0.05 for facts in found) >= 227
+
+
+@pytest.mark.parametrize(
+    ("name", "placed", "sed_mag"),
+    [("z05", {}, 16.012), ("z05wave", {}, 16.012), ("d100", {"redshift": 0.05}, 15.916)],
+)
+def test_real_skirt9_cubes_have_the_magnitude_of_skirts_own_sed(data, name, placed, sed_mag):
+    facts = describe(f"{data}/mocks/skirt9/{name}_i50_total.fits", DeclaredMock(**placed), "r")
+    assert (facts["format"], facts["total_mag"]) == ("skirt9", pytest.approx(sed_mag, abs=0.01))
+
+
+@pytest.mark.parametrize("name", ["z05", "d100"])
+def test_no_plane_is_guessed_in_a_skirt9_cube_from_before_2024(data, name):
+    with pytest.raises(InputError, match="Set `plane`"):
+        describe(f"{data}/mocks/skirt9/pre2024{name}_i50_total.fits", DeclaredMock(), "r")
+
+
+def test_a_large_mosaic_is_described_from_its_sections(tmp_path, monkeypatch):
+    noise = np.random.default_rng(0).normal(0, 1, (300, 300))
+    url = write_fits(tmp_path / "a.fits", noise, BUNIT="nanomaggy", **wcs_cards(10, 0, noise.shape))
+    whole = describe(url, DeclaredMock(), "r")
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 2**16)
+    assert describe(url, DeclaredMock(), "r") == whole
+    assert whole["sky_rms_nmgy"] == pytest.approx(1, rel=0.05)
 
 
 def test_a_plain_image_is_told_to_be_a_mock_or_an_observation(tmp_path):
