@@ -12,13 +12,12 @@ from astropy.io import fits
 
 import archive_images as archive
 from archive_fields import wcs_cards, write_das_field
-from builders import PSF, blob, write_fits
+from builders import PSF, blob, read_simulated, write_fits
 from llrcore.catalogs.quantities import convert
 from llrcore.catalogs.settings import Column
 from llrcore.checks.describe import describe
 from llrcore.errors import InputError
 from llrcore.io.tables.cells import as_ids
-from llrcore.simulations import read_simulated
 from llrcore.simulations.noise_free import Mock
 from llrcore.surveys.fields import fields_by_position
 from llrcore.surveys.identifiers import image_ids
