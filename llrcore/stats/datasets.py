@@ -19,7 +19,7 @@ class Datasets:
 
     def __init__(self, scores: pd.DataFrame) -> None:
         images, by_seed = per_image(scores)
-        groups = dict(list(images.groupby("dataset")))
+        groups = dict(list(images.copy().groupby("dataset")))  # a copy is consolidated, and quick to slice
         self.simulations: list[str] = sorted(set(groups) - {OBSERVED, TWINS})
         self.others = [*self.simulations, TWINS] if TWINS in groups else self.simulations
         self.samples = {name: Sample.of(groups[name], by_seed) for name in (OBSERVED, *self.others)}

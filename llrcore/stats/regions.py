@@ -37,8 +37,10 @@ def split_into_regions(rows: pd.DataFrame, galaxy: Array, axes: tuple[str, str, 
         return None
     part = np.zeros(located.sum(), dtype=int)
     for axis in axes:
-        position = positions.loc[located, axis]
-        part = 2 * part + (position > position.groupby(part).transform("median")).to_numpy()
+        position = positions[axis].to_numpy()[located]
+        parts, member = np.unique(part, return_inverse=True)
+        medians = np.array([np.median(position[part == one]) for one in parts])
+        part = 2 * part + (position > medians[member])
     if np.unique(part).size < REGIONS:
         return None
     region = np.full(len(located), -1)

@@ -1,7 +1,7 @@
 """A set of images as arrays, in which the views of one galaxy count as one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -33,6 +33,7 @@ class Sample:
     galaxy: Array
     galaxy_ids: pd.Index
     by_seed: Mapping[str, Array]
+    _columns: dict[str, Array] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, rows: pd.DataFrame, by_seed: Mapping[str, Array] | None = None) -> Self:
@@ -76,7 +77,7 @@ class Sample:
         """The number of galaxies."""
         return len(self.galaxy_ids)
 
-    @cached_property
+    @property
     def llr(self) -> Array:
         """Each image's LLR."""
         return self.column("llr")
@@ -105,7 +106,9 @@ class Sample:
 
     def column(self, name: str) -> Array:
         """Return one numeric column."""
-        return np.asarray(self.rows[name], dtype=float)
+        if name not in self._columns:
+            self._columns[name] = np.asarray(self.rows[name], dtype=float)
+        return self._columns[name]
 
     def of_each_seed(self, name: str) -> Array:
         """Return one column with shape ``(images, seeds)``."""
