@@ -5,7 +5,7 @@ OBSERVED = "observed"
 TWINS = "twins"
 """Their smooth Sérsic twins, under the same IDs."""
 SKY = "sky"
-"""The fields of the sky library, in rejects and findings."""
+"""The fields of the sky library, in rejects. Findings about them are filed under `OBSERVED`."""
 
 MEASURED = ("mag", "re_arcsec", "sersic_n")
 """Measured by the one fitter on every image; ``re_arcsec`` is the semi-major half-light radius."""

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import pandas as pd
 
-from llrcore.columns import OBSERVED, SKY
+from llrcore.columns import OBSERVED
 from llrcore.errors import InputError
 from llrcore.io.schema import Schema
 
@@ -32,12 +32,12 @@ class Finding:
             raise ValueError(f"The severity {self.severity!r} is not one of {', '.join(get_args(Severity))}.")
 
     def __str__(self) -> str:
-        named = self.message.startswith((f"{self.dataset}:", f"{self.dataset}."))
+        named = self.dataset == OBSERVED or self.message.startswith(f"{self.dataset}:")
         return f"{self.severity.capitalize()}: {'' if named else f'{self.dataset}: '}{self.message}"
 
     def concerns(self, dataset: str) -> bool:
-        """Say whether it bears on a dataset. One about the observed galaxies or the sky bears on all."""
-        return self.dataset in (dataset, OBSERVED, SKY)
+        """Say whether it bears on a dataset. One about the observed galaxies, or their sky, bears on all."""
+        return self.dataset in (dataset, OBSERVED)
 
 
 def blocking(findings: Iterable[Finding]) -> list[Finding]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pandas as pd
 
+from llrcore.columns import OBSERVED, SKY
 from llrcore.errors import UnusableImageError
 from llrcore.findings import Finding
 from llrcore.io.schema import Schema
@@ -36,12 +37,8 @@ class Rejects:
 
 def rejects_noted(rejects: pd.DataFrame) -> list[Finding]:
     """Return a note for each dataset that has rejects."""
-    return [
-        Finding(
-            name,
-            "rejected_images",
-            "note",
-            f"{name}: {count:,} of its images were not used; see the rejects.",
-        )
-        for name, count in rejects.groupby("dataset").size().items()
-    ]
+    notes = []
+    for name, count in rejects.groupby("dataset").size().items():
+        message = f"{name}: {count:,} of its images were not used; see the rejects."
+        notes.append(Finding(OBSERVED if name == SKY else name, "rejected_images", "note", message))
+    return notes

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from llrcore.checks import coverage, images, photometry
 from llrcore.checks.inputs import Check, Inputs
+from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding, blocking
 
 CHECKS: list[Check] = [
@@ -30,4 +31,4 @@ def run_checks(inputs: Inputs) -> list[Finding]:
         findings += check(
             replace(inputs, readings=[one for one in inputs.readings if one.dataset not in blocked])
         )
-    return findings
+    return [replace(one, dataset=OBSERVED) if one.dataset == SKY else one for one in findings]

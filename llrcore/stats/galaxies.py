@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.columns import BOX_POSITION, CENTRAL, MASS, MEASURED, OBSERVED, SFR, SKY, SKY_POSITION, TWINS
+from llrcore.columns import BOX_POSITION, CENTRAL, MASS, MEASURED, OBSERVED, SFR, SKY_POSITION, TWINS
 from llrcore.errors import InputError
 from llrcore.stats import registry
 
@@ -47,8 +47,6 @@ def per_image(scores: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Array]]:
     if not is_observed.any():
         found = ", ".join(images["dataset"].unique()) or "none"
         raise InputError(f"The scores table needs a baseline dataset named '{OBSERVED}'; it has: {found}.")
-    if (images["dataset"] == SKY).any():
-        raise InputError(f"The dataset name '{SKY}' is reserved for the sky fields; give yours another name.")
 
     twins = np.flatnonzero(images["dataset"] == TWINS)
     parents = images.loc[is_observed, ["id", "galaxy_id"]]

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from llrcore.errors import InputError
 from llrcore.findings import Finding, findings_in
 from llrcore.stats.comparison import compare
 from stats.populations import population, scores
@@ -36,10 +35,9 @@ def test_a_blocked_simulation_is_last_and_the_others_keep_their_verdicts(table):
     assert findings_in(result.findings) == [finding]
 
 
-@pytest.mark.parametrize("dataset", ["observed", "sky"])
-def test_a_blocking_finding_about_the_baseline_blocks_all_and_reorders_none(table, dataset):
+def test_a_blocking_finding_about_the_baseline_blocks_all_and_reorders_none(table):
     table = table[(table["dataset"] != "good") | (table["mag"] > 16.5)]
-    result = compare(table, findings=[Finding(dataset, "blank", "blocking", "All is blank.")])
+    result = compare(table, findings=[Finding("observed", "blank", "blocking", "All is blank.")])
     assert result.ranking["dataset"].tolist() == ["poor", "worst", "good"]
     assert set(result.ranking["verdict"]) == {"inconclusive"}
     assert result.ranking["reason"].iloc[0] == "All is blank."
@@ -79,8 +77,3 @@ def test_failed_gates_are_one_blocking_finding_about_the_observed(table):
     message = "A control failed (twins_below_observed), so the scores cannot be trusted."
     assert findings_in(result.findings) == [Finding("observed", "control_failed", "blocking", message)]
     assert set(result.ranking["reason"]) == {message}
-
-
-def test_a_simulation_cannot_take_the_name_whose_findings_concern_all(table):
-    with pytest.raises(InputError, match="'sky' is reserved"):
-        compare(table.replace({"dataset": {"poor": "sky"}}))

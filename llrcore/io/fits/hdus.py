@@ -92,11 +92,6 @@ def image_hdu(hdus: list[Hdu], choice: int | str | None, url: str) -> Hdu:
     return images[0]
 
 
-def image_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
-    """Return a 2-D image as float64: the data themselves, or one plane of a cube."""
-    return as_float64(stored_plane(hdu, plane, url))
-
-
 def as_float64(stored: Array) -> Array:
     """Return a copy of stored values. Some writers mark a missing one with a signalling NaN."""
     with np.errstate(invalid="ignore"):
@@ -104,7 +99,7 @@ def as_float64(stored: Array) -> Array:
 
 
 def stored_plane(hdu: Hdu, plane: int | None, url: str) -> Array:
-    """Return what `image_plane` does without a copy: in the type that it is stored in, or as `Sections`."""
+    """Return the data, or one plane of a cube, without a copy: in their stored type, or as `Sections`."""
     area = math.prod(stored_shape(hdu))
     if (count := hdu.data.size // area) > 1 and (plane is None or plane >= count):
         raise InputError(f"{url} is a cube of {count} images. Set `plane`, from 0 to {count - 1}.")

@@ -25,7 +25,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
         "inputs": {name: plan.inputs[name] for name in (OBSERVED, SKY)},
         "packages": package_versions(),
     }
-    findings = [one for one in plan.findings if one.dataset in (OBSERVED, SKY)]
+    findings = [one for one in plan.findings if one.dataset == OBSERVED]
     plan.reference.save(writer, plan.catalog(OBSERVED), findings, provenance)
     advance(1)
 
