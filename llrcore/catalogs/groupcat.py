@@ -13,8 +13,7 @@ from llrcore.catalogs.settings import GroupCatalog
 from llrcore.catalogs.stages import Flagged
 from llrcore.errors import InputError
 from llrcore.io import urls
-from llrcore.io.tables.hdf5 import open_hdf5, read_dataset
-from llrcore.io.tables.stored import check_size
+from llrcore.io.tables.stored import check_size, open_hdf5, read_datasets
 
 _STARS = 4
 _MASS, _INNER_MASS = "Subhalo/SubhaloMassType", "Subhalo/SubhaloMassInRadType"
@@ -82,7 +81,7 @@ def _masses_30kpc(url: str, count: int) -> Any:
     with open_hdf5(url) as file:
         if _MASS_30KPC not in file or file[_MASS_30KPC].shape != (count,):
             raise InputError(f"{url} does not hold {_MASS_30KPC} for this snapshot's {count:,} subhalos.")
-        return read_dataset(file[_MASS_30KPC], url)
+        return read_datasets(url, file[_MASS_30KPC])[0]
 
 
 def _read_fields(pattern: str) -> tuple[dict[str, Any], dict[str, float]]:
@@ -99,7 +98,7 @@ def _read_fields(pattern: str) -> tuple[dict[str, Any], dict[str, float]]:
                     raise InputError(f"{pattern} matches several snapshots: {url} has another {key}.")
             for name in (_MASS, _INNER_MASS, _RADIUS, _POSITION, _SFR, _FLAG, _GROUP, _FIRST):
                 if name in file and len(file[name]):
-                    values = read_dataset(file[name], url)
+                    [values] = read_datasets(url, file[name])
                     parts[name].append(values[:, _STARS].copy() if name.endswith("Type") else values)
                     chunks[name].append(_chunk_number(url))
                     check_size(pattern, rows=sum(map(len, parts[name])))

@@ -29,8 +29,7 @@ from llrcore.catalogs.settings import (
 from llrcore.catalogs.stages import Catalog, Flagged
 from llrcore.errors import InputError
 from llrcore.io.tables.cells import as_ids
-from llrcore.io.tables.reading import ID_COLUMNS, AbsentColumnError, read_table
-from llrcore.io.tables.stored import column_name
+from llrcore.io.tables.reading import ID_COLUMNS, AbsentColumnError, column_name, read_table
 
 
 def load_catalog(entry: Catalogued) -> Catalog:
@@ -124,6 +123,7 @@ def _read_mapped(source: TableCatalog, mapping: Mapping[str, Column]) -> pd.Data
             source.file,
             required={theirs[name] for name in ("id", *mapping)},
             numeric=[theirs[name] for name in QUANTITIES if name not in columns.SKY_POSITION],
+            flags=[theirs[columns.CENTRAL]],
             ids=[theirs[name] for name in ID_COLUMNS],
             table=source.table,
             names=source.names,

@@ -13,7 +13,7 @@ from llrcore.catalogs.settings import MeertCatalog, MendelMass
 from llrcore.catalogs.stages import Flagged
 from llrcore.errors import InputError
 from llrcore.io.tables.reading import read_table
-from llrcore.io.tables.text import read_numbers
+from llrcore.io.tables.stored import read_numbers
 
 _SERSIC_HDU = 3
 _BAD_FIT = 2**20
@@ -71,7 +71,7 @@ def _check_aligned(url: str, table: Sized, other_url: str, other: Sized) -> None
 
 def _mendel_masses(url: str, source: MeertCatalog, galcount: pd.Series) -> pd.Series:
     names = ["galcount", "flag", *get_args(MendelMass)]
-    table = pd.DataFrame(read_numbers(url, len(names))[:, : len(names)], columns=names)
+    table = pd.DataFrame(read_numbers(url, len(names)), columns=names)
     _check_aligned(source.cast, galcount, url, table)
     # Whether this file counts from 0 or 1 does not matter, but its order does.
     if (table["galcount"] - galcount).nunique() > 1:
@@ -107,7 +107,7 @@ def _yang_centrals(
         read_numbers(galaxies_url, 5)[:, [0, 2, 3]], columns=["number", *columns.SKY_POSITION]
     )
     names = ["number", "vagc", "group", "brightest", "most_massive"]
-    members = pd.DataFrame(read_numbers(members_url, len(names))[:, : len(names)], columns=names)
+    members = pd.DataFrame(read_numbers(members_url, len(names)), columns=names)
     if members["number"].duplicated().any() or not members["number"].isin(places["number"]).all():
         raise InputError(f"{members_url} does not list the galaxies of {galaxies_url}, once each.")
     ranks = members[members["group"] > 0].set_index("number")[source.yang_central]

@@ -15,8 +15,9 @@ _LEAST_SN_PER_PIXEL = 2.5
 def read_morphs(url: str, pixel_scale_arcsec: float | None) -> pd.DataFrame:
     """Read every row. The file does not state its pixel scale, and without one there is no ``re_arcsec``."""
     needed = [*_FLAGS, "sn_per_pixel", "sersic_n", "sersic_rhalf", "sersic_ellip", "sersic_theta"]
+    key = ["subfind_id"]
     table = read_table(
-        url, required=["subfind_id", *needed], numeric=needed, ids=["subfind_id"], only=columns.MORPHOLOGY
+        url, required=[*key, *needed], numeric=needed, flags=_FLAGS, ids=key, only=columns.MORPHOLOGY
     )
     ids = table.pop("subfind_id")
     if ids.duplicated().any():

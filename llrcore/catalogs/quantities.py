@@ -44,7 +44,7 @@ QUANTITIES = {
 
 _SENTINELS = np.array([-99, -99.9, -99.99, -99.999, -999, -999.9, -999.99, -999.999, -9999, -9999.9, -99999])
 _LITTLE_H = units.def_unit("little_h")
-_SEXAGESIMAL = r"([+-]?)(\d{1,3})[ :]+(\d\d?)[ :]+(\d\d?(?:\.\d*)?)"
+_SEXAGESIMAL = r"([+-]?)(\d{1,3})[ :]+(\d\d?(?:\.\d*$)?)(?:[ :]+(\d\d?(?:\.\d*)?))?"
 
 
 def without_sentinels(values: pd.Series, name: str) -> pd.Series:
@@ -56,13 +56,13 @@ def without_sentinels(values: pd.Series, name: str) -> pd.Series:
 
 
 def from_sexagesimal(text: pd.Series, name: str, column: Column, url: str) -> pd.Series:
-    """Read ``12:30:49.4`` or ``-00 30 12`` as a number in the unit of its first part."""
+    """Read ``12:30:49.4``, ``-00 30 12`` or ``+49 21.4`` as a number in the unit of its first part."""
     parts = text.str.extract(f"^{_SEXAGESIMAL}$")
     if (wrong := text.notna() & parts[1].isna()).any():
         raise InputError(f"{url}: {column.name} is {text[wrong].iloc[0]!r}; expected a plain number.")
     if name == "ra_deg" and column.unit is None:
         raise InputError(f"{url}: {column.name} is sexagesimal. Give it `unit: hourangle` under `columns`.")
-    size = (parts[[1, 2, 3]].astype("float64") / [1, 60, 3600]).sum(axis=1, skipna=False)
+    size = (parts[[1, 2, 3]].astype("float64") / [1, 60, 3600]).sum(axis=1, min_count=2)
     return size.mask(parts[0] == "-", -size)
 
 

@@ -25,7 +25,7 @@ def read_scores(url: str, *, measured: bool) -> pd.DataFrame:
     Sentinels become missing, and the datasets ``observed`` and ``twins`` may be in any letter case.
     """
     required = ["dataset", "id", "llr", *(columns.MEASURED if measured else ())]
-    scores = read_table(url, required=required, numeric=["llr", *_KNOWN])
+    scores = read_table(url, required=required, numeric=["llr", *_KNOWN], flags=[columns.CENTRAL])
     units = scores.attrs.pop("units")
     scores = scores.dropna(how="all", ignore_index=True)
     for name in scores.columns.intersection(_KNOWN):

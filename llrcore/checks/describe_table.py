@@ -7,8 +7,8 @@ from llrcore.errors import InputError
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.io.fits.files import open_checked, open_fits
 from llrcore.io.tables.cells import as_ids, as_series
-from llrcore.io.tables.reading import read_as_stored
-from llrcore.io.tables.stored import StoredTable, column_name, opened
+from llrcore.io.tables.reading import column_name, read_as_stored
+from llrcore.io.tables.stored import Columns, opened
 from llrcore.surveys import sdss
 
 Facts = dict[str, Any]
@@ -16,22 +16,23 @@ Facts = dict[str, Any]
 
 def describe_table(url: str, choice: int | str | None, band: str) -> Facts:
     """Return the facts of a table, or of the SDSS calibration file that it is."""
-    table = read_as_stored(url, table=choice)
+    table = read_as_stored(url, choice, names=(), wanted=set())
+    rows = len(table.columns[0][1]) if table.columns else 0
     if (
         table.format == "fits"
-        and table.rows
+        and rows
         and band in sdss.BANDS
-        and (facts := _describe_calibration(url, table, band))
+        and (facts := _describe_calibration(url, table.columns, band))
     ):
         return facts
-    facts = {"format": "table", "stored_as": table.format, "rows": table.rows}
-    facts["columns"] = [label for label, _ in table.columns]
-    if units := {label: unit for label, unit in table.units.items() if unit}:
+    facts = {"format": "table", "stored_as": table.format, "rows": rows}
+    facts["columns"] = [label for label, *_ in table.columns]
+    if units := {label: str(unit) for label, _, unit in table.columns if unit}:
         facts["units"] = units
     if len(table.tables) > 1:
         facts["tables"] = list(table.tables)
     try:
-        for label, values in table.columns:
+        for label, values, _ in table.columns:
             if re.search(r"(^|_|obj)id$", column_name(label)) and values.ndim == 1:
                 as_ids(as_series(values).rename(label), url)
     except InputError as error:
@@ -39,8 +40,8 @@ def describe_table(url: str, choice: int | str | None, band: str) -> Facts:
     return facts
 
 
-def _describe_calibration(url: str, table: StoredTable, band: str) -> Facts:
-    shapes = {label: values.shape for label, values in table.columns}
+def _describe_calibration(url: str, columns: Columns, band: str) -> Facts:
+    shapes = {label: values.shape for label, values, _ in columns}
     if "RROWS" not in shapes and shapes.get("aa") != (1, len(sdss.BANDS)):
         return {}
     hdus, of_field = open_fits(url), {"band": band, "pixel_scale_arcsec": sdss.PIXEL_SCALE_ARCSEC}
@@ -58,5 +59,5 @@ def central_fwhm_arcsec(psfield: sdss.PsField) -> float:
 
 def holds_fits_image(url: str) -> bool:
     """Tell an image from a table by the headers alone. TOPCAT's row of bytes before a table is no image."""
-    with opened(url, "FITS") as stream, open_checked(stream) as hdus:
+    with opened(url, "FITS", whole=False) as stream, open_checked(stream) as hdus:
         return any(hdu.is_image and hdu.header.get("NAXIS") and not hdu.header.get("VOTMETA") for hdu in hdus)

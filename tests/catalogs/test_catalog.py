@@ -24,6 +24,36 @@ VIZIER = (
     f"{IDS[0]}\t10.250\t01 30 00.00\t-00 30 36\t-20.1\t16.2\n"
     f"{IDS[1]}\t      \t12 00 36.00\t+10 15 00\t-21.0\t15.1\n\n"
 )
+VIZIER_UNITS = f"""#
+#Table\tJ_X_1_table2:
+objID|SFR|R|Mass
+ |[Msun/yr]|arcmin|10+10Msun
+-------------------|-----|---|----
+ {IDS[0]}|-1.00|0.5|10.0
+{2**63 + 1}|     |   | 1.0
+"""
+IPAC = f"""\\fixlen = T
+|              objID|         SFR|     R|     Mass|
+|               long|      double|double|   double|
+|                   |log(Msun/yr)|arcmin|1e10 Msun|
+|               null|          -9|  null|     null|
+  {IDS[0]}        -1.00    0.5      10.0
+ {2**63 + 1}        -9.00   null       1.0
+"""
+MRT = f"""Title: Two galaxies
+{"=" * 80}
+Byte-by-byte Description of file: table1.txt
+{"-" * 80}
+   Bytes Format Units     Label  Explanations
+{"-" * 80}
+   1- 19 I19    ---       objID  Identifier
+  21- 25 F5.2   [Msun/yr] SFR    ?=0 Star formation rate
+  27- 29 F3.1   arcmin    R      ? Half-light radius
+  31- 34 F4.1   10+10Msun Mass   Stellar mass
+{"-" * 80}
+ {IDS[0]} -1.00 0.5 10.0
+{2**63 + 1}  0.00      1.0
+"""
 
 
 def load(tmp_path, text, **keys):
@@ -174,10 +204,13 @@ def test_wrong_settings_are_refused(keys, message):
         (CLEAN.replace("\n5", "\n# a note\n5").replace("9.75", "about ten"), "line 5"),
         (CLEAN.replace(",0,", ',"1,234",'), "decimals or thousands"),
         (CLEAN.replace(",", ";").replace(".", ",").replace(";0;", ";1.234;"), "decimals or thousands"),
+        *((CLEAN.replace(",0,", f",{word},"), f"sfr_msun_yr is '{word}'") for word in ("N", "no", "False")),
+        (CLEAN.replace(",0,", ",no,").replace(",,", ",yes,"), "sfr_msun_yr is 'no'"),
         (CLEAN.replace(",1\n", ",2\n"), "0 for a satellite"),
-        (CLEAN + "1,2,3,4,5\n", "line 4 has 5 cells, not 4"),
-        (CLEAN[:-6], "line 3 has 2 cells, not 4"),
+        (CLEAN + "1,2,3,4,5\n", "Row #4: Expected 4 columns, got 5"),
+        (CLEAN[:-6], "Row #3: Expected 4 columns, got 2"),
         ('id,note\n1,"open\n2,b\n3,c\n', "not closed"),
+        ('id,note,x\n1,"open,5\n2,"b",6\n', "not closed"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.partition("\n")[0], "No row"),
         ("", "is empty"),
@@ -200,6 +233,59 @@ def test_sentinels_among_scores_become_missing(tmp_path):
     assert scores["dataset"].tolist() == ["observed", "100"]
     expected = [[-99, np.nan, np.nan, 1.5, 0], [np.nan, 17, np.nan, 2, np.nan]]
     np.testing.assert_array_equal(scores.iloc[:, 2:], expected)
+
+
+def test_yes_and_no_are_numbers_only_in_a_column_of_truth_values(tmp_path):
+    text = "id,Cen,barred,other_sfr,side\n1,Y,yes,1.5,N\n2,n,No,no,Y\n3,1.0,,2,N\n"
+    rows = load(tmp_path, text, columns={"is_central": "Cen"}).rows
+    np.testing.assert_array_equal(rows[["is_central", "barred"]].T, [[1, 0, 1], [1, 0, np.nan]])
+    assert rows[["other_sfr", "side"]].T.to_numpy().tolist() == [["1.5", "no", "2"], ["N", "Y", "N"]]
+
+    Table({"id": [1], "sfr_msun_yr": [False]}).write(tmp_path / "a.fits")
+    with pytest.raises(InputError, match="row 1: sfr_msun_yr is 'False'"):
+        load_catalog(Catalogued(catalog=str(tmp_path / "a.fits")))
+
+    scores = "dataset,id,llr,is_central,sfr_msun_yr\nobserved,1,5,no,{}\n"
+    (tmp_path / "a.csv").write_text(scores.format(2))
+    assert read_scores(str(tmp_path / "a.csv"), measured=False)["is_central"].tolist() == [0]
+    (tmp_path / "a.csv").write_text(scores.format("no"))
+    with pytest.raises(InputError, match="line 2: sfr_msun_yr is 'no'"):
+        read_scores(str(tmp_path / "a.csv"), measured=False)
+
+
+def test_a_doubtful_comma_is_no_decimal_mark_in_a_column_that_is_only_carried_along(tmp_path):
+    text = "id\tredshift\tcz\n1\t0.04\t12,345\n"
+    assert load(tmp_path, text).rows["cz"].tolist() == ["12,345"]
+    assert load(tmp_path, text.replace(".", ",")).rows["cz"].tolist() == [12.345]
+
+
+@pytest.mark.parametrize("text", [IPAC, MRT, VIZIER_UNITS], ids=["ipac", "mrt", "vizier"])
+def test_the_archives_text_formats_keep_long_ids_nulls_and_units(tmp_path, text):
+    sfr, size = {"name": "SFR", "scale": "log"}, {"name": "R", "unit": "arcmin"}
+    mass = {"name": "Mass", "scale": "linear", "unit": "1e10 Msun"}
+    columns = {"id": "objID", "sfr_msun_yr": sfr, "re_arcsec": size, "log_mstar_msun": mass}
+    rows = load(tmp_path, text, columns=columns).rows
+    assert rows["id"].tolist() == [IDS[0], str(2**63 + 1)]
+    np.testing.assert_allclose(rows[list(columns)[1:]], [[0.1, 30, 11], [np.nan, np.nan, 10]])
+    for unstated, message in [
+        ({"re_arcsec": "R"}, "R is in arcmin"),
+        ({"sfr_msun_yr": "SFR"}, "seems to be a logarithm"),
+        ({"log_mstar_msun": "Mass"}, "states that Mass is in"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            load(tmp_path, text, columns=columns | unstated)
+
+
+def test_one_of_viziers_tables_is_named_even_if_they_have_the_same_columns(tmp_path):
+    text = VIZIER + "\n#" * 2000 + VIZIER.replace("table2", "table3").replace("10.250", "11.5")
+    keys = {"columns": {"id": "objID", "log_mstar_msun": "logM"}}
+    for table, mass in ((0, 10.25), (1, 11.5), ("J_X_1_table3", 11.5)):
+        rows = load(tmp_path, text, catalog={"file": "a.csv", "table": table}, **keys).rows
+        np.testing.assert_array_equal(rows["log_mstar_msun"], [mass, np.nan])
+    with pytest.raises(InputError, match=r"several tables \(J_X_1_table2, J_X_1_table3\)"):
+        load(tmp_path, text, **keys)
+    with pytest.raises(InputError, match="line 2024: logm is 'x'"):
+        load(tmp_path, text.replace("11.5", "x"), catalog={"file": "a.csv", "table": 1}, **keys)
 
 
 def test_rows_join_by_id_and_not_by_order(tmp_path):

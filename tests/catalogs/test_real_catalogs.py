@@ -15,12 +15,16 @@ from llrcore.surveys.settings import DeclaredMock
 SHAPES = {
     "CSBGs_MaNGA.csv": (9, 126),
     "TNG100-1_sfrs.fits": (36554, 12),
+    "apjaa5c41t3_mrt.txt": (40, 18),
+    "arp_asu.tsv": (338, 12),
     "asu.fit": (1589, 32),
     "darg_mergers_10.fits": (10, 56),
     "directory_catalog_135.txt": (6891, 3),
     "morphs_i.hdf5": (1707, 55),
     "skyserver.csv": (1, 8),
     "spirals1000.csv": (1000, 13),
+    "table_irsa_catalog_search_results.tbl": (197, 52),
+    "catalog.csv": (229, 10),
     "result.csv": (10, 103),
     "sdss_r_1.cat": (10, 5),
 }
@@ -37,7 +41,7 @@ def load(data):
 
 
 def test_every_real_table_is_described(data):
-    others = [path for path in data.glob("*/**/*.*") if ".fit" not in path.name]
+    others = [path for path in data.glob("cutouts/**/*.*") if ".fit" not in path.name]
     facts = {
         path.name: describe(str(path), DeclaredMock(), "r") for path in {*others, *data.glob("catalogs/*")}
     }
@@ -61,6 +65,39 @@ def test_a_vizier_table_keeps_its_blanks_and_units(load, data):
     np.testing.assert_array_equal(rows["vcc"].isna(), plain["VCC"] == -32768)
     with pytest.raises(InputError, match="cz is in km/s"):
         load("asu.fit", id="EVCC", redshift="cz")
+
+
+def test_an_ipac_table(load, data):
+    path = data / "catalogs/table_irsa_catalog_search_results.tbl"
+    rows, plain = read_table(str(path)), np.genfromtxt(path, skip_header=121, usecols=(6, 7, 11, 46))
+    assert len(rows) == 197
+    assert rows["j_m_2mass"].isna().any()
+    np.testing.assert_array_equal(rows[["ra", "dec", "w1mpro", "j_m_2mass"]], plain)
+    with pytest.raises(InputError, match="sigra is in arcsec"):
+        load(path.name, id="designation", ra_deg="sigra")
+
+
+def test_a_machine_readable_table(load):
+    rows = load("apjaa5c41t3_mrt.txt", id="Star", mag="Kmag").set_index("id")
+    assert len(rows) == 40
+    assert rows.loc["S2", ["per", "mag"]].tolist() == [16, 13.95]
+    assert rows.index[rows["per"].isna()].tolist() == ["S111"]  # its orbit is hyperbolic
+    with pytest.raises(InputError, match="Per is in yr"):
+        load("apjaa5c41t3_mrt.txt", id="Star", redshift="Per")
+
+
+def test_a_vizier_file_of_two_tables(load, data):
+    first, url = {"file": "arp_asu.tsv", "table": "VII_192_arpord"}, str(data / "catalogs/arp_asu.tsv")
+    rows = load(first, id="Arp", ra_deg={"name": "RAJ2000", "unit": "hourangle"}, dec_deg="DEJ2000")
+    assert rows["id"].tolist() == list(map(str, range(1, 339)))
+    # Arp 3 is at 22 36 34, −02 54.3.
+    np.testing.assert_allclose(rows.loc[2, ["ra_deg", "dec_deg"]].astype(float), [339.14167, -2.905], 1e-7)
+    assert read_table(url, table=1).attrs["units"]["dim1"] == "arcmin"
+    assert describe(url, DeclaredMock(), "r")["tables"] == ["VII_192_arpord", "VII_192_arplist"]
+    with pytest.raises(InputError, match="Size is in arcmin"):
+        load(first, id="Arp", re_arcsec="Size")
+    with pytest.raises(InputError, match="several tables"):
+        load("arp_asu.tsv", id="Arp")
 
 
 def test_a_topcat_table_keeps_long_ids_and_loses_sentinels(load, data):

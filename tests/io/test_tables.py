@@ -14,8 +14,7 @@ from astropy.table import MaskedColumn, Table
 from llrcore.catalogs.load import load_catalog
 from llrcore.catalogs.settings import Catalogued
 from llrcore.errors import InputError, TemporaryError
-from llrcore.io import streams, urls
-from llrcore.io.tables import stored
+from llrcore.io import limits, streams, urls
 from llrcore.io.tables.reading import read_table
 
 IDS = [587722953305227532, 587722953305227533]
@@ -59,7 +58,7 @@ def test_every_format_keeps_long_ids_beside_a_blank_and_is_refused_when_cut_shor
     pd.testing.assert_frame_equal(read_table(str(path), required=["id"]), EXPECTED)
     whole = path.read_bytes()
     path.write_bytes(whole[: -2870 if name == "a.fits" else -12])
-    with pytest.raises(InputError, match=r"cut short|cells, not 4"):
+    with pytest.raises(InputError, match=r"cut short"):
         read_table(str(path), required=["id"])
 
 
@@ -165,7 +164,7 @@ def test_small_files_that_claim_huge_tables_are_refused_unread(tmp_path):
 
 
 def test_the_limit_on_size_holds_after_decompression(tmp_path, monkeypatch):
-    monkeypatch.setattr(stored, "MOST_BYTES", 10**5)
+    monkeypatch.setattr(limits, "MOST_BYTES", 10**5)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"id\n" + b"1" * 10**6))
     pq.write_table(pa.table({"id": np.zeros(10**5)}), tmp_path / "a.parquet")
     for path in tmp_path.iterdir():

@@ -1,36 +1,43 @@
-"""Users' tables in any format. IDs stay text from the file onwards."""
+"""Users' tables in any format, and the rules for text. IDs stay text from the file onwards."""
 
+import csv
+import io
 import re
 from collections.abc import Collection, Sequence
+from itertools import islice
+from statistics import mode
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from astropy.io import ascii
+from astropy.table import Table
 
 from llrcore.errors import InputError
-from llrcore.io.tables import cells, hdf5, text, typed
-from llrcore.io.tables.stored import StoredTable, column_name
+from llrcore.io.tables import cells, stored
+from llrcore.io.tables.stored import Columns, Stored, check_size, choose_table, opened
 
 ID_COLUMNS = ("id", "galaxy_id")
+_READER_BY_ENDING = {
+    "fits|fit|fts": stored.read_fits,
+    "parquet|parq|pq": stored.read_parquet,
+    "hdf5|hdf|h5": stored.read_hdf5,
+    "vot|votable|xml": stored.read_votable,
+}
+_IPAC_HEADER = r"\|.*\n(\|[ -]*[cdfilr][a-z]*[ -]*)+\| *$"  # names, above types such as char and double
+_READER_BY_LINE = {"# %ECSV": ascii.Ecsv, "Byte-by-byte Description": ascii.Mrt, _IPAC_HEADER: ascii.Ipac}
+_DELIMITERS = ",;\t| "
+_NO_ROW = r"[ \t,;|]*$|[ \t]*#(?!N/A|[A-Z/0]+[!?]).*"  # a spreadsheet's #N/A or #DIV/0! is no comment
 
 
-def read_as_stored(
-    url: str,
-    *,
-    table: int | str | None = None,
-    names: Sequence[str] = (),
-    wanted: Collection[str] = (),
-    only: bool = False,
-) -> StoredTable:
-    """Read a file's first table, or ``table``, in the format that its name ends in. The default is text."""
-    suffix = re.sub(r"\.(gz|bz2|xz)$", "", url.lower()).rpartition(".")[2]
-    if suffix in ("fits", "fit", "fts"):
-        return typed.read_fits(url, table, wanted if only else None)
-    if suffix in ("parquet", "parq", "pq"):
-        return typed.read_parquet(url)
-    if suffix in ("hdf5", "hdf", "h5"):
-        return hdf5.read_hdf5(url, table)
-    if suffix in ("vot", "votable", "xml"):
-        return typed.read_votable(url, table)
-    return typed.read_ecsv(url) if suffix == "ecsv" else text.read_text(url, wanted, names)
+class AbsentColumnError(InputError):
+    """A table lacks a column that is needed."""
+
+
+def column_name(label: object) -> str:
+    """Return a column's name in lower case, with underscores for spaces and hyphens."""
+    return re.sub(r"[\s\-]+", "_", str(label).strip().lower())
 
 
 def read_table(
@@ -38,72 +45,131 @@ def read_table(
     *,
     required: Collection[str] = (),
     numeric: Collection[str] = (),
+    flags: Collection[str] = (),
     ids: Collection[str] = ID_COLUMNS,
     only: Collection[str] | None = None,
     table: int | str | None = None,
     names: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Read a table of float64 and text, with names as `column_name` gives them.
+    """Read float64 and text, under names from `column_name`, with stated units in ``attrs["units"]``.
 
-    Parameters
-    ----------
-    required
-        Columns that must be there. In a text file they find the header, so titles above it are skipped.
-        ``pos[0]`` is the first element of a column of vectors; such columns are otherwise left out.
-    numeric, ids
-        Columns that must hold numbers, and IDs, where present. Others become numbers if all their values are.
-    only
-        If given, columns that are neither here nor in ``required`` are left out.
-    table, names
-        Which table, of a file that holds several, and the header of a text file that has none.
-
-    Returns
-    -------
-    The table. Its ``attrs["units"]`` maps a column to the unit that the file states for it.
+    ``required`` columns must be there; ``pos[0]`` is an element of a vector. ``numeric`` ones must be
+    numbers, or yes and no if also ``flags``. With ``only``, those neither in it nor required are left out.
     """
-    kept = {*required, *(only or ())}
-    stored = read_as_stored(url, table=table, names=names, wanted=kept, only=only is not None)
-    if table is None and len(stored.tables) > 1:
-        raise InputError(f"{url} holds several tables ({', '.join(stored.tables[:30])}). Set `table` to one.")
-    found: dict[str, pd.Series] = {}
-    for label, values in stored.columns:
-        name = column_name(label)
-        if values.ndim == 2:
-            elements = {f"{name}[{k}]": k for k in range(values.shape[1])}
-            found |= {
-                element: cells.as_series(values[:, elements[element]]) for element in kept & set(elements)
-            }
-        elif name in found:
-            # VizieR has such pairs as `Rmag` and `rmag`, which matter only if one of them is asked for.
-            if name in {*kept, *numeric, *ids}:
-                raise InputError(f"{url} has more than one column called {name}, ignoring case. Rename one.")
-            found[f"{name}_{len(found) + 1}"] = cells.as_series(values)
-        elif values.ndim == 1 and (only is None or name in kept):
-            found[name] = cells.as_series(values)
+    kept, found, units = {*required, *(only or ())}, dict[str, pd.Series](), {}
+    _, columns, tables, delimiter = read_as_stored(url, table, names, kept)
+    if table is None and len(tables) > 1:
+        raise InputError(f"{url} holds several tables ({', '.join(tables[:30])}). Set `table` to one.")
+    for label, values, unit in columns:
+        if (stem := column_name(label)) in found and stem in {*kept, *numeric, *ids}:
+            raise InputError(f"{url} has more than one column called {stem}, ignoring case. Rename one.")
+        stem = f"{stem}_{len(found) + 1}" if stem in found else stem
+        parts = {f"{stem}[{k}]": one for k, one in enumerate(values.T)} if values.ndim > 1 else {stem: values}
+        for name, part in parts.items():
+            if part.ndim == 1 and (name in kept or (only is None and values.ndim == 1)):
+                found[name], units[name] = cells.as_series(part).rename(name), str(unit or "")
     if absent := sorted(set(required) - set(found)):
-        present = ", ".join(label[:40] for label, _ in stored.columns[:60]) or "none of those needed"
+        present = ", ".join(label[:40] for label, *_ in columns[:60])
         raise AbsentColumnError(f"{url} has no column {', '.join(absent)}. It has: {present}.")
-
-    frame = pd.DataFrame(found, copy=False)
-    frame.index = (
-        pd.RangeIndex(1, len(frame) + 1, name="row") if stored.lines is None else stored.lines[: len(frame)]
-    )
-    if stored.delimiter:
-        cells.check_decimal_marks(frame, numeric, url, stored.delimiter)
-
-    def converted(name: str) -> pd.Series:
+    if delimiter and (cell := cells.doubtful_cell([found[n] for n in found if n in numeric], delimiter)):
+        raise InputError(f"{url}, {cell}, which may mark decimals or thousands. Write only decimal points.")
+    commas_are_decimal = delimiter not in ("", ",") and not cells.doubtful_cell([*found.values()], delimiter)
+    for name, values in found.items():
         if name in ids:
-            return cells.as_ids(frame[name], url)
-        if name == "dataset":
-            return cells.as_text(frame[name])
-        must = name in numeric
-        decimal_comma = stored.delimiter is not None and (must or stored.delimiter != ",")
-        return cells.as_numbers(frame[name], url, must=must, decimal_comma=decimal_comma)
-
-    result = pd.DataFrame({name: converted(name) for name in frame}, copy=False).reset_index(drop=True)
-    result.attrs["units"] = {column_name(label): unit for label, unit in stored.units.items()}
-    return result
+            found[name] = cells.as_ids(values, url)
+        elif name != "dataset":
+            comma = bool(delimiter) if (must := name in numeric) else commas_are_decimal
+            found[name] = cells.as_numbers(values, url, must=must, flag=name in flags, decimal_comma=comma)
+    frame = pd.DataFrame(found, copy=False).reset_index(drop=True)
+    frame.attrs["units"] = units
+    return frame
 
 
-class AbsentColumnError(InputError):
-    """A table lacks a column that is needed."""
+def read_as_stored(url: str, choice: int | str | None, names: Sequence[str], wanted: set[str]) -> Stored:
+    """Read the chosen or first table. A name's ending gives the format, and the start of text its kind."""
+    for ending, read in _READER_BY_ENDING.items():
+        if re.search(rf"\.({ending})(\.(gz|bz2|xz))?$", url.lower()):
+            return read(url, choice)
+    with opened(url, "a table in UTF-8 text") as stream:
+        text = io.TextIOWrapper(stream, "utf-8-sig").read()
+        check_size(url, rows=text.count("\n") - 1000)
+        for line, reader in _READER_BY_LINE.items():
+            if re.search(f"(?m)^{line}", text[: 2**20]):
+                return Stored(reader.__name__.lower(), _read_described(reader, text))
+        parts = re.split(r"#Table\t(\S+):", text)  # VizieR's tables follow one another
+        if tables := parts[1::2]:
+            place = 2 + 2 * choose_table(url, dict(enumerate(tables)), choice)
+            text = "\n" * "".join(parts[:place]).count("\n") + parts[place]
+        return _read_delimited(url, text, names, wanted)._replace(tables=tables)
+
+
+def _read_described(kind: type[ascii.BaseReader], text: str) -> Columns:
+    """Read text that describes its columns. IPAC's and MRT's cells stay text, as IDs can outgrow int64."""
+    reader = ascii.get_reader(kind, fill_values=[("", "0")], converters={"*": [(np.array, ascii.AllType)]})
+    table = Table(reader.read([line for line in text.split("\n") if line.strip()]), masked=True)
+    for null, _, *labels in reader.data.fill_values:  # matched as text, so that 0.00 has escaped `?=0`
+        for label in labels if np.isfinite(number := pd.to_numeric(null, errors="coerce")) else ():
+            table[label].mask |= pd.to_numeric(np.asarray(table[label]), errors="coerce") == number
+    return [(one.name, one.data, one.unit) for one in table.itercols() if isinstance(one, np.ndarray)]
+
+
+def _read_delimited(url: str, text: str, names: Sequence[str], wanted: set[str]) -> Stored:
+    """Read cells as text, indexed by line. pandas would pad a short row, and takes four times as long."""
+    start, delimiter, labels = _find_header(text, names, wanted)
+    check_size(url, rows=text.count("\n") - start, columns=len(labels))
+    text = re.sub(rf"(?m)\n(?:{_NO_ROW})", "\n", text + "\n\n")
+    text = "\n".join(map(_single_spaced, text.split("\n"))) if delimiter == " " else text
+    keys = [str(k) for k in range(len(labels))]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(text.encode()),
+        pyarrow.csv.ReadOptions(use_threads=False, skip_rows=start, column_names=keys),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
+    ).to_pandas(use_threads=False)
+    table = table.apply(lambda column: column.str.strip())
+    table.index = pd.RangeIndex(start + 1, start + 1 + len(table), name="line")
+    for column in map(table.get, keys if '"' in text else ()):  # an open quote takes in the next row
+        if (rows := column[column.str.contains("\n")].str.count(f"[{delimiter}]") >= len(keys) - 1).any():
+            raise InputError(f"{url}, line {rows.idxmax()}: a quotation mark is not closed.")
+    table, units = table[(table != "").any(axis=1) & (table != labels).any(axis=1)], dict[str, str]()
+    if (
+        rule := table.iloc[:2].map(lambda cell: set(cell) == {"-"}).all(axis=1)
+    ).any():  # VizieR's, under units
+        units, table = {} if rule.iloc[0] else dict(table.iloc[0]), table.loc[rule.idxmax() + 1 :]
+    columns: Columns = [
+        (label, table[k], units.get(k)) for k, label in zip(keys, labels, strict=True) if label
+    ]
+    return Stored("text", columns, delimiter=delimiter)
+
+
+def _find_header(text: str, names: Sequence[str], wanted: set[str]) -> tuple[int, str, list[str]]:
+    """Return the number of lines above the rows, the delimiter and the labels."""
+    filled = ((n, line[0]) for n, line in enumerate(re.finditer("(?m)^.*", text)) if line[0].strip())
+    lines = dict(islice(filled, 1000)) or {0: "#"}
+    body = [n for n, line in lines.items() if not re.match(_NO_ROW, line)][:50] or [*lines]
+    rows = {(n, mark): _split(lines[n], mark) for n in lines if n <= body[-1] for mark in _DELIMITERS}
+    width = {mark: mode(len(rows[n, mark]) for n in body[::-1]) for mark in _DELIMITERS}
+    if names:
+        if not (fitting := [mark for mark in _DELIMITERS if width[mark] == len(names)]):
+            raise ValueError(f"its rows do not have the {len(names)} columns that `names` lists")
+        return body[0], fitting[0], list(names)
+
+    def likeness(n: int, mark: str) -> tuple[float, ...]:
+        filled = [column_name(cell) for cell in rows[n, mark] if cell]
+        words = sum(not re.fullmatch(r"[\d.,+_e]*\d", cell) for cell in filled) / max(len(filled), 1)
+        fits = len(rows[n, mark]) == width[mark] and len(filled) > 1
+        return len(wanted & {*filled}), fits, words, mark != " ", n in body, len(filled), -abs(n - body[0])
+
+    n, mark = max(rows, key=lambda place: likeness(*place))
+    if not (best := likeness(n, mark))[0] and best[2] <= 0.5:
+        return body[0], mark, [f"column_{k + 1}" for k in range(width[mark])]
+    return n + 1, mark, rows[n, mark]
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    line = _single_spaced(line.lstrip("# ")) if delimiter == " " else line
+    return [cell.strip('#" \t\xa0') for cell in next(csv.reader([line[:100_000]], delimiter=delimiter))]
+
+
+def _single_spaced(line: str) -> str:
+    return " ".join(re.findall(r'"[^"]*"(?!\S)|\S+', line) if '"' in line else line.split())

@@ -1,106 +1,186 @@
-"""What the readers of all formats share: a table as its file stores it, and the limits on its size."""
+"""Tables as their files store them, read within the limits, and the formats that are not text."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from statistics import mode
+from typing import Any, BinaryIO, NamedTuple
+
+import h5py
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from astropy.io import fits, votable
+from astropy.utils.xml.iterparser import get_xml_iterator
 
 from llrcore.errors import InputError, LlrError
-from llrcore.io import urls
-from llrcore.io.limits import ANY_PACKING_BYTES, MOST_BYTES, MOST_COLUMNS, MOST_PACKING, MOST_ROWS
-from llrcore.io.streams import BLOCK_BYTES, stored_stream, unpacked
+from llrcore.io import frames, limits, streams, urls
+from llrcore.io.fits.files import open_checked
+
+Columns = list[tuple[str, Any, object]]  # a label; values, which may be masked or vectors; a unit or None
 
 
-@dataclass(frozen=True)
-class StoredTable:
-    """Columns under the file's own labels: arrays, which may be masked or hold vectors, or Series.
-
-    ``tables`` names all that the file holds. For text, ``lines`` has each row's line number.
-    """
+class Stored(NamedTuple):
+    """One table of a file. ``tables`` names all that it holds, and only plain text has a ``delimiter``."""
 
     format: str
-    rows: int
-    columns: list[tuple[str, Any]]
-    units: dict[str, str] = field(default_factory=dict)
+    columns: Columns
     tables: Sequence[str] = ()
-    lines: Any = None
-    delimiter: str | None = None
-
-
-def column_name(label: object) -> str:
-    """Return a column's name in lower case, with underscores for spaces and hyphens."""
-    return re.sub(r"[\s\-]+", "_", str(label).strip().lower())
+    delimiter: str = ""
 
 
 def check_size(url: str, *, rows: int = 0, columns: int = 0, size: int = 0) -> None:
     """Refuse a table past the limits, before it is read. A cell counts as at least 8 bytes."""
-    for count, most, things in (
-        (rows, MOST_ROWS, "rows"),
-        (columns, MOST_COLUMNS, "columns"),
-        (max(size, 8 * rows * columns), MOST_BYTES, "bytes once read"),
-    ):
-        if count > most:
-            raise InputError(f"{url} has more than {most:,} {things}. Save the part that you need.")
+    most = {"rows": limits.MOST_ROWS, "columns": limits.MOST_COLUMNS, "bytes once read": limits.MOST_BYTES}
+    for things, count in zip(most, (rows, columns, max(size, 8 * rows * columns)), strict=True):
+        if count > most[things]:
+            raise InputError(f"{url} has more than {most[things]:,} {things}. Save the part that you need.")
 
 
-def choose_table(url: str, names: Sequence[str], choice: int | str | None, *, first: int = 0) -> int:
-    """Return the place of a table among ``names``, which are numbered from ``first``. By default, 0."""
-    if not names:
-        raise InputError(f"{url} holds no table.")
-    if choice is None:
-        return 0
-    for place, name in enumerate(names):
-        if str(choice).strip("/").lower() in (str(first + place), name.strip("/").lower()):
-            return place
-    raise InputError(f"{url} has no table {choice}. It has: {', '.join(names[:30])}.")
+def choose_table(url: str, names: dict[int, str], choice: int | str | None) -> int:
+    """Return the number of the table that ``choice`` numbers or names; by default, of the first."""
+    for number, name in names.items():
+        if choice is None or str(choice).strip("/").lower() in (str(number), name.strip("/").lower()):
+            return number
+    raise InputError(f"{url} has no table {choice}. It has: {', '.join([*names.values()][:30]) or 'none'}.")
 
 
 @contextmanager
-def opened(url: str, kind: str) -> Iterator[BinaryIO]:
-    """Open a file, which may be compressed, for a library to read the parts that it needs.
-
-    Raises
-    ------
-    InputError
-        For whatever the library raises inside the block, since each has many errors for a damaged file.
-    """
+def opened(url: str, kind: str, *, whole: bool = True) -> Iterator[BinaryIO]:
+    """Open a file, unpacked, for a library to read ``whole`` or in part. Its errors become `InputError`."""
     if (file := urls.stat(url)) is None:
         raise urls.MissingFileError(f"{url} does not exist, or is not a file.")
     if file.size == 0:
         raise InputError(f"{url} is empty, so it is not a table.")
     try:
-        with warnings.catch_warnings(action="ignore"), stored_stream(url) as stored:
-            stream = unpacked(stored, url)
-            yield stream if stream is stored else _inflated(stream, stored, file)
+        with warnings.catch_warnings(action="ignore"), streams.stored_stream(url) as stored:
+            stream, size = streams.unpacked(stored, url), 0
+            # This pass keeps nothing. Rows pack alike, so the start shows the whole size to within half.
+            while stream is not stored and (block := stream.read(streams.BLOCK_BYTES)):
+                if (size := size + len(block)) > limits.ANY_PACKING_BYTES:
+                    if size > (most := limits.MOST_PACKING) * stored.tell():
+                        raise InputError(f"{url} unpacks to more than {most} times its size. Decompress it.")
+                    check_size(url, size=max(size, size * file.size // stored.tell() // 2))
+            check_size(url, size=max(size, file.size if whole else 0))
+            stream.seek(0)
+            yield stream if stream is stored else io.BytesIO(stream.read())
     except (LlrError, MemoryError):
         raise
     except Exception as error:
-        cause = " ".join(str(error).split()).partition(". ")[0][:200]
-        raise InputError(f"{url} is cut short, damaged or not {kind} ({cause}).") from error
+        raise InputError(f"{url} is cut short, damaged or not {kind} ({str(error)[:200]}).") from error
 
 
-def read_all(stream: BinaryIO, url: str) -> bytes:
-    """Return the whole of a file that has no index, unless it is past the limit."""
-    check_size(url, size=(size := stream.seek(0, io.SEEK_END)))
-    stream.seek(0)
-    return stream.read(size)
+def read_fits(url: str, choice: int | str | None) -> Stored:
+    """Read one table HDU. `Table.read` would give 0 for an ASCII table's blank, and miss a scaled null."""
+    with opened(url, "FITS", whole=False) as stream, open_checked(stream) as hdus:
+        names = {number: hdu.name or str(number) for number, hdu in enumerate(hdus) if not hdu.is_image}
+        hdu, columns = hdus[choose_table(url, names, choice)], Columns()
+        check_size(url, rows=hdu.header["NAXIS2"], size=hdu.size)
+        for column in hdu.columns:
+            raw, null = hdu.data.view(np.ndarray)[column.name], column.null
+            values = raw if column.format.endswith("A") else hdu.data[column.name]  # text is decoded if kept
+            if isinstance(hdu, fits.TableHDU) and values.dtype.kind in "iuf":
+                values = np.ma.array(values, mask=np.isin(np.char.strip(raw), [b"", str(null).encode()]))
+            elif isinstance(null, int):  # the standard compares before scaling; Astropy writes it after
+                values = np.ma.array(values, mask=(raw == null) | ((values == null) & (values.itemsize >= 4)))
+            columns.append((column.name, values, column.unit))
+        return Stored("fits", columns, [*names.values()])
 
 
-def _inflated(stream: BinaryIO, stored: BinaryIO, file: urls.File) -> BinaryIO:
-    # A first pass keeps nothing, so that a small file cannot fill the memory before it is refused.
-    size = 0
-    while block := stream.read(BLOCK_BYTES):
-        check_size(file.url, size=(size := size + len(block)))
-        if size > ANY_PACKING_BYTES and size > MOST_PACKING * stored.tell():
-            raise InputError(
-                f"{file.url} unpacks to more than {MOST_PACKING} times its size, as no catalogue does. "
-                "If it is one, decompress it."
-            )
-        if size > ANY_PACKING_BYTES:
-            # Rows pack alike all through a table, so the start shows the size of the whole to within half.
-            check_size(file.url, size=size * file.size // stored.tell() // 2)
-    stream.seek(0)
-    return io.BytesIO(stream.read(size))
+def read_parquet(url: str, _: int | str | None) -> Stored:
+    """Read a Parquet file in this thread. Arrow's own threads can abort Python as it exits."""
+    with opened(url, "Parquet") as stream:
+        facts = pq.read_metadata(file := pa.BufferReader(data := stream.read()))
+        groups = map(facts.row_group, range(facts.num_row_groups))
+        chunks = [(group.column(k), one.length) for group in groups for k, one in enumerate(facts.schema)]
+        size = sum(max(one.total_uncompressed_size, max(width, 8) * one.num_values) for one, width in chunks)
+        check_size(url, rows=facts.num_rows, columns=facts.num_columns, size=size)
+        # Those sizes count repeated text only once, so it is measured before it is expanded.
+        text = [column.path for column in facts.schema if column.physical_type == "BYTE_ARRAY"]
+        for column in pq.ParquetFile(file, pre_buffer=False, read_dictionary=text).read(
+            text, use_threads=False
+        ):
+            for part in column.chunks if pa.types.is_dictionary(column.type) else ():
+                size += pc.sum(pc.binary_length(part.dictionary).take(part.indices), min_count=0).as_py()
+        check_size(url, size=size)
+        exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # else floats beside a blank
+        frame = frames.from_parquet(data).to_pandas(types_mapper=exact.get, use_threads=False)
+        frame = frame.reset_index(drop=frame.index.names == [None] or set(frame.index.names) <= set(frame))
+        return Stored("parquet", _with_masks({str(label): values for label, values in frame.items()}))
+
+
+def read_votable(url: str, choice: int | str | None) -> Stored:
+    """Read one table, unless Astropy would open another file or address, or set aside too much memory."""
+    found: dict[str, list[int]] = {"TABLE": [], "TR": [], "FIELD": [], "PARAM": []}
+    with opened(url, "a VOTable") as file, get_xml_iterator(io.BytesIO(data := file.read()).read) as events:
+        if b"<!ENTITY" in data.replace(b"\0", b""):  # UTF-16 has zeros between the letters
+            raise InputError(f"{url} declares XML entities, which are not read. Save it again without them.")
+        for tag, attributes in ((tag, attributes) for is_start, tag, attributes, _ in events if is_start):
+            if tag in ("FITS", "PARQUET", "CSV") or (tag == "STREAM" and "href" in attributes):
+                raise InputError(f"{url} keeps its rows in another file or format. Save it as BINARY2.")
+            if tag in found:
+                shape = attributes.get("nrows" if tag == "TABLE" else "arraysize", "")
+                found[tag].append(math.prod(map(int, re.findall(r"[\d_]+", shape))))
+        rows, fields = max([len(found["TR"]), *found["TABLE"], 1]), found["FIELD"]
+        check_size(url, rows=rows, columns=len(fields), size=4 * (rows * sum(fields) + sum(found["PARAM"])))
+        tables = list(votable.parse(io.BytesIO(data), verify="ignore").iter_tables())
+        names = {number: table.name or table.ID or str(number) for number, table in enumerate(tables)}
+        table = tables[choose_table(url, names, choice)].to_table(use_names_over_ids=True)
+        return Stored("votable", [(c.name, c.data, c.unit) for c in table.itercols()], [*names.values()])
+
+
+@contextmanager
+def open_hdf5(url: str) -> Iterator[h5py.File]:
+    """Open a file that has no links to other files."""
+    with opened(url, "HDF5", whole=False) as stream, h5py.File(stream, "r") as file:
+        if name := file.visititems_links(lambda at, link: at if type(link) is h5py.ExternalLink else None):
+            raise InputError(f"{url}: {name} refers to another file. Name that file itself.")
+        yield file
+
+
+def read_datasets(url: str, *datasets: h5py.Dataset) -> list[Any]:
+    """Read values that the file itself holds. A chunk is unpacked whole, and may outsize its dataset."""
+    if elsewhere := [one.name for one in datasets if one.is_virtual or one.external]:
+        raise InputError(f"{url}: {elsewhere[0]} refers to another file. Name that file itself.")
+    size = sum(max(one.size, math.prod(one.chunks or ())) * one.dtype.itemsize for one in datasets)
+    check_size(url, rows=len(datasets[0]), columns=len(datasets), size=size)
+    return [one[()] for one in datasets]
+
+
+def read_hdf5(url: str, choice: int | str | None) -> Stored:
+    """Read a dataset of records, or those datasets of a group that have its commonest length."""
+    tables: dict[str, list[h5py.Dataset]] = {}
+
+    def collect(path: str, item: Any) -> None:
+        if "pandas_type" in item.attrs:
+            raise InputError(f"{url} is in pandas' own HDF5 layout. Save it with `to_parquet` instead.")
+        if isinstance(item, h5py.Dataset) and item.shape and not path.endswith("__table_column_meta__"):
+            tables.setdefault(item.name if item.dtype.names else item.parent.name, []).append(item)
+
+    with open_hdf5(url) as file:
+        file.visititems(collect)
+        group = [*tables.values()][choose_table(url, dict(enumerate(tables)), choice)]
+        rows = mode(map(len, group))
+        kept = {one.name.rpartition("/")[2]: one for one in group if len(one) == rows}
+        first, *_ = arrays = read_datasets(url, *kept.values())
+        records = {label: first[label] for label in first.dtype.names or ()}
+        return Stored("hdf5", _with_masks(records or dict(zip(kept, arrays, strict=True))), [*tables])
+
+
+def _with_masks(columns: dict[str, Any]) -> Columns:
+    """Apply each ``name.mask`` column, which is how Astropy keeps blanks in a format that has none."""
+    for label in [label for label in columns if f"{label}.mask" in columns]:
+        columns[label] = np.ma.array(np.asarray(columns[label]), mask=columns.pop(f"{label}.mask"))
+    return [(label, values, None) for label, values in columns.items()]
+
+
+def read_numbers(url: str, width: int) -> Any:
+    """Read the first columns of rows of short numbers, in a fraction of the memory that text takes."""
+    with opened(url, f"rows of at least {width} numbers") as stream:
+        check_size(url, rows=(data := stream.read()).count(b"\n"))
+        return np.loadtxt(io.BytesIO(data), encoding="utf-8-sig", ndmin=2)[:, range(width)]
