@@ -77,6 +77,7 @@ def load(tmp_path, text, **keys):
         "# " + CLEAN.replace(",1\n", ",True\n").replace(",,0", ",NULL,false"),
         CLEAN.replace("\n", ",\n"),
         CLEAN + CLEAN,
+        CLEAN.replace(",1\n", ",1\n-,-,-,-\n"),
         CLEAN + "#3,11.5,2,1\n",
         SPACED + "# 3 11.5 2 1\n",
         "# Made by a script\n#  " + SPACED.replace("\n", " \n  ") + "# The end\n",
@@ -212,7 +213,11 @@ def test_wrong_settings_are_refused(keys, message):
         ('id,note\n1,"open\n2,b\n3,c\n', "not closed"),
         ('id,note,x\n1,"open,5\n2,"b",6\n', "not closed"),
         (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-8"),
         (CLEAN.partition("\n")[0], "No row"),
+        (IPAC[:-20], "cut short"),
+        (MRT[:-12], "cut short"),
+        ("\n\n", "is blank"),
         ("", "is empty"),
     ],
 )
@@ -233,6 +238,11 @@ def test_sentinels_among_scores_become_missing(tmp_path):
     assert scores["dataset"].tolist() == ["observed", "100"]
     expected = [[-99, np.nan, np.nan, 1.5, 0], [np.nan, 17, np.nan, 2, np.nan]]
     np.testing.assert_array_equal(scores.iloc[:, 2:], expected)
+
+
+def test_datasets_that_are_numbered_are_still_names(tmp_path):
+    Table({"dataset": [50, 100], "id": [1, 1], "llr": [0.5, 2]}).write(tmp_path / "a.fits")
+    assert read_scores(str(tmp_path / "a.fits"), measured=False)["dataset"].tolist() == ["50", "100"]
 
 
 def test_yes_and_no_are_numbers_only_in_a_column_of_truth_values(tmp_path):
@@ -274,6 +284,11 @@ def test_the_archives_text_formats_keep_long_ids_nulls_and_units(tmp_path, text)
     ]:
         with pytest.raises(InputError, match=message):
             load(tmp_path, text, columns=columns | unstated)
+
+
+def test_a_sign_under_a_bar_of_an_ipac_header_is_kept(tmp_path):
+    text = "| id|dec_deg|\n|int| double|\n   1-12.3456\n"
+    assert load(tmp_path, text).rows["dec_deg"].tolist() == [-12.3456]
 
 
 def test_one_of_viziers_tables_is_named_even_if_they_have_the_same_columns(tmp_path):

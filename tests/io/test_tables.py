@@ -1,6 +1,7 @@
 import gzip
 import random
 from contextlib import suppress
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -186,6 +187,14 @@ def test_a_large_file_is_read_in_parts_and_a_failure_of_storage_is_not_called_da
     monkeypatch.setattr(urls, "read", fail)
     with pytest.raises(TemporaryError):
         read_table(str(tmp_path / name))
+
+
+def test_a_file_that_is_read_whole_costs_a_request_for_each_block(tmp_path, monkeypatch):
+    (path := tmp_path / "a.csv").write_text("id\n" + "1234567\n" * 2**17)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 2**18)
+    monkeypatch.setattr(urls, "read", read := Mock(wraps=urls.read))
+    assert len(read_table(str(path))) == 2**17
+    assert read.call_count <= 6
 
 
 def mangled(rng):

@@ -52,7 +52,9 @@ def _rounded(text: pd.Series) -> pd.Series:
 
 def as_numbers(values: pd.Series, url: str, *, must: bool, flag: bool, decimal_comma: bool) -> pd.Series:
     """Return float64; or, unless it ``must``, text for words and long IDs. A ``flag`` may be yes or no."""
-    try:  # cleaning takes several times as long as a cast, and so does a cast that fails in every row
+    if values.dtype.kind == "f":
+        return values.astype("float64")
+    try:  # cleaning takes six times as long as a cast, and a cast that fails in every row longer still
         _, numbers = (pa.array(part).cast(pa.float64(), safe=False) for part in (values.head(99), values))
     except pa.ArrowInvalid:
         text = values.str.lower().str.replace("−", "-").mask(lambda text: text.isin(_BLANKS))

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 from astropy.io import ascii
-from astropy.table import Table
+from astropy.table import Column, Table
 
 from llrcore.errors import InputError
 from llrcore.io.tables import cells, stored
@@ -77,7 +77,9 @@ def read_table(
     for name, values in found.items():
         if name in ids:
             found[name] = cells.as_ids(values, url)
-        elif name != "dataset":
+        elif name == "dataset":
+            found[name] = values.astype("str")
+        else:
             comma = bool(delimiter) if (must := name in numeric) else commas_are_decimal
             found[name] = cells.as_numbers(values, url, must=must, flag=name in flags, decimal_comma=comma)
     frame = pd.DataFrame(found, copy=False).reset_index(drop=True)
@@ -91,7 +93,8 @@ def read_as_stored(url: str, choice: int | str | None, names: Sequence[str], wan
         if re.search(rf"\.({ending})(\.(gz|bz2|xz))?$", url.lower()):
             return read(url, choice)
     with opened(url, "a table in UTF-8 text") as stream:
-        text = io.TextIOWrapper(stream, "utf-8-sig").read()
+        if "\0" in (text := io.TextIOWrapper(stream, "utf-8-sig").read()):
+            raise ValueError("it holds bytes of zero")
         check_size(url, rows=text.count("\n") - 1000)
         for line, reader in _READER_BY_LINE.items():
             if re.search(f"(?m)^{line}", text[: 2**20]):
@@ -106,15 +109,18 @@ def read_as_stored(url: str, choice: int | str | None, names: Sequence[str], wan
 def _read_described(kind: type[ascii.BaseReader], text: str) -> Columns:
     """Read text that describes its columns. IPAC's and MRT's cells stay text, as IDs can outgrow int64."""
     reader = ascii.get_reader(kind, fill_values=[("", "0")], converters={"*": [(np.array, ascii.AllType)]})
+    reader.header.ipac_definition = "right"  # by default a digit or a sign under a bar is lost
     table = Table(reader.read([line for line in text.split("\n") if line.strip()]), masked=True)
+    if 0 < len(text.rpartition("\n")[2].rstrip()) <= getattr(reader.cols[-1], "start", 0):
+        raise ValueError("it ends before the last cell of a row")
     for null, _, *labels in reader.data.fill_values:  # matched as text, so that 0.00 has escaped `?=0`
         for label in labels if np.isfinite(number := pd.to_numeric(null, errors="coerce")) else ():
             table[label].mask |= pd.to_numeric(np.asarray(table[label]), errors="coerce") == number
-    return [(one.name, one.data, one.unit) for one in table.itercols() if isinstance(one, np.ndarray)]
+    return [(one.name, one.data, one.unit) for one in table.itercols() if isinstance(one, Column)]
 
 
 def _read_delimited(url: str, text: str, names: Sequence[str], wanted: set[str]) -> Stored:
-    """Read cells as text, indexed by line. pandas would pad a short row, and takes four times as long."""
+    """Read cells as text, indexed by line. pandas would pad a short row, and takes ten times as long."""
     start, delimiter, labels = _find_header(text, names, wanted)
     check_size(url, rows=text.count("\n") - start, columns=len(labels))
     text = re.sub(rf"(?m)\n(?:{_NO_ROW})", "\n", text + "\n\n")
@@ -132,20 +138,19 @@ def _read_delimited(url: str, text: str, names: Sequence[str], wanted: set[str])
         if (rows := column[column.str.contains("\n")].str.count(f"[{delimiter}]") >= len(keys) - 1).any():
             raise InputError(f"{url}, line {rows.idxmax()}: a quotation mark is not closed.")
     table, units = table[(table != "").any(axis=1) & (table != labels).any(axis=1)], dict[str, str]()
-    if (
-        rule := table.iloc[:2].map(lambda cell: set(cell) == {"-"}).all(axis=1)
-    ).any():  # VizieR's, under units
-        units, table = {} if rule.iloc[0] else dict(table.iloc[0]), table.loc[rule.idxmax() + 1 :]
-    columns: Columns = [
-        (label, table[k], units.get(k)) for k, label in zip(keys, labels, strict=True) if label
-    ]
+    for line, row in table.head(2).iterrows():  # VizieR rules off its header, and a row of units, with dashes
+        if row.str.fullmatch("-+").all() and row.str.len().max() > 1:
+            units, table = dict(table.iloc[0]) if line > table.index[0] else {}, table.loc[line + 1 :]
+            break
+    columns: Columns = [(name, table[k], units.get(k)) for k, name in zip(keys, labels, strict=True) if name]
     return Stored("text", columns, delimiter=delimiter)
 
 
 def _find_header(text: str, names: Sequence[str], wanted: set[str]) -> tuple[int, str, list[str]]:
     """Return the number of lines above the rows, the delimiter and the labels."""
     filled = ((n, line[0]) for n, line in enumerate(re.finditer("(?m)^.*", text)) if line[0].strip())
-    lines = dict(islice(filled, 1000)) or {0: "#"}
+    if not (lines := dict(islice(filled, 1000))):
+        raise ValueError("it is blank")
     body = [n for n, line in lines.items() if not re.match(_NO_ROW, line)][:50] or [*lines]
     rows = {(n, mark): _split(lines[n], mark) for n in lines if n <= body[-1] for mark in _DELIMITERS}
     width = {mark: mode(len(rows[n, mark]) for n in body[::-1]) for mark in _DELIMITERS}
@@ -155,13 +160,16 @@ def _find_header(text: str, names: Sequence[str], wanted: set[str]) -> tuple[int
         return body[0], fitting[0], list(names)
 
     def likeness(n: int, mark: str) -> tuple[float, ...]:
-        filled = [column_name(cell) for cell in rows[n, mark] if cell]
-        words = sum(not re.fullmatch(r"[\d.,+_e]*\d", cell) for cell in filled) / max(len(filled), 1)
+        """Rank a line as the header: by the wanted names in it, then by its width, then by its words."""
+        filled = [cell for cell in rows[n, mark] if cell]
+        words = sum(not re.fullmatch(r"[+.,-]*\d[\d.,eE+-]*", cell) for cell in filled) / (len(filled) or 1)
         fits = len(rows[n, mark]) == width[mark] and len(filled) > 1
-        return len(wanted & {*filled}), fits, words, mark != " ", n in body, len(filled), -abs(n - body[0])
+        named = len(wanted & set(map(column_name, filled)))
+        return named, fits, words, mark != " ", n in body, len(filled), -abs(n - body[0])
 
     n, mark = max(rows, key=lambda place: likeness(*place))
-    if not (best := likeness(n, mark))[0] and best[2] <= 0.5:
+    named, _, words, *_ = likeness(n, mark)
+    if not named and words <= 0.5:
         return body[0], mark, [f"column_{k + 1}" for k in range(width[mark])]
     return n + 1, mark, rows[n, mark]
 

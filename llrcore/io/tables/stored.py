@@ -66,9 +66,9 @@ def opened(url: str, kind: str, *, whole: bool = True) -> Iterator[BinaryIO]:
                     if size > (most := limits.MOST_PACKING) * stored.tell():
                         raise InputError(f"{url} unpacks to more than {most} times its size. Decompress it.")
                     check_size(url, size=max(size, size * file.size // stored.tell() // 2))
-            check_size(url, size=max(size, file.size if whole else 0))
+            check_size(url, size=(size := file.size if whole and stream is stored else size))
             stream.seek(0)
-            yield stream if stream is stored else io.BytesIO(stream.read())
+            yield io.BytesIO(stream.read(size)) if size else stream  # `read()` would ask for 8 kB at a time
     except (LlrError, MemoryError):
         raise
     except Exception as error:
@@ -183,4 +183,4 @@ def read_numbers(url: str, width: int) -> Any:
     """Read the first columns of rows of short numbers, in a fraction of the memory that text takes."""
     with opened(url, f"rows of at least {width} numbers") as stream:
         check_size(url, rows=(data := stream.read()).count(b"\n"))
-        return np.loadtxt(io.BytesIO(data), encoding="utf-8-sig", ndmin=2)[:, range(width)]
+        return np.loadtxt(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig"), ndmin=2)[:, range(width)]
