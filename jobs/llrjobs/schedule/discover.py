@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from llrcore.errors import InputError
+from llrcore.errors import DamagedFileError, InputError
 from llrcore.io import urls
 from llrcore.io.manifest import FORMAT_VERSION
 from llrcore.observe.recipes import METHOD_VERSION
@@ -106,6 +106,8 @@ class Watch:
             last = _Attempt(content=release.content, marked=release.marked, software=software)
             try:
                 last = last.model_copy(update={"plan": self._plan(release).url})
+            except DamagedFileError:
+                raise  # the reference's fault, so the release is tried again
             except InputError as error:
                 last = last.model_copy(update={"error": without_secrets(str(error))})
             urls.write(record, last.model_dump_json().encode())

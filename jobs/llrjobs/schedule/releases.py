@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any
 
 import fsspec
-from botocore.exceptions import BotoCoreError
 
-from llrcore.errors import InputError, TemporaryError
+from llrcore.errors import InputError
+from llrcore.io import urls
 from llrcore.io.manifest import digest
 from llrjobs.telemetry.logs import log
 
@@ -33,12 +33,11 @@ class Release:
 def list_releases(prefix: str) -> list[Release]:
     """Return every folder's state, in order of name, from one listing. Hidden files do not count."""
     try:
-        fs, root = fsspec.url_to_fs(prefix, use_listings_cache=False)
-        listing = fs.find(root, detail=True)
-    except (ValueError, ImportError, PermissionError) as error:
+        with urls.sorting_failures(prefix):
+            fs, root = fsspec.url_to_fs(prefix, use_listings_cache=False)
+            listing = fs.find(root, detail=True)
+    except (ValueError, ImportError) as error:
         raise InputError(f"Cannot list {prefix}: {error}") from error
-    except (OSError, BotoCoreError) as error:
-        raise TemporaryError(f"Storage failed at {prefix}: {error}") from error
 
     folders: dict[str, dict[str, Any]] = defaultdict(dict)
     for path, info in listing.items():
