@@ -71,6 +71,13 @@ def test_the_graph_is_declared_in_an_order_that_can_run():
     assert all(set(step.needs) <= set(names[: names.index(name)]) for name, step in STEPS.items())
 
 
+def test_planning_lists_each_input_once(plan, study, monkeypatch):
+    patterns, find = Counter(), urls.find
+    monkeypatch.setattr(urls, "find", lambda pattern: patterns.update([urls.name(pattern)]) or find(pattern))
+    plan(study)
+    assert (patterns["*.fits"], patterns["field.fits"], patterns["psf.fits"]) == (2, 1, 1)
+
+
 def test_an_unchanged_study_has_the_same_plan(plan, study):
     assert plan(study) == plan(study)
 

@@ -27,7 +27,7 @@ from llrcore.seeds import stable_fraction, stable_hash
 from llrjobs.pipeline.check.examination import Examination
 from llrjobs.pipeline.graph import STEPS
 from llrjobs.pipeline.inputs.records import encoded, records_of
-from llrjobs.pipeline.inputs.selection import Selection, select_sky
+from llrjobs.pipeline.inputs.selection import Selection
 from llrjobs.pipeline.losses import check_losses
 from llrjobs.pipeline.plan import REPORT_MANIFEST, Plan, Task, require_replaceable
 from llrjobs.study.settings import Study
@@ -78,7 +78,7 @@ class Planner:
 
     def _train(self, url: str, replace_reference: bool) -> Plan:
         observed = self._select(OBSERVED)
-        method = self._plan_observed(observed, self._plan_sky(observed))
+        method = self._plan_observed(observed, self._plan_sky())
         key = digest(method.described(), observed.catalog, observed.rejects)
         reference = Task(key=key, folder=url, out=self._out, replace=replace_reference)
         if reference.is_done(warn=True):
@@ -89,9 +89,8 @@ class Planner:
             self._tasks["reference"].append(reference)
         return self._finish(method, url, key)
 
-    def _plan_sky(self, observed: Selection) -> str:
-        study = self._study
-        fields = select_sky(study, observed)
+    def _plan_sky(self) -> str:
+        study, fields = self._study, self._examination.sky
         settings = (METHOD_VERSION, study.survey.model_dump(exclude={"name"}), study.seed, study.recipe)
         self._fan_out("sky", SKY, fields, max(_FIELDS_PER_SHARD, len(fields) / _MOST_SKY_SHARDS), settings)
         self._inputs[SKY] = {"files": len(fields), "digest": digest(fields)}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,10 @@ class Examination:
             self.selections[dataset] = select_galaxies(self.study, dataset)
         return self.selections[dataset]
 
+    @cached_property
+    def sky(self) -> pd.DataFrame:
+        return select_sky(self.study, self.select(OBSERVED))
+
     def look(self, count: int = CLOSE_LOOK) -> tuple[Inputs, list[Finding]]:
         """Read about ``count`` galaxies of each dataset and check them. An error in one hides no other's."""
         study, findings = self.study, list[Finding]()
@@ -87,24 +92,21 @@ class Examination:
         galaxies = records_of(name, _spread(selection.files)[:count], self.study)
         entry = {"dataset": name, "name": name, "count": len(selection.files)}
         rotated = bool(self.recipe.rotations)
-        inputs.readings.append(
-            measuring.read_simulated(galaxies, source, selection.catalog, rotated=rotated, **entry)
-        )
+        reading = measuring.read_simulated(galaxies, source, selection.catalog, rotated=rotated, **entry)
+        inputs.readings.append(reading)
 
     def _add_observed(self, inputs: Inputs, dataset: str, count: int) -> None:
-        study, observed = self.study, self.select(dataset)
+        study, observed, reader = self.study, self.select(dataset), self.study.reader()
         for name, rows, share in _by_entry(OBSERVED, observed.files, count):
             chosen, fields = _spread(rows), in_fields(rows, study)["file"].nunique()
             if fields:
                 few = chosen["file"].unique()[: math.ceil(share / _GALAXIES_PER_FIELD)]
                 chosen = chosen[chosen["file"].isin(few)]
             galaxies, entry = records_of(OBSERVED, chosen[:share], study), {"name": name, "count": len(rows)}
-            reading = measuring.read_observed(
-                galaxies, study.reader(), observed.catalog, fields=fields, **entry
-            )
+            reading = measuring.read_observed(galaxies, reader, observed.catalog, fields=fields, **entry)
             inputs.readings.append(reading)
 
-        library, reader = select_sky(study, observed), study.reader(sky=True)
+        library, reader = self.sky, study.reader(sky=True)
         for name, rows, share in _by_entry(SKY, library, count):
             chosen = records_of(SKY, _spread(rows)[: math.ceil(share / (2 * _GALAXIES_PER_FIELD))], study)
             inputs.readings.append(measuring.read_fields(chosen, reader, name=name, count=len(rows)))

@@ -4,7 +4,7 @@ import glob
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -26,10 +26,9 @@ from llrcore.stats.registry import STATISTICS
 from llrcore.surveys.identifiers import HSC_NAME, file_stem, split_of
 from llrcore.surveys.psf import psf_url
 from llrcore.surveys.records import Listed, find_files, list_images
+from llrcore.surveys.sdss_names import Companions
 from llrjobs.pipeline.inputs.fields import check_companions, companions_of, field_images, place
 from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, Study
-
-Entry = ObservedEntry | SimulationEntry | SkyEntry
 
 _FILE_COLUMNS = ["id", "galaxy_id", "source", "file", "shard", "version"]
 _FIELD_COLUMNS = ["id", "source", "file", "shard", "entry", "version", "psfield", "tsfield", "galaxies"]
@@ -56,6 +55,33 @@ class Selection:
         return len(self.files) + len(self.rejects)
 
 
+class _Shared:
+    """What the images of one entry depend on beside their own files: its settings and its PSF files."""
+
+    def __init__(self, entry: ObservedEntry | SimulationEntry | SkyEntry) -> None:
+        elsewhere = {"images", "fields", "catalog", "columns", "cuts"}
+        self._psf, self._settings = entry.psf, entry.model_dump(exclude=elsewhere, exclude_defaults=True)
+        pattern = re.sub(r"\{(id|field)\}", "*", glob.escape(entry.psf or ""))
+        self._psfs = {file.url: vars(file) for file in urls.find(pattern)} if pattern else {}
+
+    def version(self, stored: object, url: str, image_id: str) -> str:
+        """Hash a file with the settings and its PSF file."""
+        psf = self._psf and self._psfs.get(psf_url(self._psf, image_id, file_stem(url)))
+        return digest(stored, self._settings, psf)
+
+    def check_psfs(self, files: pd.DataFrame) -> list[str]:
+        """Refuse a `psf` that fits no image, and return a note of how many images it misses."""
+        if not self._psf:
+            return []
+        wanted = (psf_url(self._psf, row.id, file_stem(row.file)) for row in files.itertuples())
+        absent = [url for url in wanted if url not in self._psfs]
+        if absent and len(absent) == len(files):
+            raise InputError(
+                f"No image has its `psf` file, such as {absent[0]}. Mend `psf`, or set `id_pattern`."
+            )
+        return [f"{len(absent)} images have no PSF file, such as {absent[0]}"] if absent else []
+
+
 def select_galaxies(study: Study, dataset: str) -> Selection:
     """List the observed galaxies, or a simulation's. One that repeats an ID or a position is rejected."""
     observed = dataset == columns.OBSERVED
@@ -67,12 +93,13 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
     summaries: list[str] = []
     listed: Catalog | None
     for number, entry in enumerate(entries):
+        shared = _Shared(entry)
         if isinstance(entry, ObservedEntry) and entry.fields:
             fields = find_files(entry.fields, dataset)
             listed = load_catalog(entry)
-            table, catalog, found = _in_fields(entry, fields, listed, study)
+            table, catalog, found = _placed(entry, fields, listed, study, shared)
         else:
-            table = _cutouts(entry, study, rejects)
+            table = _cutouts(entry, study, shared, rejects)
             listed = load_catalog(entry) if entry.catalog and len(table) else None
             table, catalog, found = _joined(table, listed, entry) if listed else (table, table[["id"]], [])
         if listed and listed.is_complete:
@@ -85,9 +112,8 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
             table = table.join(_profiles(catalog, entry))
         files.append(table.assign(entry=number))
         catalogs.append(catalog)
-        notes += _noted(dataset, "unmatched_rows", found) + _noted(
-            dataset, "missing_psfs", _check_psfs(table, entry)
-        )
+        notes += _noted(dataset, "unmatched_rows", found)
+        notes += _noted(dataset, "missing_psfs", shared.check_psfs(table))
 
     table, catalog = _without_repeats(stack(files), stack(catalogs), rejects, on_sky=observed)
     if observed:
@@ -99,13 +125,8 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
         while free in catalog:
             free = f"catalog_{free}"
         catalog = catalog.rename(columns={name: free})
-    return Selection(
-        table.sort_values("id", ignore_index=True),
-        catalog.sort_values("id"),
-        rejects.table(),
-        notes,
-        summaries,
-    )
+    table, catalog = table.sort_values("id", ignore_index=True), catalog.sort_values("id")
+    return Selection(table, catalog, rejects.table(), notes, summaries)
 
 
 def select_sky(study: Study, observed: Selection) -> pd.DataFrame:
@@ -135,9 +156,8 @@ def select_sky(study: Study, observed: Selection) -> pd.DataFrame:
 
 def in_fields(observed: pd.DataFrame, study: Study) -> pd.DataFrame:
     """Return the rows of the observed galaxies that are cut from whole fields."""
-    return observed[
-        observed["entry"].isin([number for number, one in enumerate(study.observed) if one.fields])
-    ]
+    numbers = [number for number, entry in enumerate(study.observed) if entry.fields]
+    return observed[observed["entry"].isin(numbers)]
 
 
 def _noted(dataset: str, finding: str, texts: list[str]) -> list[Finding]:
@@ -145,54 +165,49 @@ def _noted(dataset: str, finding: str, texts: list[str]) -> list[Finding]:
 
 
 def _sky_fields(entry: SkyEntry) -> pd.DataFrame:
-    version_of, files = _versions(entry), field_images(find_files(entry.fields, SKY))
-    companions = companions_of([file.url for file in files])
-    rows = []
-    for file in files:
-        name, (psfield, tsfield, version) = file_stem(file.url), companions[file.url]
-        rows.append(
-            (name, file.url, name, digest(version_of(vars(file), file.url, name), version), psfield, tsfield)
-        )
-    return pd.DataFrame(rows, columns=["id", "file", "shard", "version", "psfield", "tsfield"], dtype="str")
+    files = field_images(find_files(entry.fields, SKY))
+    named = [(file_stem(file.url), file) for file in files]
+    return _field_rows(named, companions_of([file.url for file in files]), _Shared(entry))
 
 
-def _cutouts(entry: ObservedEntry | SimulationEntry, study: Study, rejects: Rejects) -> pd.DataFrame:
+def _cutouts(
+    entry: ObservedEntry | SimulationEntry, study: Study, shared: _Shared, rejects: Rejects
+) -> pd.DataFrame:
     """Return the images of an entry that is not cut from fields."""
-    version_of = _versions(entry)
     listed: Iterable[Listed] = (
         entry.source(study.survey).galaxies(rejects)
         if isinstance(entry, SimulationEntry)
         else list_images(str(entry.images), entry.id_pattern, rejects)
     )
-    rows = [
-        (
-            one.id,
-            one.galaxy_id,
-            one.source,
-            one.source,
-            one.galaxy_id,
-            version_of(one.stored, one.source, one.id),
-        )
-        for one in listed
-    ]
+    rows = []
+    for one in listed:
+        version = shared.version(one.stored, one.source, one.id)
+        rows.append((one.id, one.galaxy_id, one.source, one.source, one.galaxy_id, version))
     return pd.DataFrame(rows, columns=_FILE_COLUMNS, dtype="str")
 
 
-def _in_fields(
-    entry: ObservedEntry, files: list[urls.File], catalog: Catalog, study: Study
+def _placed(
+    entry: ObservedEntry, files: list[urls.File], catalog: Catalog, study: Study, shared: _Shared
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """Return the galaxies of an entry's catalogue that have a field, their rows, and notes."""
     chosen, notes = place(catalog.rows, files, entry, study)
     rows, companions = catalog.rows.loc[chosen.index].copy(), companions_of(list(chosen.unique()))
-    by_url, version_of = {file.url: file for file in files}, _versions(entry)
-    records = []
-    for name, url in zip(rows["id"], chosen, strict=True):
-        psfield, tsfield, version = companions[url]
-        version = digest(version_of(vars(by_url[url]), url, name), version)
-        records.append((name, name, f"{url}#{name}", url, file_stem(url), version, psfield, tsfield))
-    table = pd.DataFrame(records, rows.index, [*_FILE_COLUMNS, "psfield", "tsfield"], "str")
-    notes = [*notes, *check_companions(companions, entry)]
-    return table.join(rows[list(columns.SKY_POSITION)]), rows, notes
+    by_url = {file.url: file for file in files}
+    named = [(name, by_url[url]) for name, url in zip(rows["id"], chosen, strict=True)]
+    table = _field_rows(named, companions, shared).set_axis(rows.index)
+    return table.join(rows[list(columns.SKY_POSITION)]), rows, notes + check_companions(companions, entry)
+
+
+def _field_rows(
+    named: list[tuple[str, urls.File]], companions: dict[str, Companions], shared: _Shared
+) -> pd.DataFrame:
+    """Return a row for each ID and the field that it is read from."""
+    rows = []
+    for name, file in named:
+        url, (psfield, tsfield, version) = file.url, companions[file.url]
+        version = digest(shared.version(vars(file), url, name), version)
+        rows.append((name, name, f"{url}#{name}", url, file_stem(url), version, psfield, tsfield))
+    return pd.DataFrame(rows, columns=[*_FILE_COLUMNS, "psfield", "tsfield"], dtype="str")
 
 
 def _joined(
@@ -245,45 +260,10 @@ def _without_repeats(
     repeated, first = files["id"].duplicated(), files.groupby("id")["source"].transform("first")
     for source, earlier in zip(files["source"][repeated], first[repeated], strict=True):
         rejects.add(source, f"it repeats the ID of {earlier}; set `id_pattern` if the galaxies differ")
-    files, catalog = files[~repeated], catalog[~repeated]
+    files, catalog, again = files[~repeated], catalog[~repeated], []
     if on_sky and set(columns.SKY_POSITION) <= set(catalog):
-        pairs = repeats_on_sky(*(catalog[name] for name in columns.SKY_POSITION))
-        galaxy_ids = files["galaxy_id"]
-        pairs = {
-            later: earlier for later, earlier in pairs.items() if galaxy_ids[later] != galaxy_ids[earlier]
-        }
-        for later, earlier in pairs.items():
-            rejects.add(files["source"][later], f"it repeats the position of {catalog['id'][earlier]}")
-        files = files.drop(list(pairs))
-    return files.copy(), catalog
-
-
-def _psf_files(entry: Entry) -> dict[str, urls.File]:
-    pattern = re.sub(r"\{(id|field)\}", "*", glob.escape(entry.psf or ""))
-    return {file.url: file for file in urls.find(pattern)} if pattern else {}
-
-
-def _versions(entry: Entry) -> Callable[[object, str, str], str]:
-    """Return a function that hashes a file with its entry's settings and its PSF file."""
-    elsewhere = {"images", "fields", "catalog", "columns", "cuts"}
-    settings, psfs = entry.model_dump(exclude=elsewhere, exclude_defaults=True), _psf_files(entry)
-
-    def version(stored: object, url: str, image_id: str) -> str:
-        psf = entry.psf and psfs.get(psf_url(entry.psf, image_id, file_stem(url)))
-        return digest(stored, settings, psf and vars(psf))
-
-    return version
-
-
-def _check_psfs(files: pd.DataFrame, entry: Entry) -> list[str]:
-    """Refuse a `psf` that fits no image, and return a note of how many images it misses."""
-    if not entry.psf:
-        return []
-    psfs = _psf_files(entry)
-    wanted = (psf_url(entry.psf, row.id, file_stem(row.file)) for row in files.itertuples())
-    absent = [url for url in wanted if url not in psfs]
-    if absent and len(absent) == len(files):
-        raise InputError(
-            f"No image has its `psf` file, such as {absent[0]}. Mend `psf`, or set `id_pattern`."
-        )
-    return [f"{len(absent)} images have no PSF file, such as {absent[0]}"] if absent else []
+        for later, earlier in repeats_on_sky(*(catalog[name] for name in columns.SKY_POSITION)).items():
+            if files["galaxy_id"][later] != files["galaxy_id"][earlier]:
+                rejects.add(files["source"][later], f"it repeats the position of {catalog['id'][earlier]}")
+                again.append(later)
+    return files.drop(again), catalog
