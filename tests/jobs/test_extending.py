@@ -13,7 +13,7 @@ from llrcore.simulations.formats import FORMATS
 from llrcore.stats.registry import STATISTICS
 from llrjobs.api import Reference
 from llrjobs.pipeline.execute import execute
-from llrjobs.pipeline.steps.select import select
+from llrjobs.pipeline.planner import select
 from support import REPOSITORY
 
 STORED = REPOSITORY / "tests/fixtures/version-1"

@@ -23,7 +23,7 @@ from llrcore.shards import read_records
 from llrcore.surveys.units import magnitude
 from llrjobs.pipeline.inputs.records import records_of
 from llrjobs.pipeline.inputs.selection import select_galaxies, select_sky
-from llrjobs.pipeline.steps.select import select
+from llrjobs.pipeline.planner import select
 from llrjobs.study.settings import load_study
 
 FIELDS = [(756, 3, 301), (756, 3, 302), (1350, 5, 22)]

@@ -10,7 +10,7 @@ from importlib import import_module
 from llrcore.io.manifest import FolderWriter
 from llrjobs.pipeline.graph import STEPS
 from llrjobs.pipeline.plan import Plan
-from llrjobs.pipeline.steps.select import select
+from llrjobs.pipeline.planner import select
 import llrjobs.cli, llrjobs.pipeline.execute, llrjobs.runners.local
 
 study, plan_url, out = sys.argv[1:]

@@ -14,7 +14,7 @@ from llrcore.io import urls
 from llrcore.io.manifest import FolderWriter
 from llrcore.surveys.records import Cutout
 from llrjobs.pipeline.graph import SELECT, STEPS
-from llrjobs.pipeline.steps.select import select
+from llrjobs.pipeline.planner import select
 from support import REPOSITORY
 
 STORED = str(REPOSITORY / "tests/fixtures/version-1/reference")

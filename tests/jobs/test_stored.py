@@ -16,7 +16,7 @@ from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter
 from llrcore.observe.recipes import METHOD_VERSION, RECIPES
 from llrjobs.api import Reference
 from llrjobs.pipeline.execute import execute
-from llrjobs.pipeline.steps.select import select
+from llrjobs.pipeline.planner import select
 from support import REPOSITORY, llr
 
 FIXTURES = [REPOSITORY / f"tests/fixtures/version-{number}" for number in range(1, FORMAT_VERSION + 1)]

@@ -93,7 +93,7 @@ def run(
     check: Check = True,
 ) -> None:
     """Run a whole study on this machine. Running it again resumes."""
-    from llrjobs.pipeline.steps.select import select
+    from llrjobs.pipeline.planner import select
 
     _run(
         lambda: select(study, out=out, data_root=data_root, replace_reference=replace_reference, check=check),
@@ -112,7 +112,7 @@ def evaluate(
     check: Check = True,
 ) -> None:
     """Score a study's simulations against a saved reference, training nothing."""
-    from llrjobs.pipeline.steps.select import select
+    from llrjobs.pipeline.planner import select
 
     _run(lambda: select(study, out=out, reference=reference, data_root=data_root, check=check), workers)
 

@@ -47,7 +47,7 @@ def select_step(
     pods: Pods = PODS,
 ) -> None:
     """Write the plan, and print its location and each step's number of tasks as JSON."""
-    from llrjobs.pipeline.steps.select import select
+    from llrjobs.pipeline.planner import select
     from llrjobs.runners.argo.outputs import plan_outputs, write_outputs
 
     plan = select(

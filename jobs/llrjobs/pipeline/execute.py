@@ -9,8 +9,7 @@ from llrcore.errors import DamagedFileError, InputError, LlrError
 from llrcore.io import urls
 from llrcore.io.manifest import MANIFEST
 from llrjobs.pipeline.graph import STEPS
-from llrjobs.pipeline.plan import Plan
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan
 from llrjobs.pipeline.tensorflow_setup import check_promised_gpus, load_tensorflow
 from llrjobs.telemetry.logs import event, without_secrets
 from llrjobs.telemetry.metrics import task_finished

@@ -1,6 +1,6 @@
 """The plan: every task of one run, with the key of its inputs and the folder of its results."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TypeVar
 
@@ -24,6 +24,7 @@ from llrjobs.study.settings import Study
 from llrjobs.telemetry.logs import log
 
 REPORT_MANIFEST = "figures/manifest.json"
+Advance = Callable[[int], None]
 _Record = TypeVar("_Record", bound=Record)
 
 
@@ -159,10 +160,8 @@ class Plan(BaseModel, frozen=True):
 
 def require_networks(scored: StoredScores, reference: Reference) -> None:
     """Refuse scored shards whose networks have been trained again since, and mark them all as unfinished."""
-    current = checksums(reference.networks())
-    stale = [
-        folder.url for folder, used in zip(scored.folders, scored.networks(), strict=True) if used != current
-    ]
+    current, shards = checksums(reference.networks()), zip(scored.folders, scored.networks(), strict=True)
+    stale = [folder.url for folder, used in shards if used != current]
     for url in stale:
         urls.remove(f"{url}/{MANIFEST}")
     if stale:

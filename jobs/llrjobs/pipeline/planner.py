@@ -14,8 +14,9 @@ from typing import Any
 import pandas as pd
 
 from llrcore.columns import OBSERVED, SKY
-from llrcore.errors import DamagedFileError, InputError
+from llrcore.errors import InputError
 from llrcore.findings import Finding
+from llrcore.io import urls
 from llrcore.io.frames import stack
 from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter, digest
 from llrcore.model.spec import network_spec
@@ -30,12 +31,25 @@ from llrjobs.pipeline.inputs.records import encoded, records_of
 from llrjobs.pipeline.inputs.selection import Selection
 from llrjobs.pipeline.losses import check_losses
 from llrjobs.pipeline.plan import REPORT_MANIFEST, Plan, Task, require_replaceable
-from llrjobs.study.settings import Study
-from llrjobs.telemetry.logs import log
+from llrjobs.study.settings import Study, load_study
 
 _MOST_SAMPLED = 1024
 _REPEATED_FRACTION = 0.25
 _FIELDS_PER_SHARD, _MOST_SKY_SHARDS = 4, 64
+
+
+def select(
+    study: str,
+    *,
+    out: str,
+    reference: str | None = None,
+    data_root: str | None = None,
+    replace_reference: bool = False,
+    check: bool = True,
+) -> Plan:
+    """Plan a whole study or, with ``reference``, the evaluation of its simulations."""
+    planner = Planner(load_study(study, data_root=data_root), urls.resolve(out), reference, check=check)
+    return planner.plan(replace_reference=replace_reference)
 
 
 def result_tasks(key: str, out: str, *, tables: Sequence[str]) -> dict[str, Task]:
@@ -98,10 +112,8 @@ class Planner:
 
     def _plan_observed(self, observed: Selection, sky_key: str) -> Method:
         study, files = self._study, observed.files
-        softening_nmgy = study.survey.softening_nmgy
-        softening_nmgy = softening_nmgy or measure_softening_nmgy(
-            records_of(OBSERVED, files, study), study.reader()
-        )
+        if not (softening_nmgy := study.survey.softening_nmgy):
+            softening_nmgy = measure_softening_nmgy(records_of(OBSERVED, files, study), study.reader())
         # Controls use a sample of each split. Its rate moves in halves, so one more image rarely changes it.
         rate = 1 / files.groupby("split")["id"].transform(lambda ids: _power_of_two(len(ids) / _MOST_SAMPLED))
         files = files.assign(sampled=_fractions(files, "sampled") < rate)
@@ -168,7 +180,7 @@ class Planner:
             findings=tuple(self._findings),
             tasks={step: tuple(tasks) for step, tasks in self._tasks.items()},
         )
-        if not _is_stored(plan):
+        if not Task(key=key, folder=plan.url, out=self._out).is_done(warn=True):  # `out` has it read in full
             writer = FolderWriter(plan.url, key)
             for task_key, records in self._records.items():
                 writer.write(f"records/{task_key}.json", records)
@@ -196,16 +208,6 @@ class Planner:
         key = digest(step, depends_on)
         self._tasks[step].append(Task(key=key, folder=f"{self._out}/work/{step}/{key}", **details))
         return self._tasks[step][-1]
-
-
-def _is_stored(plan: Plan) -> bool:
-    try:
-        if found := Folder.find(plan.url):
-            found.check_contents()
-    except DamagedFileError as error:
-        log.warning("%s Rebuilding it.", error.finding)
-        return False
-    return found is not None
 
 
 def _power_of_two(at_least: float) -> int:

@@ -1,6 +1,6 @@
 """A rough estimate of a run's time and storage."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from llrcore.checks.inputs import Inputs
@@ -41,8 +41,7 @@ _CONTROL_IMAGES, _MOST_CONTROLLED = 9, 1024
 _WITH_REPEATS = 1.25
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """``seconds`` is the time on the clock, of which ``gpu_seconds`` are on one GPU."""
 
     seconds: float
@@ -55,9 +54,7 @@ def estimate(examination: Examination, inputs: Inputs, workers: int) -> Estimate
     study = examination.study
     counts = {name: sum(reading.count for reading in inputs.of(name)) for name in (OBSERVED, SKY)}
     observed = 0 if examination.reference else counts[OBSERVED]
-    simulated = _WITH_REPEATS * sum(
-        reading.count for reading in inputs.readings if reading.dataset not in counts
-    )
+    simulated = _WITH_REPEATS * sum(one.count for one in inputs.readings if one.dataset not in counts)
     held_out = observed * study.test_fraction
     scored = simulated + 2 * held_out + _CONTROL_IMAGES * min(held_out, _MOST_CONTROLLED)
     pairs = len(examination.reference.method.training_seeds) if examination.reference else study.pairs
@@ -78,13 +75,13 @@ def estimate(examination: Examination, inputs: Inputs, workers: int) -> Estimate
     }
     scoring = {f"{study.size} scored image": 2 * pairs * scored}
 
-    def seconds(amounts: dict[str, float]) -> float:
+    def seconds(amounts: Mapping[str, float]) -> float:
         return sum(COSTS[name].seconds * amount for name, amount in amounts.items())
 
     if study.size == "full":
-        networks_s = gpu_s = seconds({**training, **scoring})
+        networks_s = gpu_s = seconds(training | scoring)
     else:
-        networks_s, gpu_s = seconds({**training}) / min(workers, 2 * pairs) + seconds(scoring) / workers, 0
+        networks_s, gpu_s = seconds(training) / min(workers, 2 * pairs) + seconds(scoring) / workers, 0
     return Estimate(
         seconds=COSTS["run"].seconds + seconds(images) / workers + networks_s,
         gpu_seconds=gpu_s,

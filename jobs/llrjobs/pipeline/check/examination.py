@@ -16,11 +16,10 @@ from llrcore.errors import InputError
 from llrcore.findings import Finding, require_none_blocking
 from llrcore.io import urls
 from llrcore.observe.recipes import RECIPES
-from llrcore.reference import SavedReference
+from llrcore.reference import Method, SavedReference
 from llrcore.seeds import stable_hash
 from llrcore.surveys.fields import overlapping
 from llrcore.surveys.sdss_names import named_field
-from llrjobs.pipeline.evaluation import for_reference
 from llrjobs.pipeline.inputs.records import records_of
 from llrjobs.pipeline.inputs.selection import Selection, in_fields, select_galaxies, select_sky
 from llrjobs.study.settings import Study
@@ -38,7 +37,7 @@ class Examination:
 
     def __init__(self, study: Study, reference: str | None = None) -> None:
         self.reference = SavedReference.at(urls.resolve(reference)) if reference else None
-        self.study = for_reference(study, self.reference.method) if self.reference else study
+        self.study = _for_reference(study, self.reference.method) if self.reference else study
         self.recipe = self.reference.method.recipe if self.reference else RECIPES[study.recipe]
         self.selections: dict[str, Selection] = {}
         if not (self.study.observed or self.study.simulations):
@@ -115,6 +114,38 @@ class Examination:
         others = [url for url in files if not named_field(url)][:_MOST_COMPARED_FIELDS]
         declared = reader.entries[int(library["entry"].iloc[0])]
         inputs.overlapping_fields = overlapping(others, declared, band=study.survey.band)
+
+
+def _for_reference(study: Study, method: Method) -> Study:
+    """Return a study's simulations under a reference's settings.
+
+    Raises
+    ------
+    InputError
+        If the study cannot be scored against that reference.
+    """
+    if not study.simulations:
+        raise InputError("The study has no `simulations` to evaluate.")
+    _require_agreement(study, method)
+    if study.analysis.second_opinion and not method.second_opinion:
+        raise InputError("`second_opinion` needs a reference that was made with it.")
+    saved = {"recipe": method.recipe.name, "size": method.size, "survey": method.survey}
+    seed = study.seed if "seed" in study.model_fields_set else method.seed
+    return study.model_copy(update={"observed": (), SKY: (), "seed": seed, **saved})
+
+
+def _require_agreement(study: Study, method: Method) -> None:
+    """Refuse a study that states another recipe or survey. One that states none takes the reference's."""
+    stated: dict[str, object] = {"recipe": study.recipe} if "recipe" in study.model_fields_set else {}
+    if "survey" in study.model_fields_set:
+        stated |= {key: getattr(study.survey, key) for key in ("band", "pixel_scale_arcsec", "preset")}
+        stated |= study.survey.model_dump(
+            include={"stamp_px", "softening_nmgy", "electrons_per_nmgy"}, exclude_unset=True
+        )
+    saved = dict(method.survey.model_dump(), recipe=method.recipe.name, softening_nmgy=method.softening_nmgy)
+    for key, value in stated.items():
+        if value is not None and str(value).lower() != str(saved[key]).lower():
+            raise InputError(f"The study's {key} is {value}, but the reference's is {saved[key]}.")
 
 
 def _masses(catalog: pd.DataFrame) -> pd.Series:

@@ -3,7 +3,3 @@
 Each has ``run(plan, task, writer, advance)``. It stores its results through ``writer`` and reports its
 progress, in units of ``task.work``, to ``advance``.
 """
-
-from collections.abc import Callable
-
-Advance = Callable[[int], None]

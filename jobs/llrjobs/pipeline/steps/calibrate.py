@@ -10,8 +10,7 @@ from llrcore.observe.conditions import CONDITIONS
 from llrcore.reference import write_calibration
 from llrcore.rejects import REJECTS
 from llrjobs.pipeline.losses import check_losses, stopped
-from llrjobs.pipeline.plan import Plan, Task
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan, Task
 
 _FEWEST = {"train": 10, "test": 3}
 

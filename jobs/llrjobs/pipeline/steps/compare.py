@@ -7,8 +7,7 @@ from llrcore.rejects import REJECTS, rejects_noted
 from llrcore.shards import CONTROL_SCORES, SCORES, StoredScores
 from llrcore.stats.comparison import compare
 from llrjobs.pipeline.losses import check_losses
-from llrjobs.pipeline.plan import Plan, Task, require_networks
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan, Task, require_networks
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:

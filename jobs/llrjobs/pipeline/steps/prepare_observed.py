@@ -22,8 +22,7 @@ from llrcore.surveys.observations import SurveyImage
 from llrcore.surveys.reading import SurveyReader, by_file
 from llrcore.surveys.records import FieldGalaxy, ObservedGalaxy
 from llrjobs.pipeline.losses import stopped
-from llrjobs.pipeline.plan import Plan, Task
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan, Task
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
@@ -33,10 +32,8 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
         problem = f"No field gives {' or '.join(sorted(lacking))} sky. List other fields under `sky`."
         raise stopped(problem, unusable, SKY, plan.out)
     pixeliser = method.pixeliser(method.seed, morphology=method.second_opinion)
-    shards = {
-        name: PreparedShard(footprints=name == "scored")
-        for name in ("train-observed", "train-sersic", "scored")
-    }
+    shards = {name: PreparedShard(footprints=False) for name in ("train-observed", "train-sersic")}
+    shards["scored"] = PreparedShard()
     rejects, parents, conditions = Rejects(OBSERVED), [], []
     for galaxy, image, layout in _opened(plan.records(task, ObservedGalaxy), reader, rejects, advance):
         with rejects.catching(galaxy.source):
@@ -83,10 +80,8 @@ def _images(
     if galaxy.split == "test":
         images = [("scored", OBSERVED, "", observed), ("scored", TWINS, "", twin)]
         if galaxy.sampled:
-            extras = {
-                REPEAT: pixeliser.turned(parent.id, parent.stamp.image),
-                **prepare_controls(parent, observer, pixeliser),
-            }
+            extras[REPEAT] = pixeliser.turned(parent.id, parent.stamp.image)
+            extras |= prepare_controls(parent, observer, pixeliser)
     else:
         images = [("train-observed", OBSERVED, "", observed), ("train-sersic", TWINS, "", twin)]
         if galaxy.sampled and galaxy.split == "train":

@@ -6,8 +6,7 @@ from llrcore.io.manifest import FolderWriter
 from llrcore.rejects import REJECTS, Rejects
 from llrcore.scoring import prepare_galaxies
 from llrcore.simulations.sources import SimulatedGalaxy
-from llrjobs.pipeline.plan import Plan, Task
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan, Task
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:

@@ -6,8 +6,7 @@ from llrcore.columns import OBSERVED, SKY
 from llrcore.errors import DamagedFileError
 from llrcore.io.manifest import Folder, FolderWriter, digest
 from llrcore.shards import StoredScores
-from llrjobs.pipeline.plan import Plan, Task, require_networks, require_replaceable
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan, Task, require_networks, require_replaceable
 from llrjobs.pipeline.versions import package_versions
 from llrjobs.telemetry.logs import log
 

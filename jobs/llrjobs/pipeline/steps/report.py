@@ -8,17 +8,14 @@ from llrcore.report.build import build_report
 from llrcore.report.inputs import Results
 from llrcore.shards import CONTROL_SCORES, SCORES, StoredScores
 from llrcore.stats.comparison import Comparison
-from llrjobs.pipeline.plan import Plan, Task
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan, Task
 from llrjobs.pipeline.versions import package_versions
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     tables, reference = plan.tasks["compare"][0].results(), plan.saved()
-    stored, provenance = (
-        StoredScores([*reference.held_out().folders, *plan.simulated().folders]),
-        reference.provenance(),
-    )
+    stored = StoredScores([*reference.held_out().folders, *plan.simulated().folders])
+    provenance = reference.provenance()
     results = Results(
         name=plan.study.name,
         scores=SCORES.read(tables),

@@ -4,8 +4,7 @@ from llrcore.columns import OBSERVED
 from llrcore.io.manifest import FolderWriter
 from llrcore.scoring import score
 from llrcore.shards import PreparedShard
-from llrjobs.pipeline.plan import Plan, Task, open_results
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan, Task, open_results
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:

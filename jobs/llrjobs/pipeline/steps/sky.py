@@ -6,8 +6,7 @@ from llrcore.observe.field_sky import patches_of
 from llrcore.observe.sky import write_patches
 from llrcore.rejects import REJECTS, Rejects
 from llrcore.surveys.records import SkyField
-from llrjobs.pipeline.plan import Plan, Task
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan, Task
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:

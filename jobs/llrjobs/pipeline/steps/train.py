@@ -18,8 +18,7 @@ from llrcore.model.devices import claim_devices
 from llrcore.model.training import Training
 from llrcore.reference import write_network
 from llrcore.shards import read_records, record_key
-from llrjobs.pipeline.plan import Plan, Task
-from llrjobs.pipeline.steps import Advance
+from llrjobs.pipeline.plan import Advance, Plan, Task
 from llrjobs.telemetry.logs import event, log
 from llrjobs.telemetry.metrics import round_finished
 

@@ -10,7 +10,7 @@ from llrcore.io import urls
 from llrcore.io.manifest import digest
 from llrcore.reference import SavedReference
 from llrjobs.fetch.run import wanted
-from llrjobs.pipeline.steps.select import select
+from llrjobs.pipeline.planner import select
 from llrjobs.runners.argo.clients import Cluster, Document
 from llrjobs.study.fetch import KEY_VARIABLE
 from llrjobs.study.settings import Study, load_study
