@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
 from llrcore import columns
 from llrcore.checks import measuring
@@ -31,7 +30,7 @@ from llrcore.simulations.sources import Arrays
 from llrcore.stats.comparison import Comparison, compare
 from llrcore.surveys.settings import DeclaredMock, Survey
 from llrjobs.pipeline.check.examination import CLOSE_LOOK
-from llrjobs.study.wrong_keys import explain
+from llrjobs.study.wrong_keys import validated
 
 __all__ = ["Comparison", "Maps", "Reference", "Scored", "compare"]
 
@@ -112,14 +111,14 @@ class Reference:
         """
         if band_name(band) != band_name(self.survey.band):
             raise InputError(f"The images' band is {band}, but the reference's is {self.survey.band}.")
-        declared = _declared(dataset, keys)
+        if dataset.lower() in (columns.OBSERVED, columns.TWINS, columns.SKY):
+            raise InputError(f"A simulation may not be named {dataset!r}.")
+        declared = validated(DeclaredMock, keys, "Wrong key")
         if psf is not None and not declared.already_observed:
             raise InputError("`psf` is for images that are `already_observed`.")
-        source, rejects = Arrays(declared, self.survey, dict(_by_id(images)), psf), Rejects(dataset)
-        galaxies, pixeliser = (
-            source.galaxies(rejects),
-            self._method.pixeliser(self._method.seed if seed is None else seed),
-        )
+        source, rejects = Arrays(declared, self.survey, _by_id(images), psf), Rejects(dataset)
+        galaxies = source.galaxies(rejects)
+        pixeliser = self._method.pixeliser(self._method.seed if seed is None else seed)
         prepared = prepare_galaxies(source, galaxies, self._saved, pixeliser, rejects)
         lost = rejects.table().replace({"source": {galaxy.source: galaxy.id for galaxy in galaxies}})
         first = f" Image {lost['source'][0]}: {lost['reason'][0]}." if len(lost) else ""
@@ -128,10 +127,8 @@ class Reference:
         if first:
             warnings.warn(f"{len(lost)} images were not scored; see `rejects`.{first}", stacklevel=2)
         scored = score(prepared, self._saved)
-        some, rotated = (
-            galaxies[:: math.ceil(len(galaxies) / CLOSE_LOOK)],
-            bool(self._method.recipe.rotations),
-        )
+        some = galaxies[:: math.ceil(len(galaxies) / CLOSE_LOOK)]
+        rotated = bool(self._method.recipe.rotations)
         entry = {"dataset": dataset, "name": dataset, "count": len(galaxies)}
         reading = measuring.read_simulated(some, source, None, rotated=rotated, **entry)
         self._batches.append((scored.scores["llr"], reading))
@@ -171,17 +168,8 @@ class Reference:
         return measuring.read_reference(self._saved)
 
 
-def _declared(dataset: str, keys: dict[str, Any]) -> DeclaredMock:
-    if dataset.lower() in (columns.OBSERVED, columns.TWINS, columns.SKY):
-        raise InputError(f"A simulation may not be named {dataset!r}.")
-    try:
-        return DeclaredMock(**keys)
-    except ValidationError as error:
-        raise InputError(f"Wrong key:\n{explain(error, DeclaredMock)}") from None
-
-
-def _by_id(images: Mapping[Any, ArrayLike] | Iterable[ArrayLike]) -> Iterable[tuple[str, ArrayLike]]:
+def _by_id(images: Mapping[Any, ArrayLike] | Iterable[ArrayLike]) -> dict[str, ArrayLike]:
     if isinstance(images, np.ndarray) and images.ndim == 2:
         images = [images]
     pairs = images.items() if isinstance(images, Mapping) else enumerate(images)
-    return ((str(image_id), image) for image_id, image in pairs)
+    return {str(image_id): image for image_id, image in pairs}

@@ -47,13 +47,9 @@ def lines(examination: Examination, inputs: Inputs, findings: list[Finding], wor
 def _heading(reading: Reading) -> str:
     if reading.stored:
         return f"{reading.name}: {reading.count:,} held-out galaxies"
-    what = (
-        "fields"
-        if reading.dataset == SKY
-        else f"galaxies in {reading.fields:,} fields"
-        if reading.fields
-        else "images"
-    )
+    what = "fields" if reading.dataset == SKY else "images"
+    if reading.fields:
+        what = f"galaxies in {reading.fields:,} fields"
     return f"{reading.name}: {reading.count:,} {what}, {reading.read} read"
 
 

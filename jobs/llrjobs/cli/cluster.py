@@ -4,26 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from llrjobs.cli import options
 from llrjobs.cli.local import write_toy
-from llrjobs.cli.options import (
-    TOY_OBSERVED,
-    TOY_SIMULATED,
-    Check,
-    DataRoot,
-    Out,
-    Outputs,
-    Prefix,
-    Reference,
-    Replace,
-    StudyFile,
-    ToyObserved,
-    ToySeed,
-    ToySimulated,
-    Workers,
-    console,
-)
+from llrjobs.cli.options import console
 from llrjobs.cli.step import PODS, Pods
-from llrjobs.runners.workers import default_workers
 
 if TYPE_CHECKING:
     from llrjobs.runners.argo.clients import Cluster
@@ -45,17 +29,17 @@ _RELEASE = "galaxy-llr"
 
 @app.command()
 def submit(
-    study: StudyFile,
-    out: Out,
+    study: options.StudyFile,
+    out: options.Out,
     reference: Annotated[
         str | None, typer.Option(metavar="URL", help="Only score the simulations, against this reference.")
     ] = None,
-    data_root: DataRoot = None,
-    replace_reference: Replace = False,
+    data_root: options.DataRoot = None,
+    replace_reference: options.Replace = False,
     fetch: Annotated[
         bool, typer.Option("--fetch", help="Have the workflow begin by downloading, as `llr fetch` does.")
     ] = False,
-    check: Check = True,
+    check: options.Check = True,
     wait: Wait = False,
     namespace: Namespace = None,
     release: HelmRelease = _RELEASE,
@@ -80,10 +64,10 @@ def submit(
 
 @app.command()
 def smoke(
-    out: Out,
-    seed: ToySeed = 0,
-    observed: ToyObserved = TOY_OBSERVED,
-    simulated: ToySimulated = TOY_SIMULATED,
+    out: options.Out,
+    seed: options.ToySeed = 0,
+    observed: options.ToyObserved = options.TOY_OBSERVED,
+    simulated: options.ToySimulated = options.TOY_SIMULATED,
     wait: Wait = True,
     namespace: Namespace = None,
     release: HelmRelease = _RELEASE,
@@ -95,18 +79,18 @@ def smoke(
 
     cluster = _connect(namespace, context, argo_server)
     submitter = Submitter(cluster, release, out=out)
-    study = write_toy(out, seed, observed, simulated, None)
+    study = write_toy(out, seed, observed, simulated, options.WORKERS, steps=None)
     name = submitter.submit(study, say=console(stderr=True).print)
     _announce(cluster, name, submitter.out, wait=wait)
 
 
 @app.command()
 def discover(
-    prefix: Prefix,
-    reference: Reference,
-    out: Out,
-    workers: Workers = None,
-    outputs: Outputs = None,
+    prefix: options.Prefix,
+    reference: options.Reference,
+    out: options.Out,
+    workers: options.Workers = options.WORKERS,
+    outputs: options.Outputs = None,
     pods: Pods = PODS,
 ) -> None:
     """Score each new or changed release under a prefix, and update the leaderboard."""
@@ -131,7 +115,7 @@ def discover(
         for release, plan in due.items():
             console(stderr=True).print(f"Scoring {release.name}")
             try:
-                run_plan(plan, workers=workers or default_workers(), console=console(stderr=True))
+                run_plan(plan, workers=workers, console=console(stderr=True))
             except Exception as error:  # noqa: BLE001  No release may stop the others.
                 log.warning("%s: %s", release.name, error)
         entries = watch.conclude() if due else entries

@@ -2,32 +2,15 @@
 
 import json
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from llrcore.errors import InputError, StoppedError, UnusableImageError
-from llrjobs.cli.options import (
-    TOY_OBSERVED,
-    TOY_SIMULATED,
-    Check,
-    DataRoot,
-    Out,
-    Reference,
-    Replace,
-    StudyFile,
-    ToyObserved,
-    ToySeed,
-    ToySimulated,
-    Workers,
-    console,
-)
-from llrjobs.runners.workers import default_workers
-
-if TYPE_CHECKING:
-    from llrjobs.pipeline.plan import Plan
+from llrjobs.cli import options
+from llrjobs.cli.options import console
 
 app = typer.Typer()
 
@@ -46,12 +29,12 @@ def _resumable() -> Iterator[None]:
 
 @app.command("check")
 def check_study(
-    study: StudyFile,
-    data_root: DataRoot = None,
+    study: options.StudyFile,
+    data_root: options.DataRoot = None,
     reference: Annotated[
         str | None, typer.Option(metavar="URL", help="Only check the simulations, against this reference.")
     ] = None,
-    workers: Workers = None,
+    workers: options.Workers = options.WORKERS,
 ) -> None:
     """Read a sample of a study's inputs, and say what they hold and what is wrong. Writes nothing."""
     from llrcore.findings import require_none_blocking
@@ -61,72 +44,63 @@ def check_study(
 
     examination = Examination(load_study(study, data_root=data_root), reference)
     inputs, findings = examination.look()
-    console().print("\n".join(lines(examination, inputs, findings, workers or default_workers())).strip())
+    console().print("\n".join(lines(examination, inputs, findings, workers)).strip())
     require_none_blocking(findings)
 
 
-@app.command()
-def fetch(
-    study: StudyFile,
-    data_root: DataRoot = None,
+@app.command("fetch")
+def fetch_study(
+    study: options.StudyFile,
+    data_root: options.DataRoot = None,
     only_simulations: Annotated[
         bool, typer.Option("--only-simulations", help="Leave out SDSS, which `llr evaluate` does not need.")
     ] = False,
 ) -> None:
     """Download the SDSS fields and the simulations that a study needs. Running it again resumes."""
-    from llrjobs.fetch import run as fetching
+    from llrjobs.fetch.run import fetch
     from llrjobs.study.settings import load_study
 
-    fetching.fetch(
-        load_study(study, data_root=data_root), only_simulations=only_simulations, console=console()
-    )
+    fetch(load_study(study, data_root=data_root), only_simulations=only_simulations, console=console())
 
 
 @app.command()
 @_resumable()
 def run(
-    study: StudyFile,
-    out: Out,
-    workers: Workers = None,
-    data_root: DataRoot = None,
-    replace_reference: Replace = False,
-    check: Check = True,
+    study: options.StudyFile,
+    out: options.Out,
+    workers: options.Workers = options.WORKERS,
+    data_root: options.DataRoot = None,
+    replace_reference: options.Replace = False,
+    check: options.Check = True,
 ) -> None:
     """Run a whole study on this machine. Running it again resumes."""
-    from llrjobs.pipeline.planner import select
-
-    _run(
-        lambda: select(study, out=out, data_root=data_root, replace_reference=replace_reference, check=check),
-        workers,
-    )
+    _run(study, workers, out=out, data_root=data_root, replace_reference=replace_reference, check=check)
 
 
 @app.command()
 @_resumable()
 def evaluate(
-    study: StudyFile,
-    reference: Reference,
-    out: Out,
-    workers: Workers = None,
-    data_root: DataRoot = None,
-    check: Check = True,
+    study: options.StudyFile,
+    reference: options.Reference,
+    out: options.Out,
+    workers: options.Workers = options.WORKERS,
+    data_root: options.DataRoot = None,
+    check: options.Check = True,
 ) -> None:
     """Score a study's simulations against a saved reference, training nothing."""
-    from llrjobs.pipeline.planner import select
-
-    _run(lambda: select(study, out=out, reference=reference, data_root=data_root, check=check), workers)
+    _run(study, workers, out=out, reference=reference, data_root=data_root, check=check)
 
 
 @app.command()
 @_resumable()
 def demo(
-    out: Out,
-    workers: Workers = None,
-    seed: ToySeed = 0,
-    observed: ToyObserved = TOY_OBSERVED,
-    simulated: ToySimulated = TOY_SIMULATED,
+    out: options.Out,
+    workers: options.Workers = options.WORKERS,
+    seed: options.ToySeed = 0,
+    observed: options.ToyObserved = options.TOY_OBSERVED,
+    simulated: options.ToySimulated = options.TOY_SIMULATED,
     steps: Annotated[int | None, typer.Option(min=1, help="Training steps, in place of the default.")] = None,
-    replace_reference: Replace = False,
+    replace_reference: options.Replace = False,
 ) -> None:
     """Make a toy universe of known truth, and run it."""
     study = write_toy(out, seed, observed, simulated, workers, steps)
@@ -136,7 +110,7 @@ def demo(
 @app.command()
 def compare(
     table: Annotated[str, typer.Argument(help="Rows with dataset, id, llr, mag, re_arcsec and sersic_n.")],
-    out: Out,
+    out: options.Out,
     study: Annotated[
         str | None, typer.Option(metavar="URL", help="A study whose `analysis` and `seed` to use.")
     ] = None,
@@ -176,33 +150,22 @@ def inspect(
     plane: Annotated[int | None, typer.Option(help="Plane of a cube, from 0.")] = None,
 ) -> None:
     """Say what one file is. The options stand for the study's keys of the same names."""
-    options = dict(locals())
-    from pydantic import ValidationError
-
+    given = dict(locals())
     from llrcore.checks.describe import describe
     from llrcore.io import urls
     from llrcore.surveys.settings import DeclaredMock
-    from llrjobs.study.wrong_keys import explain
+    from llrjobs.study.wrong_keys import validated
 
+    keys = {key: value for key, value in given.items() if key in DeclaredMock.model_fields}
     try:
-        declared = DeclaredMock(
-            **{key: options[key] for key in options.keys() & DeclaredMock.model_fields.keys()}
-        )
-        facts = describe(urls.resolve(file), declared, band)
-    except ValidationError as error:
-        raise InputError(f"Wrong option:\n{explain(error, DeclaredMock)}") from None
+        facts = describe(urls.resolve(file), validated(DeclaredMock, keys, "Wrong option"), band)
     except UnusableImageError as error:
         raise InputError(f"{file}: {error}.") from error
-    print(
-        json.dumps(facts)
-        if as_json
-        else "\n".join(f"{key:<20} {_readable(value)}" for key, value in facts.items())
-    )
+    lines = (f"{key:<20} {_readable(value)}" for key, value in facts.items())
+    print(json.dumps(facts) if as_json else "\n".join(lines))
 
 
-def write_toy(
-    out: str, seed: int, observed: int, simulated: int, workers: int | None, steps: int | None = None
-) -> str:
+def write_toy(out: str, seed: int, observed: int, simulated: int, workers: int, steps: int | None) -> str:
     """Write the toy universe under ``out``, and return the location of its study."""
     from llrcore.io import urls
     from llrjobs.runners.toy import write_toy_universe
@@ -210,25 +173,21 @@ def write_toy(
     folder = f"{urls.resolve(out)}/toy-{seed}-{observed}-{simulated}"
     console(stderr=True).print(f"Writing the toy universe to {folder}")
     return write_toy_universe(
-        folder,
-        seed=seed,
-        observed=observed,
-        simulated=simulated,
-        workers=workers or default_workers(),
-        steps=steps,
+        folder, seed=seed, observed=observed, simulated=simulated, workers=workers, steps=steps
     )
 
 
-def _run(planned: Callable[[], "Plan"], workers: int | None) -> None:
+def _run(study: str, workers: int, **planning: Any) -> None:
     from llrjobs.cli.summary import print_summary
+    from llrjobs.pipeline.planner import select
     from llrjobs.runners.local import run_mending
     from llrjobs.telemetry.metrics import run_finished
 
-    plan, log = planned(), console(stderr=True)
+    plan, log = select(study, **planning), console(stderr=True)
     for finding in plan.findings:
         log.print(str(finding))
     try:
-        run_mending(plan, planned, workers=workers or default_workers(), console=log)
+        run_mending(plan, lambda: select(study, **planning), workers=workers, console=log)
     except Exception:
         run_finished(plan.out, succeeded=False)
         raise

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from llrjobs.runners.workers import default_workers
+
 StudyFile = Annotated[str, typer.Argument(metavar="STUDY", help="The study file: a path or URL.")]
 Out = Annotated[str, typer.Option(metavar="URL", help="Folder or bucket prefix for the results.")]
-Workers = Annotated[
-    int | None, typer.Option(min=1, help="Processes to run.", show_default="one a core, up to 8")
-]
+Workers = Annotated[int, typer.Option(min=1, help="Processes to run.", show_default="one a core, up to 8")]
 DataRoot = Annotated[
     str | None,
     typer.Option(
@@ -33,6 +33,7 @@ ToyObserved = Annotated[int, typer.Option(min=50, help="Observed galaxies; a fif
 ToySimulated = Annotated[int, typer.Option(min=1, help="Galaxies in each simulation.")]
 
 TOY_OBSERVED, TOY_SIMULATED = 2600, 500
+WORKERS = default_workers()
 
 
 def console(*, stderr: bool = False) -> Console:

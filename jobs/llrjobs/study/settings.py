@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import replace
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from llrcore.catalogs.settings import Catalogued
 from llrcore.columns import OBSERVED, SKY, TWINS
@@ -18,7 +19,7 @@ from llrcore.simulations.sources import ImageFiles, Source
 from llrcore.surveys.reading import SurveyReader
 from llrcore.surveys.settings import DeclaredMock, DeclaredObservation, Survey
 from llrjobs.study.fetch import Fetch
-from llrjobs.study.wrong_keys import explain
+from llrjobs.study.wrong_keys import validated
 from llrjobs.study.yamlfile import read_yaml
 
 Count = Annotated[int, Field(gt=0, lt=2**31)]
@@ -109,10 +110,8 @@ class Study(Settings):
     @property
     def schedule(self) -> TrainingSchedule:
         """That of the recipe and size, with the changes under ``training``."""
-        return replace(
-            SCHEDULES[self.recipe, self.size],
-            **self.training.model_dump(exclude={"pairs"}, exclude_none=True),
-        )
+        changes = self.training.model_dump(exclude={"pairs"}, exclude_none=True)
+        return replace(SCHEDULES[self.recipe, self.size], **changes)
 
     @property
     def pairs(self) -> int:
@@ -147,10 +146,7 @@ class Study(Settings):
                 raise ValueError(f"a simulation may not be named {name!r}")
             if not (name.isprintable() and name == name.strip() and 0 < len(name) <= 63):
                 raise ValueError(f"the simulation name {name!r} must be 1–63 printable characters")
-        compared = [
-            *self.analysis.resolution_runs,
-            *(name for pair in self.analysis.variants for name in pair),
-        ]
+        compared = chain(self.analysis.resolution_runs, *self.analysis.variants)
         for key, names in (("analysis", compared), ("fetch", self.fetch.simulations if self.fetch else ())):
             if unknown := [name for name in names if name not in self.simulations]:
                 raise ValueError(f"`{key}` names {unknown[0]!r}, which is not among `simulations`")
@@ -163,11 +159,7 @@ def load_study(location: str, *, data_root: str | None = None) -> Study:
     content = read_yaml(url)
     if not isinstance(content, dict):
         raise InputError(f"{url} is not a study: expected keys such as `observed` and `simulations`.")
-    try:
-        study = Study.model_validate({key: value for key, value in content.items() if value is not None})
-    except ValidationError as error:
-        raise InputError(f"{url}:\n{explain(error, Study)}") from None
-
+    study = validated(Study, {key: value for key, value in content.items() if value is not None}, url)
     base = urls.resolve(data_root) if data_root else urls.parent(url)
     return study.model_copy(
         update={

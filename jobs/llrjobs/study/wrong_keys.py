@@ -1,13 +1,25 @@
 """Explaining wrong settings in the words of a study file."""
 
 import difflib
-from collections.abc import Sequence
-from typing import Any, get_args, get_origin
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from llrcore.errors import InputError
 
-def explain(error: ValidationError, model: type[BaseModel]) -> str:
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def validated(model: type[_Model], values: Mapping[str, Any], heading: str) -> _Model:
+    """Return the settings, or raise an `InputError` that lists the wrong ones under a heading."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"{heading}:\n{_explain(error, model)}") from None
+
+
+def _explain(error: ValidationError, model: type[BaseModel]) -> str:
     """Return a line for each wrong setting of a model. An unknown key gets the nearest that belongs there."""
     lines = []
     for problem in error.errors():
