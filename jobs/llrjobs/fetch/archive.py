@@ -105,26 +105,21 @@ class Archive(requests.Session):
         InputError, TemporaryError
             If no other path would fare better.
         """
-        url, pause = (
-            f"{self.root}/{path}",
-            tenacity.wait_exponential(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS),
+        url = f"{self.root}/{path}"
+        pause = tenacity.wait_exponential(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
+        attempts = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type((TransferError, WrongContentError, DamagedError)),
+            stop=tenacity.stop_after_attempt(self._retries + 1),
+            wait=pause + tenacity.wait_random(0, _FIRST_PAUSE_SECONDS / 4),
+            sleep=self._wait,
+            reraise=True,
         )
         self._wait(0)
         try:
-            for attempt in tenacity.Retrying(
-                retry=tenacity.retry_if_exception_type((TransferError, WrongContentError, DamagedError)),
-                stop=tenacity.stop_after_attempt(self._retries + 1),
-                wait=pause + tenacity.wait_random(0, _FIRST_PAUSE_SECONDS / 4),
-                sleep=self._wait,
-                reraise=True,
-            ):
-                with (
-                    attempt,
-                    _in_our_words(url),
-                    self.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response,
-                ):
-                    self._check_status(response, url, pause(attempt.retry_state))
-                    result = receive(response)
+            for attempt in attempts:
+                with attempt, _in_our_words(url), self.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as got:
+                    self._check_status(got, url, pause(attempt.retry_state))
+                    result = receive(got)
         except DamagedError as error:
             raise LackingError(str(error)) from None
         except (TransferError, WrongContentError) as error:

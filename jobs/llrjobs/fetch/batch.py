@@ -79,10 +79,8 @@ class Batch:
             try:
                 outcomes = pool.imap_unordered(download, todo)
                 hidden = not console.is_terminal
-                self._count(
-                    track(outcomes, self.title, len(todo), console=console, transient=True, disable=hidden),
-                    tally,
-                )
+                bar = track(outcomes, self.title, len(todo), console=console, transient=True, disable=hidden)
+                self._count(bar, tally)
                 self._conclude(tally, archive, console)
             except BaseException:
                 archive.close()
@@ -120,13 +118,12 @@ class Batch:
             (name, f"{archive.root}/{self.files[name]}", why) for name, why in sorted(tally.lacking.items())
         ]
         line = f"{self.title}: {tally}"
+        listing = f"{self.into}/{self.missing}"
         if self.missing and rows:
-            urls.write(
-                f"{self.into}/{self.missing}", to_csv(pd.DataFrame(rows, columns=["file", "url", "reason"]))
-            )
-            line += f"; see {self.into}/{self.missing}"
+            urls.write(listing, to_csv(pd.DataFrame(rows, columns=["file", "url", "reason"])))
+            line += f"; see {listing}"
         elif self.missing:
-            urls.remove(f"{self.into}/{self.missing}")
+            urls.remove(listing)
         event(line)
         console.print(line)
 

@@ -1,17 +1,22 @@
 """The local runner: follows the graph with a pool of processes, and shows progress."""
 
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import cache, partial
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-from llrcore.errors import DamagedFileError
+from llrcore.errors import DamagedFileError, StoppedError
+from llrjobs.pipeline.execute import execute
 from llrjobs.pipeline.graph import SELECT, STEPS
 from llrjobs.pipeline.plan import Plan
-from llrjobs.runners.workers import SPAWN, pool, run_task
+from llrjobs.runners.workers import SPAWN, pool, report
 from llrjobs.telemetry.logs import log
+
+_load_plan = cache(Plan.load)
 
 
 def run_mending(plan: Plan, replan: Callable[[], Plan], *, workers: int, console: Console) -> None:
@@ -45,11 +50,10 @@ def run_plan(plan: Plan, *, workers: int, console: Console) -> None:
                 if name not in started and finished.issuperset(step.needs):
                     started[name] = time.monotonic()
                     todo = [index for index, task in enumerate(tasks) if not task.is_done()]
-                    bar[name] = bars.add_task(
-                        name, total=sum(tasks[index].work for index in todo), visible=bool(todo)
-                    )
+                    work = sum(tasks[index].work for index in todo)
+                    bar[name] = bars.add_task(name, total=work, visible=bool(todo))
                     executor = node if plan.takes_whole_node(name) else cores
-                    running[name] = [executor.submit(run_task, plan.url, name, index) for index in todo]
+                    running[name] = [executor.submit(_run_task, plan.url, name, index) for index in todo]
                 if name in running and sum(map(_succeeded, running[name])) == len(running[name]):
                     ran = len(running.pop(name))
                     finished.add(name)
@@ -62,6 +66,14 @@ def run_plan(plan: Plan, *, workers: int, console: Console) -> None:
             while not reports.empty():
                 name, amount = reports.get()
                 bars.advance(bar[name], amount)
+
+
+def _run_task(plan_url: str, step: str, index: int) -> None:
+    """Run one task in a worker."""
+    try:
+        execute(_load_plan(plan_url), step, index, partial(report, step))
+    except StoppedError as error:
+        os._exit(error.exit_code)  # or it would take the next task
 
 
 def _succeeded(future: Future[None]) -> bool:

@@ -15,11 +15,9 @@ def write_toy_universe(
     folder: str, *, seed: int, observed: int, simulated: int, workers: int, steps: int | None = None
 ) -> str:
     """Write the files that are not there yet, and return the location of their study."""
-    parts = [(name, simulated) for name in universe.SIMULATIONS] + [
-        (night, observed) for night in range(universe.NIGHTS)
-    ]
+    parts = dict.fromkeys(universe.SIMULATIONS, simulated) | dict.fromkeys(range(universe.NIGHTS), observed)
     with pool(workers) as executor:
-        for written in [executor.submit(_write_part, folder, seed, *part) for part in parts]:
+        for written in [executor.submit(_write_part, folder, seed, *part) for part in parts.items()]:
             written.result()
     study = universe.study(seed) | ({"training": {"steps": steps}} if steps else {})
     writer = OutputWriter(folder, digest(study), "manifests/study.json", out=folder)
@@ -30,9 +28,8 @@ def write_toy_universe(
 
 def _write_part(folder: str, seed: int, part: str | int, count: int) -> None:
     """Write one simulation, by name, or one night of the survey, by number."""
-    task = Task(
-        key=digest(version("galaxy-llr"), seed, count), folder=folder, manifest=f"manifests/{part}.json"
-    )
+    key = digest(version("galaxy-llr"), seed, count)
+    task = Task(key=key, folder=folder, manifest=f"manifests/{part}.json")
     if task.is_done():
         return
     writer = task.writer()

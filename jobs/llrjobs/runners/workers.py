@@ -9,16 +9,12 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from functools import cache
 from multiprocessing import connection
 from multiprocessing.process import BaseProcess
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from llrcore.errors import StoppedError, TemporaryError
+from llrcore.errors import TemporaryError
 from llrjobs.telemetry import logs
-
-if TYPE_CHECKING:
-    from llrjobs.pipeline.plan import Plan
 
 SPAWN = multiprocessing.get_context("spawn")
 """Neither TensorFlow nor s3fs survives a fork."""
@@ -54,21 +50,9 @@ def pool(workers: int, *, progress: Any = None) -> Iterator[ProcessPoolExecutor]
             raise
 
 
-def run_task(plan_url: str, step: str, index: int) -> None:
-    """Run one task in a worker."""
-    from llrjobs.pipeline.execute import execute
-
-    try:
-        execute(_load_plan(plan_url), step, index, lambda amount: _progress.put((step, amount)))
-    except StoppedError as error:
-        os._exit(error.exit_code)  # or it would take the next task
-
-
-@cache
-def _load_plan(url: str) -> "Plan":
-    from llrjobs.pipeline.plan import Plan
-
-    return Plan.load(url)
+def report(step: str, amount: int) -> None:
+    """Send a task's progress from its worker to the pool's queue."""
+    _progress.put((step, amount))
 
 
 def _end(children: set[BaseProcess]) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from typing import Literal
 
@@ -84,10 +85,11 @@ class Watch:
         return entries
 
     def _entry(self, release: Release, *, plan_new: bool) -> Standing:
+        waiting = partial(Standing, release, "waiting")
         if not _NAME.fullmatch(release.name):
             return Standing(release, "failed", "Rename it: a name has up to 63 letters, digits and . _ + -")
         if release.incomplete:
-            return Standing(release, "waiting", release.incomplete)
+            return waiting(release.incomplete)
 
         record, last = f"{self.folder}/attempts/{release.name}.json", None
         with suppress(urls.MissingFileError):
@@ -95,14 +97,10 @@ class Watch:
         software = f"{version('galaxy-llr')}/{METHOD_VERSION}/{FORMAT_VERSION}"
         # A deletion leaves no file newer than the marker.
         if last and last.marked == release.marked and last.content != release.content:
-            return Standing(
-                release, "waiting", f"It changed after {MARKER} was written. Write {MARKER} again."
-            )
+            return waiting(f"It changed after {MARKER} was written. Write {MARKER} again.")
         if not last or (last.marked, last.software) != (release.marked, software):
             if not plan_new:
-                return Standing(
-                    release, "waiting", "It arrived or changed during this run; the next scores it."
-                )
+                return waiting("It arrived or changed during this run; the next scores it.")
             last = _Attempt(content=release.content, marked=release.marked, software=software)
             try:
                 last = last.model_copy(update={"plan": self._plan(release).url})

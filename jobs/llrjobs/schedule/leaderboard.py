@@ -37,10 +37,7 @@ def publish(watch: Watch, entries: Sequence[Standing]) -> None:
         columns=["release", "state", "reason"],
         dtype="str",
     )
-    for folder, links in (
-        (watch.folder, "releases"),
-        (watch.out, f"{watch.reference.key}/releases"),
-    ):
+    for folder, links in ((watch.folder, "releases"), (watch.out, f"{watch.reference.key}/releases")):
         page = _page(rows, releases, watch.reference, links)
         task = Task(key=digest(table, releases, page), folder=folder, manifest=_MANIFEST, out=watch.out)
         if not task.is_done():
@@ -68,9 +65,7 @@ def rank_together(rankings: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _page(rows: list[dict[str, Any]], releases: pd.DataFrame, reference: SavedReference, links: str) -> str:
-    loader = jinja2.ChoiceLoader(
-        [jinja2.PackageLoader(name) for name in ("llrjobs.schedule", "llrcore.report")]
-    )
+    loader = jinja2.ChoiceLoader(list(map(jinja2.PackageLoader, ("llrjobs.schedule", "llrcore.report"))))
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     return environment.get_template("leaderboard.html").render(
         rows=rows,

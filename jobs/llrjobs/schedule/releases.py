@@ -57,10 +57,8 @@ def _release(name: str, url: str, files: dict[str, Any]) -> Release:
         incomplete = f"It has files newer than {MARKER}. Write {MARKER} again when the upload is complete."
     else:
         incomplete = ""
-    content = digest(
-        {path: (info["size"], info.get("ETag"), _modified(info)) for path, info in files.items()}
-    )
-    return Release(name, url, content, marked, incomplete)
+    versions = {path: (info["size"], info.get("ETag"), _modified(info)) for path, info in files.items()}
+    return Release(name, url, digest(versions), marked, incomplete)
 
 
 def _modified(info: dict[str, Any]) -> float:

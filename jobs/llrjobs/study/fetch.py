@@ -65,9 +65,5 @@ class Fetch(Settings):
         def placed(entry: SdssFetch | SimulationFetch) -> Settings:
             return entry.model_copy(update={"into": urls.resolve(entry.into, base)})
 
-        return self.model_copy(
-            update={
-                "sdss": self.sdss and placed(self.sdss),
-                "simulations": {name: placed(entry) for name, entry in self.simulations.items()},
-            }
-        )
+        simulations = {name: placed(entry) for name, entry in self.simulations.items()}
+        return self.model_copy(update={"sdss": self.sdss and placed(self.sdss), "simulations": simulations})

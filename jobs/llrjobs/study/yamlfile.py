@@ -30,9 +30,8 @@ def read_yaml(url: str) -> Any:
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         mark: Any = error.problem_mark
-        is_glob = re.search(
-            r": +(\*[./*_]|\{(id|field)\})", "".join(mark.buffer.splitlines()[mark.line :][:1])
-        )
+        line = "".join(mark.buffer.splitlines()[mark.line :][:1])
+        is_glob = re.search(r": +(\*[./*_]|\{(id|field)\})", line)
         hint = " Put quotes around a path that starts with * or {." if is_glob else ""
         raise InputError(f"{url}, line {mark.line + 1}: not valid YAML: {error.problem}.{hint}") from None
     except yaml.YAMLError as error:

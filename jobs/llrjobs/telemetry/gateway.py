@@ -7,13 +7,7 @@ from functools import wraps
 from typing import NamedTuple, ParamSpec
 from urllib.request import urlopen
 
-from prometheus_client import (
-    CollectorRegistry,
-    Gauge,
-    delete_from_gateway,
-    push_to_gateway,
-    pushadd_to_gateway,
-)
+import prometheus_client as prometheus
 
 from llrjobs.telemetry.logs import log
 
@@ -70,34 +64,30 @@ def optional(send: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
 
 def push(group: Mapping[str, str], samples: Iterable[Metric], *, merge: bool = False) -> None:
     """Replace a group. With ``merge``, its metrics of other names stay."""
-    registry, gauges = CollectorRegistry(), {}
+    registry, gauges = prometheus.CollectorRegistry(), {}
     for name, labels, value in samples:
         if name not in gauges:
-            gauges[name] = Gauge(name, METRICS[name], list(labels), registry=registry)
+            gauges[name] = prometheus.Gauge(name, METRICS[name], list(labels), registry=registry)
         (gauges[name].labels(**labels) if labels else gauges[name]).set(value)
-    send = pushadd_to_gateway if merge else push_to_gateway
+    send = prometheus.pushadd_to_gateway if merge else prometheus.push_to_gateway
     send(_address(), JOB, registry, dict(group), _TIMEOUT_SECONDS)
 
 
 def delete(group: Mapping[str, str]) -> None:
-    delete_from_gateway(_address(), JOB, dict(group), _TIMEOUT_SECONDS)
+    prometheus.delete_from_gateway(_address(), JOB, dict(group), _TIMEOUT_SECONDS)
 
 
 def stored_groups() -> list[Group]:
     """Return the groups that galaxy-llr has pushed, and no one else's."""
     with urlopen(f"{_address()}/api/v1/metrics", timeout=_TIMEOUT_SECONDS) as response:
         stored = json.load(response)["data"]
-    return [
-        Group(
-            {name: value for name, value in group["labels"].items() if name != "job"},
-            {
-                name: float(group[name]["metrics"][0]["value"])
-                for name in group.keys() & {"push_time_seconds", *METRICS}
-            },
-        )
-        for group in stored
-        if group["labels"]["job"] == JOB
-    ]
+    groups = []
+    for group in stored:
+        if group["labels"].pop("job") == JOB:
+            names = group.keys() & {"push_time_seconds", *METRICS}
+            values = {name: float(group[name]["metrics"][0]["value"]) for name in names}
+            groups.append(Group(group["labels"], values))
+    return groups
 
 
 def _address() -> str:

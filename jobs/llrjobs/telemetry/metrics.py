@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Mapping
 
 from llrcore.columns import OBSERVED, SKY
 from llrcore.io.manifest import Folder
-from llrcore.model.spec import TrainingSchedule
 from llrjobs.telemetry import gateway
 from llrjobs.telemetry.gateway import Metric
 
@@ -27,25 +26,17 @@ def task_finished(out: str, step: str, index: int, *, seconds: float, images: in
 
 @gateway.optional
 def round_finished(
-    out: str,
-    network: str,
-    seed: int,
-    schedule: TrainingSchedule,
-    row: Mapping[str, float],
-    steps_per_second: float,
+    out: str, network: str, seed: int, row: Mapping[str, float], *, steps: int, per_second: float
 ) -> None:
-    """Report a row of a network's training history."""
-    gateway.push(
-        {"output": out, "part": "training", "network": network, "seed": str(seed)},
-        [
-            ("llr_training_progress_ratio", {}, row["step"] / schedule.steps),
-            ("llr_training_images_per_second", {}, steps_per_second * schedule.batch_size),
-            *(
-                ("llr_training_loss_nats_per_pixel", {"split": split}, -row[f"{split}_nats_per_pixel"])
-                for split in ("train", "validation")
-            ),
-        ],
-    )
+    """Report a row of the history of a network that trains for ``steps``, and its images ``per_second``."""
+    samples: list[Metric] = [
+        ("llr_training_progress_ratio", {}, row["step"] / steps),
+        ("llr_training_images_per_second", {}, per_second),
+    ]
+    for split in ("train", "validation"):
+        loss = -row[f"{split}_nats_per_pixel"]
+        samples.append(("llr_training_loss_nats_per_pixel", {"split": split}, loss))
+    gateway.push({"output": out, "part": "training", "network": network, "seed": str(seed)}, samples)
 
 
 @gateway.optional
@@ -91,11 +82,9 @@ def _tidy(out: str, belongs: Callable[[str], bool]) -> None:
         if finished or values["push_time_seconds"] < time.time() - KEPT_SECONDS:
             gateway.delete(labels)
     samples: list[Metric] = [("llr_step_seconds", {"step": step}, total) for step, total in seconds.items()]
-    samples += [
-        ("llr_step_images_per_second", {"step": step}, count / seconds[step])
-        for step, count in images.items()
-        if count
-    ]
+    for step, count in images.items():
+        if count:
+            samples.append(("llr_step_images_per_second", {"step": step}, count / seconds[step]))
     if samples:
         gateway.push({"output": out, "part": "steps"}, samples)
 
@@ -105,11 +94,8 @@ def _results(out: str, *, release: str) -> Iterator[Metric]:
     tables = Folder(f"{out}/tables")
     controls, scores = tables.read_table("controls"), tables.read_table("scores")
     rejected = Counter(tables.read_table("rejects")["dataset"])
-    yield (
-        "llr_failed_controls",
-        {"release": release},
-        (controls["gate"] & ~controls["passed"].fillna(False)).sum(),
-    )
+    failed = controls["gate"] & ~controls["passed"].fillna(False)
+    yield "llr_failed_controls", {"release": release}, failed.sum()
     for dataset in (OBSERVED, SKY):
         yield "llr_rejected_images", {"release": release, "dataset": dataset}, rejected[dataset]
     for row in tables.read_table("ranking").itertuples():

@@ -24,10 +24,10 @@ from llrjobs.telemetry.metrics import round_finished
 
 
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
-    method, where = plan.method, {"network": task.network, "seed": task.seed}
-    devices = claim_devices(method.size)
+    schedule, where = plan.method.schedule, {"network": task.network, "seed": task.seed}
+    devices = claim_devices(plan.method.size)
     spec = plan.reference.network_spec()
-    training = Training(spec, method.schedule, *_images(plan, task.network), seed=task.seed, devices=devices)
+    training = Training(spec, schedule, *_images(plan, task.network), seed=task.seed, devices=devices)
 
     # It stays when training has ended, so that a damaged network is rebuilt without training again.
     checkpoint = f"{task.folder}/checkpoint"
@@ -51,14 +51,8 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
                 writer.copy(task.results())
                 return
             save()
-            round_finished(
-                plan.out,
-                task.network,
-                task.seed,
-                method.schedule,
-                row,
-                (training.step - reported) / (time.monotonic() - started),
-            )
+            rate = schedule.batch_size * (training.step - reported) / (time.monotonic() - started)
+            round_finished(plan.out, task.network, task.seed, row, steps=schedule.steps, per_second=rate)
             advance(training.step - reported)
             reported, started = training.step, time.monotonic()
         if training.interrupted:

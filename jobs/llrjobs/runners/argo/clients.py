@@ -96,19 +96,17 @@ class Kubernetes(Cluster):
         self.namespace = namespace or own_namespace or "default"
         self._api, self._api_error = client.CustomObjectsApi(client.ApiClient(settings)), client.ApiException
 
-    def _get(self, plural: str, name: str) -> Document:
-        found: Document = self._api.get_namespaced_custom_object(
+    def _get(self, plural: str, name: str) -> Any:
+        return self._api.get_namespaced_custom_object(
             _GROUP, _VERSION, self.namespace, plural, name, _request_timeout=_TIMEOUT_SECONDS
         )
-        return found
 
-    def _create(self, workflow: Document) -> Document:
-        created: Document = self._api.create_namespaced_custom_object(
+    def _create(self, workflow: Document) -> Any:
+        return self._api.create_namespaced_custom_object(
             *(_GROUP, _VERSION, self.namespace, "workflows", workflow),
             field_validation="Strict",
             _request_timeout=_TIMEOUT_SECONDS,
         )
-        return created
 
 
 class ArgoServer(Cluster):

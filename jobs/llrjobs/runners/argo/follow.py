@@ -82,10 +82,7 @@ def _failure(name: str, status: Document) -> LlrError:
 def _nodes(status: Document) -> dict[str, Document]:
     """Return the nodes, which Argo compresses in a large workflow."""
     packed = status.get("compressedNodes")
-    nodes: dict[str, Document] = (
-        json.loads(gzip.decompress(base64.b64decode(packed))) if packed else status.get("nodes", {})
-    )
-    return nodes
+    return dict(json.loads(gzip.decompress(base64.b64decode(packed))) if packed else status.get("nodes", {}))
 
 
 def _step(pod: Document) -> str:

@@ -11,7 +11,7 @@ from llrcore.io.manifest import digest
 from llrcore.reference import SavedReference
 from llrjobs.fetch.run import wanted
 from llrjobs.pipeline.planner import select
-from llrjobs.runners.argo.clients import Cluster, Document
+from llrjobs.runners.argo.clients import Cluster
 from llrjobs.study.fetch import KEY_VARIABLE
 from llrjobs.study.settings import Study, load_study
 
@@ -87,23 +87,14 @@ class Submitter:
             "data-root": root,
             "fetch": str(fetch).lower(),
             "check": str(check).lower(),
-        } | (
-            {"reference": self._reference}
-            if self._reference
-            else {"replace-reference": str(replace_reference).lower()}
-        )
-        return self._cluster.create(self._workflow(parameters))
-
-    def _workflow(self, parameters: dict[str, str]) -> Document:
-        return {
-            "metadata": {"generateName": f"{self._name}-"},
-            "spec": {
-                "workflowTemplateRef": {"name": self._name},
-                "arguments": {
-                    "parameters": [{"name": name, "value": value} for name, value in parameters.items()]
-                },
-            },
         }
+        if self._reference:
+            parameters["reference"] = self._reference
+        else:
+            parameters["replace-reference"] = str(replace_reference).lower()
+        arguments = {"parameters": [{"name": name, "value": value} for name, value in parameters.items()]}
+        spec = {"workflowTemplateRef": {"name": self._name}, "arguments": arguments}
+        return self._cluster.create({"metadata": {"generateName": f"{self._name}-"}, "spec": spec})
 
     def _check_fetch(self, study: Study) -> None:
         """Refuse, before hours of downloading, what can be seen to be wrong without the files."""
@@ -123,9 +114,8 @@ class Submitter:
 
     def _is_shared(self, location: str) -> bool:
         """Say whether pods see a location: a URL, or a path in a volume that the chart mounts for them."""
-        mounts = [
-            one["mountPath"] for one in self._containers["task"]["volumeMounts"] if one["name"] != "scratch"
-        ]
+        volumes = self._containers["task"]["volumeMounts"]
+        mounts = [one["mountPath"] for one in volumes if one["name"] != "scratch"]
         return "://" in location or any(map(PurePosixPath(location).is_relative_to, mounts))
 
     def _check_shared(self, what: str, location: str, remedy: str) -> None:
