@@ -25,6 +25,7 @@ Server = Annotated[
 Wait = Annotated[bool, typer.Option(help="Show progress, and exit with the workflow's result.")]
 
 _RELEASE = "galaxy-llr"
+_say = console(stderr=True).print
 
 
 @app.command()
@@ -52,12 +53,7 @@ def submit(
     cluster = _connect(namespace, context, argo_server)
     submitter = Submitter(cluster, release, out=out, reference=reference)
     name = submitter.submit(
-        study,
-        data_root=data_root,
-        replace_reference=replace_reference,
-        fetch=fetch,
-        check=check,
-        say=console(stderr=True).print,
+        study, data_root=data_root, replace_reference=replace_reference, fetch=fetch, check=check, say=_say
     )
     _announce(cluster, name, submitter.out, wait=wait)
 
@@ -80,7 +76,7 @@ def smoke(
     cluster = _connect(namespace, context, argo_server)
     submitter = Submitter(cluster, release, out=out)
     study = write_toy(out, seed, observed, simulated, options.WORKERS, steps=None)
-    name = submitter.submit(study, say=console(stderr=True).print)
+    name = submitter.submit(study, say=_say)
     _announce(cluster, name, submitter.out, wait=wait)
 
 
@@ -113,7 +109,7 @@ def discover(
             write_outputs(outputs, {"releases": handed})
             return
         for release, plan in due.items():
-            console(stderr=True).print(f"Scoring {release.name}")
+            _say(f"Scoring {release.name}")
             try:
                 run_plan(plan, workers=workers, console=console(stderr=True))
             except Exception as error:  # noqa: BLE001  No release may stop the others.
@@ -136,9 +132,8 @@ def _announce(cluster: "Cluster", name: str, out: str, *, wait: bool) -> None:
     from llrjobs.runners.argo.follow import follow
 
     print(name, flush=True)
-    log = console(stderr=True)
-    log.print(f"Started in the namespace {cluster.namespace}. The report will be {out}/report.html.")
+    _say(f"Started in the namespace {cluster.namespace}. The report will be {out}/report.html.")
     if wait:
-        log.print("Ctrl-C ends the waiting, not the workflow.")
-        follow(cluster, name, log.print)
+        _say("Ctrl-C ends the waiting, not the workflow.")
+        follow(cluster, name, _say)
         print_summary(out, console())

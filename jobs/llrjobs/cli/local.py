@@ -64,7 +64,6 @@ def fetch_study(
 
 
 @app.command()
-@_resumable()
 def run(
     study: options.StudyFile,
     out: options.Out,
@@ -78,7 +77,6 @@ def run(
 
 
 @app.command()
-@_resumable()
 def evaluate(
     study: options.StudyFile,
     reference: options.Reference,
@@ -125,12 +123,9 @@ def compare(
     from llrjobs.study.settings import Study, load_study
 
     out = urls.resolve(out)
-    compare_table(
-        urls.resolve(table),
-        out=out,
-        study=load_study(study) if study else Study(),
-        control_scores=urls.resolve(control_scores) if control_scores else None,
-    )
+    control_scores = urls.resolve(control_scores) if control_scores else None
+    settings = load_study(study) if study else Study()
+    compare_table(urls.resolve(table), out=out, study=settings, control_scores=control_scores)
     print_summary(out, console())
 
 
@@ -177,6 +172,7 @@ def write_toy(out: str, seed: int, observed: int, simulated: int, workers: int, 
     )
 
 
+@_resumable()
 def _run(study: str, workers: int, **planning: Any) -> None:
     from llrjobs.cli.summary import print_summary
     from llrjobs.pipeline.planner import select

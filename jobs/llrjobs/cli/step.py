@@ -51,12 +51,7 @@ def select_step(
     from llrjobs.runners.argo.outputs import plan_outputs, write_outputs
 
     plan = select(
-        study,
-        out=out,
-        reference=reference or None,
-        data_root=data_root,
-        replace_reference=replace_reference,
-        check=check,
+        study, out, reference, data_root=data_root, replace_reference=replace_reference, check=check
     )
     for one in plan.findings:
         (event if one.severity == "note" else log.warning)(one.message)

@@ -18,7 +18,7 @@ from llrjobs.telemetry.metrics import task_finished
 def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
     """Run a task unless its results are stored already, and mark them as whole.
 
-    The message of an `InputError` is also left at `failure_url`, for a schedule to find. If it meets a
+    The message of an `InputError` is also left at `Plan.failure_url`, for a schedule to find. If it meets a
     damaged file, the task that wrote that file is marked as unfinished, for the next run to do again.
     """
     task, where = plan.tasks[step][index], {"output": plan.out, "step": step, "task": index}
@@ -41,15 +41,11 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
         raise
     except InputError as error:
         with suppress(LlrError):
-            urls.write(failure_url(plan), without_secrets(str(error)).encode(errors="replace"))
+            urls.write(plan.failure_url, without_secrets(str(error)).encode(errors="replace"))
         raise
     seconds = time.monotonic() - started
     event("Task finished", **where, seconds=round(seconds, 1))
     task_finished(plan.out, step, index, seconds=seconds, images=task.work if task.dataset else 0)
-
-
-def failure_url(plan: Plan) -> str:
-    return f"{plan.url}/failure.txt"
 
 
 def _mark_unfinished(plan: Plan, damaged_url: str) -> None:

@@ -118,6 +118,10 @@ class Plan(BaseModel, frozen=True):
     def folder(self) -> Folder:
         return open_results(self.url)
 
+    @property
+    def failure_url(self) -> str:
+        return f"{self.url}/failure.txt"
+
     def records(self, task: Task, kind: type[_Record]) -> list[_Record]:
         """Return the galaxies or fields that a task reads."""
         return decoded(self.folder.read(f"records/{task.key}.json"))

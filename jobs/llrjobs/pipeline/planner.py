@@ -40,9 +40,9 @@ _FIELDS_PER_SHARD, _MOST_SKY_SHARDS = 4, 64
 
 def select(
     study: str,
-    *,
     out: str,
     reference: str | None = None,
+    *,
     data_root: str | None = None,
     replace_reference: bool = False,
     check: bool = True,

@@ -33,11 +33,10 @@ def _write_part(folder: str, seed: int, part: str | int, count: int) -> None:
     if task.is_done():
         return
     writer = task.writer()
-    files = (
-        universe.night_files(seed, part, count)
-        if isinstance(part, int)
-        else universe.simulation_files(seed, part, count)
-    )
+    if isinstance(part, int):
+        files = universe.night_files(seed, part, count)
+    else:
+        files = universe.simulation_files(seed, part, count)
     for name, content in files:
         writer.write(name, content)
     writer.finish()

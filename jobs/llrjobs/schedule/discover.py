@@ -15,7 +15,6 @@ from llrcore.io import urls
 from llrcore.io.manifest import FORMAT_VERSION
 from llrcore.observe.recipes import METHOD_VERSION
 from llrcore.reference import SavedReference
-from llrjobs.pipeline.execute import failure_url
 from llrjobs.pipeline.plan import Plan
 from llrjobs.pipeline.planner import Planner
 from llrjobs.schedule.releases import MARKER, Release, list_releases
@@ -61,19 +60,8 @@ class Watch:
         self.reference = SavedReference.at(urls.resolve(reference))
         self.folder = f"{self.out}/{self.reference.key}"
 
-    def discover(self) -> list[Standing]:
+    def discover(self, *, plan_new: bool = True) -> list[Standing]:
         """Plan each new or changed release. It is then ``due``, as is one whose scoring was cut short."""
-        return self._entries(plan_new=True)
-
-    def conclude(self) -> list[Standing]:
-        """Say what became of the releases, once those that were due have had their turn."""
-        cut_short = "Its scoring did not finish, and will be tried again. The log of the run says why."
-        return [
-            Standing(entry.release, "failed", cut_short) if entry.state == "due" else entry
-            for entry in self._entries(plan_new=False)
-        ]
-
-    def _entries(self, *, plan_new: bool) -> list[Standing]:
         entries = []
         for release in list_releases(self._prefix):
             try:
@@ -83,6 +71,14 @@ class Watch:
             event("Release found", release=release.name, state=entry.state, reason=entry.reason)
             entries.append(entry)
         return entries
+
+    def conclude(self) -> list[Standing]:
+        """Say what became of the releases, once those that were due have had their turn."""
+        cut_short = "Its scoring did not finish, and will be tried again. The log of the run says why."
+        return [
+            Standing(entry.release, "failed", cut_short) if entry.state == "due" else entry
+            for entry in self.discover(plan_new=False)
+        ]
 
     def _entry(self, release: Release, *, plan_new: bool) -> Standing:
         waiting = partial(Standing, release, "waiting")
@@ -116,7 +112,7 @@ class Watch:
         if all(plan.tasks[step][0].is_done() for step in ("compare", "report")):
             return Standing(release, "scored", plan=plan)
         with suppress(urls.MissingFileError):
-            return Standing(release, "failed", urls.read(failure_url(plan)).decode())
+            return Standing(release, "failed", urls.read(plan.failure_url).decode())
         return Standing(release, "due", plan=plan)
 
     def _plan(self, release: Release) -> Plan:
@@ -127,7 +123,7 @@ class Watch:
                 if location and not location.startswith(inside):
                     raise InputError(f"{location} is outside the release, where no change would be noticed.")
         plan = Planner(study, f"{self.folder}/releases/{release.name}", self.reference.url, check=True).plan()
-        urls.remove(failure_url(plan))
+        urls.remove(plan.failure_url)
         return plan
 
 

@@ -25,18 +25,16 @@ _MANIFEST = "leaderboard.manifest.json"
 def publish(watch: Watch, entries: Sequence[Standing]) -> None:
     """Write the leaderboard, if it has changed, in the reference's own folder and at the top; report it."""
     scored = {release.name: plan.out for release, plan in plans(entries, "scored").items()}
-    rankings = {name: Folder(f"{out}/tables").read_table("ranking") for name, out in scored.items()}
+    tables = {name: Folder(f"{out}/tables") for name, out in scored.items()}
+    rankings = {name: folder.read_table("ranking") for name, folder in tables.items()}
     table = rank_together(rankings).assign(reference=watch.reference.key)
-    findings = {name: findings_in(FINDINGS.read(Folder(f"{out}/tables"))) for name, out in scored.items()}
+    findings = {name: findings_in(FINDINGS.read(folder)) for name, folder in tables.items()}
     own = [[one for one in findings[row.release] if one.concerns(row.dataset)] for row in table.itertuples()]
     table["already_observed"] = [any(one.finding == "already_observed" for one in found) for found in own]
     table["findings"] = [" ".join(one.message for one in found if one.severity != "note") for found in own]
     rows = [row | {"findings": found} for row, found in zip(table.to_dict("records"), own, strict=True)]
-    releases = pd.DataFrame(
-        [(entry.release.name, entry.state, entry.reason) for entry in entries],
-        columns=["release", "state", "reason"],
-        dtype="str",
-    )
+    states = [(entry.release.name, entry.state, entry.reason) for entry in entries]
+    releases = pd.DataFrame(states, columns=["release", "state", "reason"], dtype="str")
     for folder, links in ((watch.folder, "releases"), (watch.out, f"{watch.reference.key}/releases")):
         page = _page(rows, releases, watch.reference, links)
         task = Task(key=digest(table, releases, page), folder=folder, manifest=_MANIFEST, out=watch.out)

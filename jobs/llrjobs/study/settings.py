@@ -161,14 +161,13 @@ def load_study(location: str, *, data_root: str | None = None) -> Study:
         raise InputError(f"{url} is not a study: expected keys such as `observed` and `simulations`.")
     study = validated(Study, {key: value for key, value in content.items() if value is not None}, url)
     base = urls.resolve(data_root) if data_root else urls.parent(url)
-    return study.model_copy(
-        update={
-            "observed": tuple(_resolved(entry, base) for entry in study.observed),
-            SKY: tuple(_resolved(entry, base) for entry in study.sky),
-            "simulations": {name: _resolved(entry, base) for name, entry in study.simulations.items()},
-            "fetch": study.fetch and study.fetch.resolved(base),
-        }
-    )
+    resolved = {
+        "observed": tuple(_resolved(entry, base) for entry in study.observed),
+        SKY: tuple(_resolved(entry, base) for entry in study.sky),
+        "simulations": {name: _resolved(entry, base) for name, entry in study.simulations.items()},
+        "fetch": study.fetch and study.fetch.resolved(base),
+    }
+    return study.model_copy(update=resolved)
 
 
 def _resolved(entry: Settings, base: str) -> Any:

@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
-from typing import NamedTuple, ParamSpec
+from typing import ParamSpec
 from urllib.request import urlopen
 
 import prometheus_client as prometheus
@@ -39,13 +39,6 @@ Metric = tuple[str, Mapping[str, str], float]
 """A name among `METRICS`, its labels and its value."""
 
 
-class Group(NamedTuple):
-    """A stored group: the labels that identify it, and the first value of each of its metrics."""
-
-    labels: dict[str, str]
-    values: dict[str, float]
-
-
 def optional(send: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
     """Make a function do nothing without a gateway, and turn any failure into a warning."""
 
@@ -77,17 +70,14 @@ def delete(group: Mapping[str, str]) -> None:
     prometheus.delete_from_gateway(_address(), JOB, dict(group), _TIMEOUT_SECONDS)
 
 
-def stored_groups() -> list[Group]:
-    """Return the groups that galaxy-llr has pushed, and no one else's."""
+def stored_groups() -> Iterator[tuple[dict[str, str], dict[str, float]]]:
+    """Yield the labels of each group of galaxy-llr's, and the first value of each of its metrics."""
     with urlopen(f"{_address()}/api/v1/metrics", timeout=_TIMEOUT_SECONDS) as response:
         stored = json.load(response)["data"]
-    groups = []
     for group in stored:
         if group["labels"].pop("job") == JOB:
             names = group.keys() & {"push_time_seconds", *METRICS}
-            values = {name: float(group[name]["metrics"][0]["value"]) for name in names}
-            groups.append(Group(group["labels"], values))
-    return groups
+            yield group["labels"], {name: float(group[name]["metrics"][0]["value"]) for name in names}
 
 
 def _address() -> str:

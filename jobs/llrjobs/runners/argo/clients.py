@@ -129,25 +129,24 @@ class ArgoServer(Cluster):
         self._workflows, self._templates = WorkflowServiceApi(api), WorkflowTemplateServiceApi(api)
         self.namespace, self._api_error = namespace or "default", argo_workflows.ApiException
 
-    def _get(self, plural: str, name: str) -> Document:
+    def _get(self, plural: str, name: str) -> Any:
         get = self._workflows.get_workflow if plural == "workflows" else self._templates.get_workflow_template
         return self._call(get, name)
 
-    def _create(self, workflow: Document) -> Document:
+    def _create(self, workflow: Document) -> Any:
         from argo_workflows.model.io_argoproj_workflow_v1alpha1_workflow_create_request import (
             IoArgoprojWorkflowV1alpha1WorkflowCreateRequest as Request,
         )
 
         return self._call(self._workflows.create_workflow, Request(workflow=workflow, _check_type=False))
 
-    def _call(self, method: Any, argument: object) -> Document:
+    def _call(self, method: Any, argument: object) -> Any:
         # The client's models are older than the servers, so documents bypass them in both directions.
         response = method(self.namespace, argument, _preload_content=False, _request_timeout=_TIMEOUT_SECONDS)
         try:
-            document: Document = json.loads(response.data)
+            return json.loads(response.data)
         except ValueError:
             raise InputError("--argo-server answers with a page, not Argo's API. Check its URL.") from None
-        return document
 
 
 def _message(error: Any) -> str:

@@ -63,14 +63,8 @@ class Submitter:
         if fetch:
             self._check_fetch(loaded)
         else:
-            plan = select(
-                study,
-                out=self.out,
-                reference=self._reference,
-                data_root=data_root,
-                replace_reference=replace_reference,
-                check=check,
-            )
+            flags = {"replace_reference": replace_reference, "check": check}
+            plan = select(study, self.out, self._reference, data_root=data_root, **flags)
             size = plan.method.size
             for finding in plan.findings:
                 say(str(finding))
