@@ -48,7 +48,8 @@ class Astrometry:
             raise UnusableImageError("its WCS is not valid") from error
         if not self._wcs.has_celestial:
             raise UnusableImageError("its header has no WCS")
-        if wcs_scale_arcsec(header) is None:
+        # Celestial axes are in some unit of angle. Which one does not matter here.
+        if wcs_scale_arcsec(header | {"CUNIT1": "deg"}) is None:
             raise UnusableImageError("its WCS does not give the size of a pixel")
 
     def sky(self, x_px: Array | float, y_px: Array | float) -> tuple[Array, Array]:

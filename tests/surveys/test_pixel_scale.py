@@ -61,6 +61,18 @@ def test_a_wcs_without_both_steps_gives_no_scale_and_places_no_galaxy(cards):
         Astrometry(ON_SKY | cards)
 
 
+@pytest.mark.parametrize(
+    "cards",
+    [
+        STEPS | {"CTYPE1": "GLON-TAN", "CTYPE2": "GLAT-TAN"},
+        {"CDELT1": -200.0, "CDELT2": 200.0, "CUNIT1": "mas", "CUNIT2": "mas"},
+    ],
+)
+def test_any_celestial_axes_with_steps_place_a_galaxy(cards):
+    here, beside = unit_vectors(*Astrometry(ON_SKY | cards).sky(np.array([0, 1]), np.zeros(2)))
+    assert np.degrees(np.linalg.norm(here - beside)) == pytest.approx(STEP)
+
+
 def test_a_step_is_an_angle_only_in_an_angles_unit():
     assert pixel_scale_arcsec({"CDELT1": 1.0, "CDELT2": 1.0, "CUNIT1": "arcsec"}) == 1
     assert pixel_scale_arcsec(STEPS | {"CUNIT1": "Degree"}) == pytest.approx(0.2)
