@@ -1,5 +1,7 @@
 """What one file is, for ``llr inspect``."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from llrcore.arrays import Array
@@ -11,10 +13,13 @@ from llrcore.io.fits.files import FITS_SUFFIX, image_headers, open_fits, read_st
 from llrcore.io.fits.hdus import Hdu, as_float64, image_hdu, stored_plane
 from llrcore.io.fits.headers import header_band, pixel_scale_arcsec
 from llrcore.io.limits import MOST_GALAXY_PX
-from llrcore.simulations.describe import describe_mock, describe_plain
+from llrcore.simulations.formats import known_view, read_view
+from llrcore.simulations.formats.common import ImageFile
+from llrcore.simulations.noise_free import mock_from
+from llrcore.simulations.view import View
 from llrcore.surveys import sdss
 from llrcore.surveys.conventions import band_plane
-from llrcore.surveys.observations import survey_image
+from llrcore.surveys.observations import survey_image, without_fill
 from llrcore.surveys.psf import PSF_PX, psf_image
 from llrcore.surveys.settings import Declared, DeclaredMock, DeclaredObservation, Survey
 
@@ -49,15 +54,45 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
         return facts | {"format": "psf", "psf_fwhm_px": effective_fwhm_px(psf_image(hdu.data, url))}
 
     plane = stored_plane(hdu, band_plane(hdu.header, declared.plane, band), url)
-    observed = bool(exposure) or plane.size > MOST_GALAXY_PX or _has_sky(as_float64(plane))
+    if exposure or plane.size > MOST_GALAXY_PX or _has_sky(as_float64(plane)):
+        return facts | _or_note("sky_rms_nmgy", lambda: _describe_observation(hdus, url, declared, facts))
+    file, band = ImageFile(url, hdus), facts["band"] or band
+    return facts | _or_note("total_mag", lambda: _light(read_view(file, declared, band), declared, url))
+
+
+def describe_mock(url: str, hdus: list[Hdu], declared: DeclaredMock, band: str) -> Facts | None:
+    """Return the facts of a file in a format that only simulations have, or None for any other file."""
+    if (view := known_view(ImageFile(url, hdus), declared, band)) is None:
+        return None
+    facts = {
+        "format": view.format,
+        "band": band,
+        "filter": view.label,
+        "shape": list(view.pixels.shape),
+        "pixel_scale_arcsec": view.pixel_arcsec,
+    }
+    if not view.observed:
+        return facts | _or_note("total_mag", lambda: _light(view, declared, url))
+    values = without_fill(as_float64(view.pixels))
+    if not np.isfinite(values).mean() > 0.5:
+        raise UnusableImageError("most of its pixels are missing")
+    image = view.calibration(declared, url).to_nmgy_per_pixel(values, view.pixel_arcsec or 0)
+    return facts | {"sky_rms_nmgy": noise_rms(image), "note": "Its entry needs `already_observed: true`."}
+
+
+def _or_note(fact: str, measure: Callable[[], Facts]) -> Facts:
+    """Return what is measured or, if that needs a setting, a note that names it."""
     try:
-        if observed:
-            return facts | _describe_observation(hdus, url, declared, facts)
-        return facts | describe_plain(url, hdus, declared, facts["band"] or band)
+        return measure()
     except UnusableImageError:
         raise
     except InputError as error:
-        return facts | {"sky_rms_nmgy" if observed else "total_mag": None, "note": str(error)}
+        return {fact: None, "note": str(error)}
+
+
+def _light(view: View, declared: DeclaredMock, url: str) -> Facts:
+    mock = mock_from(view, declared, url)
+    return {"pixel_scale_arcsec": mock.pixel_scale_arcsec, "total_mag": mock.total_mag}
 
 
 def _describe_observation(hdus: list[Hdu], url: str, declared: DeclaredMock, facts: Facts) -> Facts:

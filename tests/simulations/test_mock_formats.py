@@ -7,9 +7,9 @@ from pydantic import ValidationError
 
 import archive_images as archive
 from builders import PSF, blob, noisy, read_simulated, write_fits
+from llrcore.checks.describe import describe_mock
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.io.fits.files import open_fits
-from llrcore.simulations.describe import describe_mock
 from llrcore.surveys.settings import DeclaredMock, Survey
 
 GALAXY = blob() * 1000  # 15 mag
