@@ -73,7 +73,7 @@ def describe_mock(url: str, hdus: list[Hdu], declared: DeclaredMock, band: str) 
     }
     if not view.observed:
         return facts | _or_note("total_mag", lambda: _light(view, declared, url))
-    values = without_fill(as_float64(view.pixels))
+    values = without_fill(view.pixels)
     if not np.isfinite(values).mean() > 0.5:
         raise UnusableImageError("most of its pixels are missing")
     image = view.calibration(declared, url).to_nmgy_per_pixel(values, view.pixel_arcsec or 0)

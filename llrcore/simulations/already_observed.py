@@ -1,13 +1,12 @@
 """Simulated images that already hold a PSF, sky and noise."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.io.fits.hdus import as_float64
+from llrcore.io.fits.headers import require_scale
 from llrcore.simulations.view import View, agreed
 from llrcore.surveys.observations import without_fill
 from llrcore.surveys.psf import psf_image, read_psf
@@ -44,18 +43,14 @@ def observed_mock_from(
     scale = agreed(view.pixel_arcsec, declared.pixel_scale_arcsec, "pixel_scale_arcsec", url)
     if scale is None:
         raise InputError(f"{url} does not state its pixel size. Set `pixel_scale_arcsec`.")
-    if not math.isclose(scale, survey.pixel_scale_arcsec, rel_tol=0.01):
-        raise UnusableImageError(
-            f"its pixels are {scale:.4g}″, not the survey's {survey.pixel_scale_arcsec}″"
-        )
+    require_scale(scale, survey.pixel_scale_arcsec)
     if declared.psf or declared.psf_fwhm_arcsec:
         psf = read_psf(declared, survey, image_id)
     elif view.psf is not None:
         psf = psf_image(view.psf, url)
     else:
         raise InputError(f"{url} holds no PSF. Set `psf` or `psf_fwhm_arcsec` to the one that blurred it.")
-    values = without_fill(as_float64(view.pixels))
-    image = unit.to_nmgy_per_pixel(values, survey.pixel_scale_arcsec)
+    image = unit.to_nmgy_per_pixel(without_fill(view.pixels), survey.pixel_scale_arcsec)
     present = image[np.isfinite(image)]
     if not present.size:
         raise UnusableImageError("all of its pixels are missing")

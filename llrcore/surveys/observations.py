@@ -7,12 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from llrcore.arrays import Array, Shape
-from llrcore.errors import InputError, UnusableImageError
+from llrcore.errors import InputError
 from llrcore.imaging.background import noise_rms
 from llrcore.imaging.geometry import central
 from llrcore.io.fits.files import open_fits
 from llrcore.io.fits.hdus import Hdu, as_float64, image_hdu, stored_plane
-from llrcore.io.fits.headers import Header, header_band, pixel_scale_arcsec, require_band
+from llrcore.io.fits.headers import Header, header_band, pixel_scale_arcsec, require_band, require_scale
 from llrcore.surveys import sdss
 from llrcore.surveys.astrometry import Astrometry
 from llrcore.surveys.conventions import Asinh, asinh_of, band_plane, zero_point_mag
@@ -61,7 +61,7 @@ class SurveyImage:
 
     def pixels(self, rows: slice = _ALL, columns: slice = _ALL) -> Array:
         """Return a part of the image in nMgy per pixel. Missing pixels are NaN."""
-        values = without_fill(as_float64(self.stored[rows, columns]))
+        values = without_fill(self.stored[rows, columns])
         linear = self.asinh.expand(values) if self.asinh else values
         return self.unit.to_nmgy_per_pixel(linear, self.pixel_scale_arcsec)
 
@@ -128,10 +128,7 @@ def survey_image(
     stored = stored_plane(hdu, band_plane(hdu.header, declared.plane, survey.band), url)
     require_band(header_band(hdu.header), survey.band)
     scale = pixel_scale_arcsec(hdu.header) or declared.pixel_scale_arcsec or survey.pixel_scale_arcsec
-    if abs(scale / survey.pixel_scale_arcsec - 1) > 0.01:
-        raise UnusableImageError(
-            f"its pixels are {scale:.4g}″, not the survey's {survey.pixel_scale_arcsec}″"
-        )
+    require_scale(scale, survey.pixel_scale_arcsec)
 
     exposure = sdss.exposure(hdu, url, companions)
     counts_per_nmgy = exposure.counts_per_nmgy if exposure else None
@@ -157,15 +154,12 @@ def _unit(
 ) -> Unit:
     """Choose, in order: a physical ``BUNIT``, `unit`, the file's zero point, the entry's, the survey's."""
     physical, stated = parse_unit(str(bunit or "")), declared_unit(declared)
+    stated_mag = declared.zero_point_mag
     if own_mag is not None and not physical and declared.unit is None:
-        if (
-            declared.zero_point_mag is not None
-            and abs(declared.zero_point_mag - own_mag) > _ZERO_POINT_SPREAD_MAG
-        ):
+        if stated_mag is not None and abs(stated_mag - own_mag) > _ZERO_POINT_SPREAD_MAG:
             raise InputError(
-                f"{url} has a zero point of {own_mag:.2f}, but `zero_point_mag` is "
-                f"{declared.zero_point_mag}. Remove that key or, if the pixels have been converted since, "
-                "set `unit` instead."
+                f"{url} has a zero point of {own_mag:.2f}, but `zero_point_mag` is {stated_mag}. "
+                "Remove that key or, if the pixels have been converted since, set `unit` instead."
             )
         return Unit(flux_nmgy(own_mag))
     if unit := physical or stated:
@@ -175,12 +169,13 @@ def _unit(
     return Unit(flux_nmgy(survey.zero_point_mag))
 
 
-def without_fill(values: Array) -> Array:
-    """Turn the values that stand for missing pixels into NaN.
+def without_fill(stored: Array) -> Array:
+    """Return a copy in float64, with NaN for the values that stand for missing pixels.
 
     Those are infinities and their float32 stand-ins; 5 × 5 blocks of zero or of the lowest value, which
     cutout tools put beyond the edge of a field; and pixels such as −9999 that lie far below the sky.
     """
+    values = as_float64(stored)
     values[np.abs(values) >= 1e30] = np.nan
     for fill in (0, np.fmin.reduce(values, axis=None)):
         if (same := values == fill).sum() >= 25:

@@ -12,7 +12,7 @@ from llrcore.imaging.geometry import central
 from llrcore.io import urls
 from llrcore.io.fits.files import open_fits
 from llrcore.io.fits.hdus import as_float64, image_hdu
-from llrcore.io.fits.headers import pixel_scale_arcsec
+from llrcore.io.fits.headers import pixel_scale_arcsec, require_scale
 from llrcore.surveys.settings import DeclaredObservation, Survey
 
 PSF_PX = 51
@@ -51,9 +51,7 @@ def read_psf(declared: DeclaredObservation, survey: Survey, image_id: str, field
 def _read_file(file: urls.File, survey_scale_arcsec: float) -> Array:
     try:
         hdu = image_hdu(open_fits(file.url), None, file.url)
-        scale = pixel_scale_arcsec(hdu.header)
-        if scale and abs(scale / survey_scale_arcsec - 1) > 0.01:
-            raise UnusableImageError(f"its pixels are {scale:.4g}″, not {survey_scale_arcsec}″")
+        require_scale(pixel_scale_arcsec(hdu.header) or survey_scale_arcsec, survey_scale_arcsec)
         return psf_image(hdu.data, file.url)
     except UnusableImageError as error:
         raise UnusableImageError(f"PSF {urls.name(file.url)}: {error}") from error

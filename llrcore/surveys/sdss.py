@@ -50,9 +50,8 @@ class PsField:
         except _MALFORMED as error:
             raise UnusableImageError(f"its psField file is damaged ({error})") from error
         shapes = {image.shape for _, image in self._terms}
-        if shapes != {_PSF_SHAPE} or not all(
-            part.size and np.isfinite(part).all() for term in self._terms for part in term
-        ):
+        parts = [part for term in self._terms for part in term]
+        if shapes != {_PSF_SHAPE} or not all(part.size and np.isfinite(part).all() for part in parts):
             raise UnusableImageError("its psField file holds no whole PSF")
 
     def at(self, *, row: float, column: float) -> Array:
@@ -76,21 +75,16 @@ def _real(column: Any) -> Array:
 
 def is_psfield(hdus: list[Hdu]) -> bool:
     """Say whether a file is a psField."""
-    return len(hdus) > 6 and hdus[1].data is not None and "RROWS" in (hdus[1].data.dtype.names or ())
+    return len(hdus) > 6 and "RROWS" in hdus[1].columns
 
 
 def tsfield_counts_per_nmgy(hdus: list[Hdu], band: str) -> float | None:
     """Return the final calibration in a tsField file, or None for any other file."""
-    if (
-        len(hdus) < 2
-        or hdus[1].data is None
-        or not {"aa", "kk", "airmass"} <= set(hdus[1].data.dtype.names or ())
-    ):
+    names = ("aa", "kk", "airmass")
+    if len(hdus) < 2 or not hdus[1].columns.issuperset(names):
         return None
     try:
-        aa, kk, airmass = (
-            float(_real(hdus[1].data[name])[0, BANDS.index(band)]) for name in ("aa", "kk", "airmass")
-        )
+        aa, kk, airmass = (float(_real(hdus[1].data[name])[0, BANDS.index(band)]) for name in names)
     except _MALFORMED as error:
         raise UnusableImageError(f"its tsField file is damaged ({error})") from error
     is_known = -40 < aa < 0 and abs(kk) < 10 and abs(airmass) < 10

@@ -28,6 +28,11 @@ class Hdu:
     def is_image(self) -> bool:
         return self.data is not None and self.data.dtype.names is None
 
+    @property
+    def columns(self) -> set[str]:
+        """The names of a table's columns. Anything else has none."""
+        return set() if self.data is None else set(self.data.dtype.names or ())
+
 
 class Sections:
     """An image that stays in its file. Whole numbers index its planes, and two slices then read a part.
@@ -56,9 +61,8 @@ class Sections:
         with rejecting_damage():
             for row in (row for row in starts if row not in self._bands):
                 self._bands[row] = self._hdu.section[(*self._plane, slice(row, min(row + step, len(self))))]
-        return as_float64(
-            np.vstack([self._bands[row][max(top - row, 0) : bottom - row, key[1]] for row in starts])
-        )
+        parts = [self._bands[row][max(top - row, 0) : bottom - row, key[1]] for row in starts]
+        return as_float64(np.vstack(parts))
 
 
 @contextmanager

@@ -15,6 +15,7 @@ Header = dict[str, Any]
 
 MATRIX_CARD = re.compile(r"(CD|PC)0*[12](_0*|00)[12]|(CDELT|CROTA)[12]")
 """The cards, in old spellings too, that give the size and direction of a pixel."""
+_ARCSEC = {"deg": 3600, "degree": 3600, "degrees": 3600, "arcmin": 60, "arcsec": 1}
 
 
 def merged_cards(own: Any, primary: Header) -> Header:
@@ -59,6 +60,12 @@ def require_band(band: str | None, wanted: str) -> None:
         raise UnusableImageError(f"the image is in the {band} band, not {wanted}")
 
 
+def require_scale(scale_arcsec: float, survey_arcsec: float) -> None:
+    """Refuse an image that is not on the survey's pixels."""
+    if abs(scale_arcsec / survey_arcsec - 1) > 0.01:
+        raise UnusableImageError(f"its pixels are {scale_arcsec:.4g}″, not the survey's {survey_arcsec}″")
+
+
 def pixel_scale_arcsec(header: Header) -> float | None:
     """Return the angular size of a pixel where a header states it."""
     return number(header, "PIXSCALE") or wcs_scale_arcsec(header)
@@ -67,9 +74,7 @@ def pixel_scale_arcsec(header: Header) -> float | None:
 def wcs_scale_arcsec(header: Header) -> float | None:
     """Return the square root of a pixel's area in the WCS, where PC beats CD. None if it is not an angle."""
     unit = str(header.get("CUNIT1") or ("deg" if "--" in str(header.get("CTYPE1")) else "")).lower()
-    if (
-        arcsec := {"deg": 3600, "degree": 3600, "degrees": 3600, "arcmin": 60, "arcsec": 1}.get(unit)
-    ) is None:
+    if unit not in _ARCSEC:
         return None
     cards = {key: number(header, key) for key in filter(MATRIX_CARD.fullmatch, header)}
     text = "".join(f"{key:8}= {value:.17E}".ljust(80) for key, value in cards.items() if value is not None)
@@ -79,5 +84,5 @@ def wcs_scale_arcsec(header: Header) -> float | None:
         # The standard gives an axis with no stated step one of 1, which no writer means.
         unstated = [n for n in (1, 2) if not (cards.get(f"CDELT{n}") or cards.get(f"CD{n}_{n}"))]
         if len(matrix) == 2 and all(abs(math.hypot(*matrix[n - 1]) - 1) > 1e-3 for n in unstated):
-            return math.sqrt(abs(np.linalg.det(matrix))) * arcsec or None
+            return math.sqrt(abs(np.linalg.det(matrix))) * _ARCSEC[unit] or None
     return None

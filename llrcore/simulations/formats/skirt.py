@@ -83,7 +83,7 @@ def _planes(hdu: Hdu) -> int:
 
 def _wavelengths_um(hdus: list[Hdu]) -> Array:
     """Return each plane's wavelength. SKIRT may give frequencies or energies instead."""
-    tables = [hdu for hdu in hdus if hdu.data is not None and "GRID_POINTS" in (hdu.data.dtype.names or ())]
+    tables = [hdu for hdu in hdus if "GRID_POINTS" in hdu.columns]
     if not tables or len(tables[0].data) != _planes(hdus[0]):
         raise UnusableImageError("it lacks the table of its planes' wavelengths, so it may be cut short")
     header = tables[0].header
