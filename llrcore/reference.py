@@ -4,11 +4,12 @@ This module alone knows how a saved one is laid out. docs/formats.md describes t
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
@@ -21,7 +22,6 @@ from llrcore.io.frames import stack
 from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter
 from llrcore.io.schema import Schema
 from llrcore.model.spec import NetworkSpec, Size, TrainingSchedule, network_spec
-from llrcore.observe.calibration import training_noise_nmgy
 from llrcore.observe.conditions import CONDITIONS, Conditions, conditions_from
 from llrcore.observe.observer import Observer
 from llrcore.observe.pixelise import Pixeliser
@@ -44,7 +44,6 @@ _HISTORY = Schema(
     {"step": "int64", "train_nats_per_pixel": "float64", "validation_nats_per_pixel": "float64"}
     | {"network": "str", "seed": "int64"},
 )
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class Method(Settings):
@@ -95,7 +94,8 @@ def write_calibration(
     _REPEATS.write(writer, repeats.to_frame("id"))
     CONDITIONS.write(writer, conditions[conditions["id"].isin(parents["id"])].sort_values("id"))
     REJECTS.write(writer, rejects)
-    writer.write_json("noise", {"sky_rms_nmgy": training_noise_nmgy(parents)})
+    training = parents[parents["split"] == "train"]
+    writer.write_json("noise", {"sky_rms_nmgy": float(training["sky_rms_nmgy"].median())})
 
 
 def write_network(writer: FolderWriter, network: bytes, history: pd.DataFrame) -> None:
@@ -227,18 +227,16 @@ class SavedReference(Reference):
     def __init__(self, folder: Folder) -> None:
         self.folder, self.url, self.key = folder, folder.url, folder.key
         saved = folder.read_json("method")
-        if (
-            isinstance(saved, dict)
-            and isinstance(saved.get("version"), int)
-            and saved["version"] > METHOD_VERSION
-        ):
-            raise InputError(
-                f"{self.url} has method version {saved['version']}; this release follows up to "
-                f"{METHOD_VERSION}. Upgrade galaxy-llr."
-            )
-        if folder.version == 1 and isinstance(saved, dict):
-            saved["recipe"] = FORMAT_1.get(str(saved.get("recipe")))
-        super().__init__(self._validated("method", lambda: Method.model_validate(saved)), self._parts)
+        if isinstance(saved, dict):
+            if isinstance(version := saved.get("version"), int) and version > METHOD_VERSION:
+                raise InputError(
+                    f"{self.url} has method version {version}; this release follows up to "
+                    f"{METHOD_VERSION}. Upgrade galaxy-llr."
+                )
+            if folder.version == 1:
+                saved["recipe"] = FORMAT_1.get(str(saved.get("recipe")))
+        with self._validating("method"):
+            super().__init__(Method.model_validate(saved), self._parts)
 
     @classmethod
     def at(cls, url: str) -> "SavedReference":
@@ -258,7 +256,8 @@ class SavedReference(Reference):
 
     def provenance(self) -> dict[str, Any]:
         text = self.folder.read("provenance.json")
-        self._validated("provenance", lambda: _Provenance.model_validate_json(text, strict=True))
+        with self._validating("provenance"):
+            _Provenance.model_validate_json(text, strict=True)
         return dict(json.loads(text)) | self.method.described()
 
     def _parts(self, part: Part) -> dict[str, Folder]:
@@ -268,9 +267,10 @@ class SavedReference(Reference):
         names = sorted({path.partition("/")[0] for path in whole.files})
         return {"": whole} if part == "calibration" else {name: whole.inside(name) for name in names}
 
-    def _validated(self, name: str, validate: Callable[[], _Model]) -> _Model:
+    @contextmanager
+    def _validating(self, name: str) -> Iterator[None]:
         try:
-            return validate()
+            yield
         except ValidationError as error:
             first = error.errors()[0]
             problem = " ".join([*map(str, first["loc"]), first["msg"].lower()])

@@ -1,6 +1,7 @@
 """From a simulation to its scores and maps against a reference, for the pipeline and the API alike."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -53,16 +54,14 @@ def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:
     pixels = np.reshape([record["pixels"][0] for record in records], (-1, IMAGE_PX, IMAGE_PX))
     outside = np.reshape([record["footprint"] for record in records], pixels.shape) == 0
 
+    likelihoods = partial(log_likelihood_maps, images=pixels, batch_size=devices.scoring_batch)
     tables, means = [], np.zeros((len(NETWORKS), *pixels.shape))
     for seed in method.training_seeds:
         pair = (_load(networks[network_name(name, seed)], xla=devices.xla) for name in NETWORKS)
-        logps = np.array(
-            [log_likelihood_maps(one, pixels, batch_size=devices.scoring_batch) for one in pair], "float64"
-        )
+        logps = np.array([likelihoods(network) for network in pair], "float64")
         maps = Maps(pixels, *logps)
-        tables.append(
-            rows.assign(seed=seed, **statistics_of(maps), llr_outside=(maps.llr * outside).sum(axis=(1, 2)))
-        )
+        llr_outside = (maps.llr * outside).sum(axis=(1, 2))
+        tables.append(rows.assign(seed=seed, **statistics_of(maps), llr_outside=llr_outside))
         means += logps / len(method.training_seeds)
 
     table = stack(tables).drop(columns="key")
@@ -71,9 +70,8 @@ def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:
     controls = table.assign(dataset=role).loc[~role.isin(["", REPEAT]), [*names, *statistics_of(maps)]]
     own = np.flatnonzero(rows["role"] == "")
     radii_arcsec = RING_RADII_PX * (method.transform.binning * method.survey.pixel_scale_arcsec)
-    profiles = rows.iloc[own][["dataset", "id"]].merge(
-        pd.DataFrame({"radius_arcsec": radii_arcsec}), how="cross"
-    )
+    rings = pd.DataFrame({"radius_arcsec": radii_arcsec})
+    profiles = rows.iloc[own][["dataset", "id"]].merge(rings, how="cross")
     return ScoredShard(
         scores=SCORES.of(table[role == ""].merge(repeats, how="left", on=names)),
         control_scores=controls,
@@ -85,18 +83,14 @@ def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:
 
 def checksums(networks: Mapping[str, Folder]) -> dict[str, str]:
     """Identify networks by their content: training again on a GPU gives others under the same key."""
-    return {name: _checksum(trained) for name, trained in networks.items()}
-
-
-def _checksum(trained: Folder) -> str:
-    return str(trained.files[NETWORK_FILE]["sha256"])
+    return {name: trained.files[NETWORK_FILE]["sha256"] for name, trained in networks.items()}
 
 
 def _load(trained: Folder, *, xla: bool) -> "PixelCNN":
     """Download and trace a network once in a process, however many shards it scores."""
     from llrcore.model.network import PixelCNN
 
-    if (checksum := _checksum(trained)) not in _loaded:
+    if (checksum := trained.files[NETWORK_FILE]["sha256"]) not in _loaded:
         _loaded[checksum] = PixelCNN.from_bytes(trained.read(NETWORK_FILE))
         _loaded[checksum].compile(jit_compile=xla)
     return _loaded[checksum]

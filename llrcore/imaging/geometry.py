@@ -12,11 +12,11 @@ def central(image: Array, shape: Shape) -> Array:
     """
     result = np.zeros(shape, image.dtype)
     shared = tuple(map(min, image.shape, shape))
-    result[_middle(shape, shared)] = image[_middle(image.shape, shared)]
+    result[middle_slices(shape, shared)] = image[middle_slices(image.shape, shared)]
     return result
 
 
-def _middle(shape: Shape, part: Shape) -> tuple[slice, ...]:
+def middle_slices(shape: Shape, part: Shape) -> tuple[slice, ...]:
     return tuple(slice(n // 2 - m // 2, n // 2 - m // 2 + m) for n, m in zip(shape, part, strict=True))
 
 

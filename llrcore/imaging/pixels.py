@@ -49,14 +49,6 @@ class PixelTransform:
         """The width of a network's pixel in survey pixels."""
         return self.stamp_px // IMAGE_PX
 
-    @property
-    def cutout_px(self) -> int:
-        return cutout_px(self.stamp_px)
-
-    @property
-    def needed_px(self) -> int:
-        return needed_px(self.stamp_px, rotated=bool(self.rotations))
-
     def crop(self, image: Array) -> Array:
         """Return the middle of an image, at most `cutout_px` wide.
 
@@ -66,13 +58,12 @@ class PixelTransform:
             If the image is too small, or a pixel that the network would see is missing.
         """
         height, width = image.shape
-        if min(height, width) < self.needed_px:
-            raise UnusableImageError(
-                f"the image is {width} × {height} pixels; the recipe needs {self.needed_px}"
-            )
-        if missing := int((~np.isfinite(central(image, (self.needed_px,) * 2))).sum()):
-            raise UnusableImageError(f"{missing} of the central {self.needed_px}² pixels are missing")
-        return central(image, (min(height, self.cutout_px), min(width, self.cutout_px)))
+        least, most = needed_px(self.stamp_px, rotated=bool(self.rotations)), cutout_px(self.stamp_px)
+        if min(height, width) < least:
+            raise UnusableImageError(f"the image is {width} × {height} pixels; the recipe needs {least}")
+        if missing := int((~np.isfinite(central(image, (least, least)))).sum()):
+            raise UnusableImageError(f"{missing} of the central {least}² pixels are missing")
+        return central(image, (min(height, most), min(width, most)))
 
     def angles(self, rng: np.random.Generator) -> Array:
         """Draw the rotation of each view in degrees."""

@@ -7,6 +7,7 @@ from scipy import fft, special
 
 from llrcore.arrays import Array, Shape
 from llrcore.imaging.convolution import canvas_shape, frequencies, transfer
+from llrcore.imaging.geometry import middle_slices
 from llrcore.imaging.resampling import SINC_REACH_PX, sinc_shares
 
 INDEX_RANGE = (0.3, 8.0)
@@ -114,9 +115,7 @@ class Renderer:
         self._transfer = transfer(psf, self._canvas).astype("complex64")
         ky, kx = frequencies(self._canvas)
         self._slopes = np.stack(np.broadcast_arrays(-1j * kx, -1j * ky)).astype("complex64")
-        self._crop = tuple(
-            slice(c // 2 - s // 2, c // 2 - s // 2 + s) for c, s in zip(self._canvas, shape, strict=True)
-        )
+        self._crop = middle_slices(self._canvas, shape)
 
     def draw(self, profile: Sersic) -> Array:
         """Return the image of a profile, in nMgy per pixel."""

@@ -4,7 +4,7 @@ A variable for each would make the optimiser's bookkeeping cost more than a smal
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
@@ -13,13 +13,8 @@ from keras import ops
 from llrcore.arrays import Array
 
 Tensor = Any
-
-
-class Filters(NamedTuple):
-    """One convolution's weights: a kernel ``(y, x, input, output)`` and a bias for each output."""
-
-    kernel: Tensor
-    bias: Tensor
+Filters = tuple[Tensor, Tensor]
+"""One convolution's weights: a kernel ``(y, x, input, output)`` and a bias for each output."""
 
 
 class WeightBank:
@@ -53,6 +48,6 @@ class WeightBank:
     def unpack(self, vector: keras.Variable) -> list[Filters]:
         """Return each convolution's weights, with every filter normalised (Salimans & Kingma 2016)."""
         return [
-            Filters(direction * (gain * ops.rsqrt(ops.sum(ops.square(direction), axis=(0, 1, 2)))), bias)
+            (direction * (gain * ops.rsqrt(ops.sum(ops.square(direction), axis=(0, 1, 2)))), bias)
             for direction, gain, bias in self.split(vector)
         ]

@@ -51,11 +51,6 @@ def with_validation(parents: pd.DataFrame) -> pd.DataFrame:
     return parents.assign(split=split)
 
 
-def training_noise_nmgy(parents: pd.DataFrame) -> float:
-    """Return the median sky noise of the training galaxies."""
-    return float(parents["sky_rms_nmgy"][parents["split"] == "train"].median())
-
-
 def measure_softening_nmgy(galaxies: Iterable[ObservedGalaxy], reader: SurveyReader) -> float:
     """Return the softening that suits the noise around some of the observed galaxies."""
     noises: list[float] = []

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from llrcore.arrays import Array, Shape
-from llrcore.imaging.convolution import effective_fwhm_px, frequencies
+from llrcore.imaging.convolution import convolve, effective_fwhm_px, frequencies
 from llrcore.imaging.sersic import Renderer, Sersic
 from llrcore.observe.conditions import Conditions
 
@@ -19,9 +19,8 @@ _PAD_PX = 8
 def widen_psf(image: Array, conditions: Conditions, factor: float, rng: np.random.Generator) -> Array:
     """Blur a sky-subtracted image until its PSF is ``factor`` times as wide, and refill the noise."""
     variance = (factor**2 - 1) * (effective_fwhm_px(conditions.psf) / 2.355) ** 2
-    noise = rng.normal(size=image.shape) * np.sqrt(
-        conditions.sky_rms_nmgy**2 + _shot_variance(image, conditions)
-    )
+    rms = np.sqrt(conditions.sky_rms_nmgy**2 + _shot_variance(image, conditions))
+    noise = rng.normal(size=image.shape) * rms
     ky, kx = frequencies(_padded(image.shape))
     kept = np.exp(-variance * (kx**2 + ky**2) / 2)
     blurred: Array = _filtered(image, kept) + _filtered(noise, np.sqrt(1 - kept**2))
@@ -37,20 +36,17 @@ def shift(image: Array, distance_px: float, rng: np.random.Generator) -> Array:
 
 def dim(image: Array, conditions: Conditions, mag: float, rng: np.random.Generator) -> Array:
     """Make a sky-subtracted image fainter, and restore the sky's noise and the right shot noise."""
-    scale = 10 ** (-0.4 * mag)
-    lost = (1 - scale**2) * conditions.sky_rms_nmgy**2 + (scale - scale**2) * _shot_variance(
-        image, conditions
-    )
+    scale, shot_variance = 10 ** (-0.4 * mag), _shot_variance(image, conditions)
+    lost = (1 - scale**2) * conditions.sky_rms_nmgy**2 + (scale - scale**2) * shot_variance
     dimmed: Array = scale * image + rng.normal(size=image.shape) * np.sqrt(lost)
     return dimmed
 
 
-def particle_sampled(profile: Sersic, shape: Shape, rng: np.random.Generator) -> Array:
-    """Return a profile as `PARTICLES` point masses, each put into its pixel, before any PSF."""
-    light = np.maximum(Renderer(np.ones((1, 1)), shape).draw(profile), 0).astype("float64")
+def particle_sampled(profile: Sersic, conditions: Conditions, rng: np.random.Generator) -> Array:
+    """Return a profile as `PARTICLES` point masses, each put into its pixel and then blurred by the PSF."""
+    light = np.maximum(Renderer(np.ones((1, 1)), conditions.shape).draw(profile), 0).astype("float64")
     particle_nmgy = profile.flux_nmgy / PARTICLES
-    sampled: Array = rng.poisson(light / particle_nmgy) * particle_nmgy
-    return sampled
+    return convolve(rng.poisson(light / particle_nmgy) * particle_nmgy, conditions.psf, conditions.shape)
 
 
 def _shot_variance(image: Array, conditions: Conditions) -> Array:

@@ -5,15 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from llrcore.arrays import Array
-from llrcore.imaging.convolution import convolve
-from llrcore.imaging.geometry import central, turned
-from llrcore.imaging.sersic import Sersic
+from llrcore.imaging.geometry import turned
 from llrcore.observe.conditions import Conditions
-from llrcore.observe.controls import particle_sampled
 from llrcore.observe.recipes import Recipe
 from llrcore.observe.sky import Sky
 from llrcore.observe.telescope import add_noise, through_telescope
-from llrcore.observe.twins import draw_twin
 from llrcore.simulations.noise_free import Mock
 
 
@@ -28,16 +24,6 @@ class Exposure:
     def of(self, light: Array) -> Array:
         """Return the image of light that the PSF has blurred already."""
         return add_noise(light, self.sky, electrons_per_nmgy=self.conditions.electrons_per_nmgy, rng=self.rng)
-
-    def of_profile(self, profile: Sersic) -> Array:
-        return self.of(draw_twin(profile, self.conditions.psf, self.conditions.shape))
-
-    def of_particles(self, profile: Sersic) -> Array:
-        shape = self.conditions.shape
-        return self.of(convolve(particle_sampled(profile, shape, self.rng), self.conditions.psf, shape))
-
-    def of_nothing(self) -> Array:
-        return central(self.sky, self.conditions.shape)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class OwnSky:
         """Return a test or training patch that is centred on an empty pixel, randomly flipped and turned."""
         split = "test" if test else "train"
         for _ in range(_MOST_TRIES if self.layout.has_room else 0):
-            y, x = (int(rng.choice(span)) for span in (self.layout.rows, self.layout.columns(split)))
+            y, x = (int(rng.choice(span)) for span in (self.layout.rows, self.layout.columns[split]))
             if self.layout.is_taken(x, y, split):
                 continue
             with suppress(UnusableImageError):

@@ -12,12 +12,14 @@ import numpy as np
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.fit import Fit
+from llrcore.imaging.geometry import central
 from llrcore.observe import controls
 from llrcore.observe.conditions import Conditions
 from llrcore.observe.measure import Measurement, Parent, measure, measure_parent
 from llrcore.observe.observer import Observer
 from llrcore.observe.pixelise import Pixeliser, Prepared
 from llrcore.observe.sky import MAX_NOISE_RATIO
+from llrcore.observe.twins import draw_twin
 from llrcore.seeds import generator
 from llrcore.simulations.already_observed import ObservedMock
 from llrcore.simulations.noise_free import Mock
@@ -34,18 +36,16 @@ def prepare_pair(
 ) -> tuple[Prepared, Prepared]:
     """Return an observed galaxy and its twin. A held-out twin is fitted, as every scored image is."""
     exposure = observer.expose(parent.conditions, generator(pixeliser.seed, "twin", parent.id), test=held_out)
-    image = exposure.of_profile(parent.twin_profile)
+    seen = exposure.conditions
+    image = exposure.of(draw_twin(parent.twin_profile, seen.psf, seen.shape))
     if not held_out:
-        return pixeliser.bare(parent.id, parent.stamp.image), pixeliser.bare(
-            parent.id, subtract_sky(image).image
-        )
+        bare_twin = pixeliser.bare(parent.id, subtract_sky(image).image)
+        return pixeliser.bare(parent.id, parent.stamp.image), bare_twin
     try:
-        twin = measure(image, exposure.conditions)
+        twin = measure(image, seen)
     except UnusableImageError:
         # A neighbour in the patch hides it. Its true profile is known, and its parent keeps a partner.
-        twin = Measurement(
-            subtract_sky(image), Fit(parent.twin_profile, parent.fit.image), exposure.conditions
-        )
+        twin = Measurement(subtract_sky(image), Fit(parent.twin_profile, parent.fit.image), seen)
     return pixeliser.measured(parent.id, parent), pixeliser.measured(parent.id, twin, outline=parent)
 
 
@@ -53,9 +53,10 @@ def prepare_controls(parent: Parent, observer: Observer, pixeliser: Pixeliser) -
     """Return the control images that are made from one held-out galaxy, by name."""
     rng, image, own = generator(pixeliser.seed, "controls", parent.id), parent.stamp.image, parent.conditions
     exposure = observer.expose(own, rng, test=True)
+    particles = controls.particle_sampled(parent.twin_profile, exposure.conditions, rng)
     images = {
-        "empty_sky": subtract_sky(exposure.of_nothing()).image,
-        "particle_sampled": subtract_sky(exposure.of_particles(parent.twin_profile)).image,
+        "empty_sky": subtract_sky(central(exposure.sky, own.shape)).image,
+        "particle_sampled": subtract_sky(exposure.of(particles)).image,
         "blurred": controls.widen_psf(image, own, 1.5, rng),
         "psf_width": controls.widen_psf(image, own, 1.05, rng),
         "centring": controls.shift(image, 0.5, rng),

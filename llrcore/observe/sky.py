@@ -77,17 +77,13 @@ class Layout:
         top, left = max(half, height // 10), max(half, width // 10)
         divide = round(width - left - _TEST_COLUMNS * (width - 2 * left))
         self.rows = range(top, height - top)
-        self._columns = {"train": range(left, divide - half), "test": range(divide + half, width - left + 1)}
-
-    def columns(self, split: str) -> range:
-        return self._columns[split]
+        self.columns = {"train": range(left, divide - half), "test": range(divide + half, width - left + 1)}
 
     def is_taken(self, x_px: int, y_px: int, split: str) -> bool:
         """Say whether a patch there would overlap a galaxy of the other split, at any rotation."""
         others = self._galaxies.get("train" if split == "test" else "test", np.empty((0, 2)))
-        return bool(
-            (np.abs(others - (x_px, y_px)).max(axis=1) < needed_px(self.stamp_px, rotated=True)).any()
-        )
+        reach = needed_px(self.stamp_px, rotated=True)
+        return bool((np.abs(others - (x_px, y_px)).max(axis=1) < reach).any())
 
 
 class Segmented(NamedTuple):
@@ -135,7 +131,7 @@ def cut_patches(
 
     rows, records = [], []
     for split in _SPLITS:
-        ys, xs = layout.rows, layout.columns(split)
+        ys, xs = layout.rows, layout.columns[split]
         cells = [
             (y, x, min(y + step, ys.stop), min(x + step, xs.stop)) for y in ys[::step] for x in xs[::step]
         ]

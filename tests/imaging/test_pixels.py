@@ -6,7 +6,7 @@ from llrcore.errors import UnusableImageError
 from llrcore.imaging.convolution import effective_fwhm_px, moffat_psf
 from llrcore.imaging.fingerprint import fingerprint
 from llrcore.imaging.geometry import block_sum, central, turned
-from llrcore.imaging.pixels import PixelTransform
+from llrcore.imaging.pixels import PixelTransform, cutout_px
 from llrcore.imaging.resampling import rebin, resample
 
 DEFAULT, PAPER = PixelTransform(5.0), PixelTransform(5.0, rotations=10)
@@ -79,7 +79,8 @@ def test_a_fingerprint_survives_recutting_but_tells_exposures_apart():
 @pytest.mark.parametrize("rotations", [0, 10])
 def test_any_stamp_size_gives_32_pixels_that_cover_it(rotations, stamp_px):
     recipe = PixelTransform(1e3, stamp_px, rotations)
-    ramp = np.broadcast_to(np.arange(recipe.cutout_px) - (recipe.cutout_px - 1) / 2, (recipe.cutout_px,) * 2)
+    size = cutout_px(stamp_px)
+    ramp = np.broadcast_to(np.arange(size) - (size - 1) / 2, (size, size))
     (view,) = np.sinh(recipe.views(ramp, np.zeros(1))) * 1e3
     # Averaging ends half a block inside the edge, and interpolation half a pixel.
     edge = (stamp_px - (1 if rotations else stamp_px / 32)) / 2
