@@ -100,9 +100,8 @@ class ScoredShard:
         CONTROL_SCORES.write(writer, self.control_scores)
         PROFILES.write(writer, self.profiles)
         writer.write_json("networks", self.networks)
-        writer.write(
-            "maps.tfrecord", data := encode_records((key, vars(one)) for key, one in self.maps.items())
-        )
+        data = encode_records((key, vars(one)) for key, one in self.maps.items())
+        writer.write("maps.tfrecord", data)
         spans = zip(self.maps, record_spans(data), strict=True)
         _SPANS.write(writer, ({"key": key, "start": start, "end": end} for key, (start, end) in spans))
 
@@ -168,7 +167,6 @@ def _with_statistics(folder: Folder) -> pd.DataFrame:
     if scores.empty or not lacking:
         return scores
     records = read_records(folder, "maps")
-    measured = statistics_of(
-        _stacked([records[key] for key in map(record_key, scores["dataset"], scores["id"])])
-    )
+    keys = map(record_key, scores["dataset"], scores["id"])
+    measured = statistics_of(_stacked([records[key] for key in keys]))
     return scores.assign(**{name: measured[name] for name in lacking})

@@ -1,7 +1,6 @@
 """What a check is given: a measured sample of each of a study's entries."""
 
 import math
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -77,9 +76,5 @@ class Inputs:
 
     def values(self, dataset: str, name: str) -> pd.Series:
         """Return one fact of all that was read of a dataset."""
-        return pd.Series(
-            [value for one in self.of(dataset) for value in one.facts[name].dropna()], dtype="float64"
-        )
-
-
-Check = Callable[[Inputs], Iterator[Finding]]
+        found = [value for one in self.of(dataset) for value in one.facts[name].dropna()]
+        return pd.Series(found, dtype="float64")

@@ -18,7 +18,7 @@ from llrcore.imaging.geometry import central
 from llrcore.imaging.pixels import PixelTransform
 from llrcore.io.frames import stack
 from llrcore.reference import SavedReference
-from llrcore.shards import StoredScores
+from llrcore.shards import SCORES
 from llrcore.simulations.noise_free import Mock
 from llrcore.simulations.sources import SimulatedGalaxy, Source
 from llrcore.surveys.observations import SurveyImage
@@ -45,9 +45,8 @@ def read_observed(
             opened.clear()
             opened[galaxy.file] = reader.open(galaxy)
         cut, file = reader.cut(opened[galaxy.file], galaxy), opened[galaxy.file]
-        facts = _fitted(
-            cut.observation.image, cut.psf, file.electrons_per_nmgy, reader.survey, rotated=reader.rotated
-        )
+        image, gain = cut.observation.image, file.electrons_per_nmgy
+        facts = _fitted(image, cut.psf, gain, reader.survey, rotated=reader.rotated)
         return facts | _unit(file.unit) | {"catalog_mag": cut.profile and cut.profile["mag"]}
 
     return _reading(galaxies, measure, catalog, dataset=OBSERVED, **entry)
@@ -91,16 +90,13 @@ def read_simulated(
 def read_reference(reference: SavedReference) -> Reading:
     """Take the held-out galaxies from a reference. Its parts are random ones, so a few are enough."""
     catalog, scale = reference.catalog(), reference.method.survey.pixel_scale_arcsec
-    scores = StoredScores(reference.held_out().folders[:_REFERENCE_PARTS]).scores()
+    scores = stack(map(SCORES.read, reference.held_out().folders[:_REFERENCE_PARTS]))
     galaxies = scores[scores["dataset"] == OBSERVED].drop_duplicates("id")[["id", "mag", "re_arcsec"]]
-    parts = [
-        galaxies.merge(catalog.reindex(columns=["id", MASS]), how="left", on="id"),
-        pd.DataFrame({NOISE: [one.sky_rms_nmgy for one in reference.conditions]}),
-        pd.DataFrame(
-            {PSF: [effective_fwhm_px(one.psf) * scale for one in reference.conditions[:_REFERENCE_PSFS]]}
-        ),
-    ]
-    facts = stack(parts).reindex(columns=FACTS)
+    galaxies = galaxies.merge(catalog.reindex(columns=["id", MASS]), how="left", on="id")
+    noises = [one.sky_rms_nmgy for one in reference.conditions]
+    widths = [effective_fwhm_px(one.psf) * scale for one in reference.conditions[:_REFERENCE_PSFS]]
+    facts = stack([galaxies, pd.DataFrame({NOISE: noises}), pd.DataFrame({PSF: widths})])
+    facts = facts.reindex(columns=FACTS)
     return Reading(dataset=OBSERVED, name="reference", count=len(catalog), facts=facts, stored=True)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from llrcore.checks.inputs import NOISE, Inputs, Reading
 from llrcore.columns import MASS, OBSERVED, SKY
-from llrcore.findings import Finding
+from llrcore.findings import Finding, Severity
 from llrcore.io.frames import stack
 from llrcore.observe.sky import MAX_NOISE_RATIO
 from llrcore.surveys.units import magnitude
@@ -51,20 +51,15 @@ def unlike_catalog(inputs: Inputs) -> Iterator[Finding]:
     """Compare images with their catalogue's apparent magnitudes. Absolute ones say nothing."""
     for one in inputs.measured:
         listed = pd.to_numeric(one.facts["catalog_mag"], errors="coerce")
-        if (
-            abs(offset := (one.facts["mag"].astype("float64") - listed.where(listed > 0)).dropna().median())
-            > _CATALOG_MAG
-        ):
+        offset = (one.facts["mag"].astype("float64") - listed.where(listed > 0)).dropna().median()
+        if abs(offset) > _CATALOG_MAG:
             remedy = (
                 f". {_PLACING}, or rename that column if it is not the apparent magnitude in this band."
                 if one.declared
                 else f", from which their twins are drawn. {_CALIBRATION}, and that `mag` is apparent."
             )
-            yield one.found(
-                "unlike_catalog",
-                "blocking",
-                f"its images are {_apart(offset)} than the catalogue's `mag`{remedy}",
-            )
+            message = f"its images are {_apart(offset)} than the catalogue's `mag`{remedy}"
+            yield one.found("unlike_catalog", "blocking", message)
 
 
 def noise_unlike_sky(inputs: Inputs) -> Iterator[Finding]:
@@ -76,9 +71,8 @@ def noise_unlike_sky(inputs: Inputs) -> Iterator[Finding]:
                 f"{sky.median():.3g}. {_CALIBRATION} of both."
             )
             # Few fields were read, and others may be nearer.
-            yield one.found(
-                "noise_unlike_sky", "blocking" if ratio > MAX_NOISE_RATIO**2 else "warning", message
-            )
+            severity: Severity = "blocking" if ratio > MAX_NOISE_RATIO**2 else "warning"
+            yield one.found("noise_unlike_sky", severity, message)
 
 
 def unlike_observed(inputs: Inputs) -> Iterator[Finding]:
@@ -110,13 +104,11 @@ def stated_unit(inputs: Inputs) -> Iterator[Finding]:
             "hold a flux or a surface brightness."
         )
         if abs(at_mass) > _AT_MASS_MAG and abs(offset) > _SUSPECT_MAG:
-            yield one.found(
-                "suspect_unit", "blocking", f"{message} If all is as you mean it, run with --no-check."
-            )
+            message += " If all is as you mean it, run with --no-check."
+            yield one.found("suspect_unit", "blocking", message)
         elif abs(apart) > _SUSPECT_MAG:
-            yield one.found(
-                "suspect_unit", "warning", f"{message} An error there would give a wrong verdict."
-            )
+            message += " An error there would give a wrong verdict."
+            yield one.found("suspect_unit", "warning", message)
 
 
 def noise_unlike_observed(inputs: Inputs) -> Iterator[Finding]:

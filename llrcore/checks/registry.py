@@ -1,13 +1,14 @@
 """Every check of a study's inputs."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from llrcore.checks import coverage, images, photometry
-from llrcore.checks.inputs import Check, Inputs
+from llrcore.checks.inputs import Inputs
 from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding, blocking
 
-CHECKS: list[Check] = [
+CHECKS: list[Callable[[Inputs], Iterator[Finding]]] = [
     images.already_observed,
     images.losses,
     photometry.impossible,
@@ -28,7 +29,6 @@ def run_checks(inputs: Inputs) -> list[Finding]:
     findings: list[Finding] = []
     for check in CHECKS:
         blocked = {one.dataset for one in blocking(findings)}
-        findings += check(
-            replace(inputs, readings=[one for one in inputs.readings if one.dataset not in blocked])
-        )
+        readings = [one for one in inputs.readings if one.dataset not in blocked]
+        findings += check(replace(inputs, readings=readings))
     return [replace(one, dataset=OBSERVED) if one.dataset == SKY else one for one in findings]

@@ -54,18 +54,14 @@ def measure_morphology(
     segment = _segment(image, mask, sky_rms, centre_xy)
     if not segment.any():
         return unmeasured
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # statmorph's flag says the same, once a galaxy
+    with warnings.catch_warnings(action="ignore"):  # statmorph's flag says the same, once a galaxy
         try:
             source = measure(image, segment.astype(int), 1, mask=mask, gain=gain)
         except (ValueError, IndexError, AssertionError):  # how statmorph and photutils meet degenerate shapes
             return unmeasured
     values = {name: float(source[name]) for name in MORPHOLOGY}
-    if source.flag >= _BAD_FLAG or not all(
-        np.isfinite(value) and value != _INVALID for value in values.values()
-    ):
-        return unmeasured
-    return values
+    valid = all(np.isfinite(value) and value != _INVALID for value in values.values())
+    return unmeasured if source.flag >= _BAD_FLAG or not valid else values
 
 
 def _segment(image: Array, mask: Array, sky_rms: float, centre_xy: tuple[float, float]) -> Array:

@@ -32,6 +32,7 @@ _STORAGE_ERRORS = (
     HTTPException,
     aiohttp.ClientError,
 )
+_LASTING = (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError, ParamValidationError)
 _UPLOAD_PART_BYTES = 8 << 20
 
 
@@ -206,10 +207,6 @@ def sorting_failures(url: str) -> Iterator[None]:
             f"No credentials for {url}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
         ) from error
     except _STORAGE_ERRORS as error:
-        lasting = isinstance(
-            error,
-            PermissionError | IsADirectoryError | NotADirectoryError | FileExistsError | ParamValidationError,
-        )
-        if lasting or getattr(error, "errno", None) in (errno.EROFS, errno.ENAMETOOLONG):
+        if isinstance(error, _LASTING) or getattr(error, "errno", None) in (errno.EROFS, errno.ENAMETOOLONG):
             raise InputError(f"Cannot use {url}: {error}") from error
         raise TemporaryError(f"Storage failed at {url}: {str(error) or type(error).__name__}") from error

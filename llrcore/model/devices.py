@@ -59,9 +59,8 @@ def claim_devices(size: Size) -> Devices:
     if size == "small" or not gpus:
         return Devices()
     tf.config.experimental.enable_tensor_float_32_execution(False)
-    oldest = min(
-        tf.config.experimental.get_device_details(gpu).get("compute_capability", (0,)) for gpu in gpus
-    )
+    cards = map(tf.config.experimental.get_device_details, gpus)
+    oldest = min(card.get("compute_capability", (0,)) for card in cards)
     return Devices(
         xla=True,
         hidden_dtype="bfloat16" if oldest[0] >= 8 else "float16",

@@ -37,6 +37,5 @@ def ring_means(maps: Array) -> Array:
     """Return the mean of each map in rings around its centre, shape ``(n, ring)``."""
     offsets = np.arange(IMAGE_PX) - (IMAGE_PX - 1) / 2
     ring = np.digitize(np.hypot(offsets, offsets[:, None]), _RING_EDGES_PX) - 1
-    return np.stack(
-        [maps[:, ring == k].mean(axis=1, dtype="float64") for k in range(len(RING_RADII_PX))], axis=1
-    )
+    means = [maps[:, ring == k].mean(axis=1, dtype="float64") for k in range(len(RING_RADII_PX))]
+    return np.stack(means, axis=1)

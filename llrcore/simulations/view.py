@@ -38,10 +38,8 @@ class View:
         stated = declared_unit(declared, declared.wavelength_um)
         if (unit := self.unit or stated) is None:
             raise UnknownUnitError(url, self.unit_text)
-        if stated and not (
-            unit.per_arcsec2 == stated.per_arcsec2
-            and math.isclose(unit.nmgy or 0, stated.nmgy or 0, rel_tol=0.01)
-        ):
+        same_scale = stated and math.isclose(unit.nmgy or 0, stated.nmgy or 0, rel_tol=0.01)
+        if stated and not (same_scale and unit.per_arcsec2 == stated.per_arcsec2):
             raise InputError(
                 f"{url} is in {self.unit_text or self.format!r}, which contradicts `unit` or "
                 "`zero_point_mag`. Remove that key."

@@ -57,11 +57,9 @@ class SurveyReader:
         try:
             return open_image(record.file, entry, self.survey, companions, field=True)
         except UnknownUnitError:
-            if companions and self.of_galaxies:
-                raise UnusableImageError(
-                    "its field has no tsField file, FLUX20 or `zero_point_mag`"
-                ) from None
-            raise
+            if not (companions and self.of_galaxies):
+                raise
+            raise UnusableImageError("its field has no tsField file, FLUX20 or `zero_point_mag`") from None
 
     def cut(self, image: SurveyImage, galaxy: ObservedGalaxy) -> GalaxyImage:
         """Return a galaxy from its open file."""
@@ -72,14 +70,11 @@ class SurveyReader:
         else:
             pixels = image.pixels()
         psf = image.psfield.at(row=y + 0.5, column=x + 0.5) if image.psfield else self.declared_psf(galaxy)
-        profile = galaxy.profile
-        # A field may be any of several that overlap, so there the angle on the sky is the safer one.
-        if (
-            profile
-            and math.isfinite(on_sky_deg := profile[POSITION_ANGLE])
-            and (isinstance(galaxy, FieldGalaxy) or math.isnan(profile["angle_deg"]))
-        ):
-            profile = {**profile, "angle_deg": image.astrometry.angle_deg(x, y, on_sky_deg)}
+        if (profile := galaxy.profile) and math.isfinite(on_sky_deg := profile[POSITION_ANGLE]):
+            # A field may be any of several that overlap, so there the angle on the sky is the safer one.
+            prefers_sky = isinstance(galaxy, FieldGalaxy) or math.isnan(profile["angle_deg"])
+            if prefers_sky:
+                profile = {**profile, "angle_deg": image.astrometry.angle_deg(x, y, on_sky_deg)}
         return GalaxyImage(image.observation(pixels), psf, profile)
 
     def declared_psf(self, record: ObservedGalaxy | SkyField) -> Array:

@@ -10,13 +10,8 @@ from llrcore.simulations.formats.sunrise import sunrise
 from llrcore.simulations.view import View
 from llrcore.surveys.settings import DeclaredMock
 
-FORMATS: list[Callable[[ImageFile, DeclaredMock, str], View | None]] = [
-    broadband,
-    native,
-    sunrise,
-    hsc,
-    realsim,
-]
+Reader = Callable[[ImageFile, DeclaredMock, str], View | None]
+FORMATS: list[Reader] = [broadband, native, sunrise, hsc, realsim]
 """Tried in order. Those that are not FITS come first."""
 
 

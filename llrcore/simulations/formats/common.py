@@ -31,9 +31,8 @@ class ImageFile:
             raise UnusableImageError(
                 f"its pixels are not square: CDELT1 is {width:.4g} and CDELT2 {height:.4g}"
             )
-        return View(
-            pixels=stored_plane(hdu, plane, self.url), unit_text=str(hdu.header.get("BUNIT") or ""), **facts
-        )
+        unit_text = str(hdu.header.get("BUNIT") or "")
+        return View(pixels=stored_plane(hdu, plane, self.url), unit_text=unit_text, **facts)
 
 
 def header_unit(header: Header, wavelength_um: float | None = None) -> Unit | None:

@@ -23,11 +23,9 @@ def hsc(file: ImageFile, declared: DeclaredMock, band: str) -> View | None:
         if re.search(HSC_NAME, urls.name(file.url)) and declared.hdu is None:
             raise UnusableImageError(f"it has no {_PREFIX} extensions, so it may be cut short")
         return None
-    if declared.hdu is not None:
-        hdu = image_hdu(file.hdus, declared.hdu, file.url)
-    elif (hdu_of_band := named.get(f"{_PREFIX}{band_name(band)}".upper())) is not None:
-        hdu = hdu_of_band
-    else:
+    of_band = named.get(f"{_PREFIX}{band_name(band)}".upper())
+    hdu = of_band if declared.hdu is None else image_hdu(file.hdus, declared.hdu, file.url)
+    if hdu is None:
         raise UnusableImageError(f"it has no {band} band, only {', '.join(n for n in ours if ' ' not in n)}")
     if " " in hdu.name:
         raise UnusableImageError(f"its `hdu` {hdu.name} is not the image of a galaxy")
