@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from llrcore.arrays import Array, Shape
-from llrcore.imaging.convolution import convolve, effective_fwhm_px, frequencies
+from llrcore.imaging.convolution import effective_fwhm_px, frequencies
 from llrcore.imaging.sersic import Renderer, Sersic
 from llrcore.observe.conditions import Conditions
 
@@ -42,11 +42,12 @@ def dim(image: Array, conditions: Conditions, mag: float, rng: np.random.Generat
     return dimmed
 
 
-def particle_sampled(profile: Sersic, conditions: Conditions, rng: np.random.Generator) -> Array:
-    """Return a profile as `PARTICLES` point masses, each put into its pixel and then blurred by the PSF."""
-    light = np.maximum(Renderer(np.ones((1, 1)), conditions.shape).draw(profile), 0).astype("float64")
+def particle_sampled(profile: Sersic, shape: Shape, rng: np.random.Generator) -> Array:
+    """Return a profile as `PARTICLES` point masses, each put into its pixel, before any PSF."""
+    light = np.maximum(Renderer(np.ones((1, 1)), shape).draw(profile), 0).astype("float64")
     particle_nmgy = profile.flux_nmgy / PARTICLES
-    return convolve(rng.poisson(light / particle_nmgy) * particle_nmgy, conditions.psf, conditions.shape)
+    sampled: Array = rng.poisson(light / particle_nmgy) * particle_nmgy
+    return sampled
 
 
 def _shot_variance(image: Array, conditions: Conditions) -> Array:

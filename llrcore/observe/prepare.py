@@ -11,6 +11,7 @@ import numpy as np
 
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import subtract_sky
+from llrcore.imaging.convolution import convolve
 from llrcore.imaging.fit import Fit
 from llrcore.imaging.geometry import central
 from llrcore.observe import controls
@@ -53,10 +54,11 @@ def prepare_controls(parent: Parent, observer: Observer, pixeliser: Pixeliser) -
     """Return the control images that are made from one held-out galaxy, by name."""
     rng, image, own = generator(pixeliser.seed, "controls", parent.id), parent.stamp.image, parent.conditions
     exposure = observer.expose(own, rng, test=True)
-    particles = controls.particle_sampled(parent.twin_profile, exposure.conditions, rng)
+    particles = controls.particle_sampled(parent.twin_profile, own.shape, rng)
+    starlight = convolve(particles, exposure.conditions.psf, own.shape)
     images = {
         "empty_sky": subtract_sky(central(exposure.sky, own.shape)).image,
-        "particle_sampled": subtract_sky(exposure.of(particles)).image,
+        "particle_sampled": subtract_sky(exposure.of(starlight)).image,
         "blurred": controls.widen_psf(image, own, 1.5, rng),
         "psf_width": controls.widen_psf(image, own, 1.05, rng),
         "centring": controls.shift(image, 0.5, rng),
