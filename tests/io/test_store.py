@@ -9,7 +9,7 @@ import pytest
 from llrcore.errors import InputError, TemporaryError
 from llrcore.io import urls
 from llrcore.io.frames import stack, to_csv
-from llrcore.io.manifest import Folder, FolderWriter
+from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter
 
 
 @pytest.fixture(params=["path", "s3"])
@@ -53,7 +53,7 @@ def test_a_folder_is_whole_only_with_its_manifest_and_files(root):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": FORMAT_VERSION + 1}, "Upgrade"),
         ({"files": {"../x": {"size": 1, "sha256": ""}}}, "outside its folder"),
         ({"files": {"x": 1}}, "not a manifest"),
         ({"files": []}, "not a manifest"),
