@@ -132,7 +132,7 @@ def test_blocking_findings_given_and_found_follow_the_numbers_everywhere():
 
 
 def test_a_blocking_finding_about_the_sky_voids_the_report_as_a_failed_gate_does():
-    given = Finding("sky", "no_sky", "blocking", "The sky fields are blank.")
+    given = Finding("observed", "no_sky", "blocking", "The sky fields are blank.")
     results = whole_run(OBSERVED, galaxies("a", 600), galaxies("b", 600, shift=-60), findings=[given])
     _, headline, pairs = sentences(results)
     page, text, caption = page_methods_and_caption(results)
