@@ -1,7 +1,5 @@
 """The error budget of one simulation's Δ⟨LLR⟩."""
 
-from typing import Any
-
 import numpy as np
 
 from llrcore.stats.assessment import Assessment
@@ -19,7 +17,7 @@ from llrcore.stats.sample import Sample
 _FEWEST_REPEATS = 5
 
 
-def error_budget(llr: Assessment) -> list[dict[str, Any]]:
+def error_budget(llr: Assessment) -> list[tuple[str, str, float, str]]:
     """Return a row for each source, NaN if unknown, and one for the total, which counts nothing twice."""
     matching = llr.matching
 
@@ -51,10 +49,7 @@ def error_budget(llr: Assessment) -> list[dict[str, Any]]:
         cosmic,
         ("total", llr.error, note),
     ]
-    name = matching.other.name
-    return [
-        {"dataset": name, "source": source, "error": error, "note": text} for source, error, text in parts
-    ]
+    return [(matching.other.name, *one) for one in parts]
 
 
 def _sky_and_orientation(matching: Matching) -> tuple[float, str]:

@@ -16,10 +16,10 @@ from llrcore.stats.budget import error_budget
 from llrcore.stats.controls import run_controls
 from llrcore.stats.datasets import Datasets
 from llrcore.stats.delta import delta_row
-from llrcore.stats.likelihoods import LLR
 from llrcore.stats.matching import Matching, match_samples, unmatched
 from llrcore.stats.ranking import Standing, obstacles, pairwise_table, ranking_table
 from llrcore.stats.redraw import redraw_table
+from llrcore.stats.registry import LLR
 from llrcore.stats.sample import Sample
 from llrcore.stats.second_opinion import morphology_standing, second_opinion_table
 from llrcore.stats.subsets import ALL, BY_STAR_FORMATION, Subset, subsets_for
@@ -100,7 +100,7 @@ def compare(
     return Comparison(
         delta_llr=DELTA_LLR.of(deltas),
         ranking=ranking_table(by_llr, margin=controls.margin),
-        error_budget=ERROR_BUDGET.of(budget),
+        error_budget=ERROR_BUDGET.of(pd.DataFrame(budget, columns=list(ERROR_BUDGET.columns))),
         pairwise=pairwise_table(by_llr, largest_shift=controls.largest_shift),
         redraw=redraw_table(data.observed, others),
         controls=controls.table,
@@ -132,7 +132,7 @@ def _evidence(data: Datasets, matching: Matching, subset: str) -> Iterator[dict[
 
 def _llr_standing(
     raw: Matching, matching: Matching, findings: Sequence[Finding], seed: int
-) -> tuple[Standing, list[dict[str, Any]]]:
+) -> tuple[Standing, list[tuple[str, str, float, str]]]:
     """Return a whole simulation's standing and its error budget."""
     (plain,), (matched,) = assess(LLR, raw), assess(LLR, matching, binned=True)
     numbers = matching.coverage | {"delta_llr_raw": plain.value, "delta_llr_raw_err": plain.error}

@@ -40,11 +40,11 @@ _SHARE_OF_GAP = 0.25
 class _Row(NamedTuple):
     control: str
     value: float
-    limit: float
-    passed: bool | None
-    gate: bool
-    description: str
     error: float
+    description: str
+    limit: float = np.nan
+    passed: bool | None = None
+    gate: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def run_controls(
         margin = _SHARE_OF_GAP * max(gap, 0.0)
         description = "Mean LLR of held-out galaxies minus that of their twins; must exceed 3σ."
         limit = _SIGMAS * error
-        rows.append(_Row("twins_below_observed", gap, limit, gap > limit, True, description, error))
+        rows.append(_Row("twins_below_observed", gap, error, description, limit, gap > limit, gate=True))
     if EMPTY_SKY in sets:
         value, error = mean_and_error(sets[EMPTY_SKY], sets[EMPTY_SKY].llr)
         description = (
@@ -103,7 +103,7 @@ def run_controls(
     rows += _twin_shares(observed, twins) if twins else []
     for name, description in (DEGRADED | SYSTEMATICS).items():
         if name in sets:
-            rows.append(_reported(name, *_shift(observed, sets[name]), description))
+            rows.append(_Row(name, *_shift(observed, sets[name]), description))
 
     failed = ", ".join(row.control for row in rows if row.gate and not row.passed)
     message = f"A control failed ({failed}), so the scores cannot be trusted."
@@ -128,11 +128,7 @@ def control_samples(control_scores: pd.DataFrame | None) -> dict[str, Sample]:
 
 
 def _near_zero(name: str, value: float, error: float, limit: float, description: str) -> _Row:
-    return _Row(name, value, limit, bool(abs(value) <= limit), True, description, error)
-
-
-def _reported(name: str, value: float, error: float, description: str) -> _Row:
-    return _Row(name, value, np.nan, None, False, description, error)
+    return _Row(name, value, error, description, limit, bool(abs(value) <= limit), gate=True)
 
 
 def _independent_difference(first: Sample, second: Sample) -> tuple[float, float]:
@@ -174,7 +170,7 @@ def _twin_shares(observed: Sample, twins: Sample) -> Iterator[_Row]:
         return
     gaps = parents.llr - rows["llr"].to_numpy()
     description = "Share of held-out galaxies that score above their own twins."
-    yield _reported("twins_outscored", *mean_and_error(parents, (gaps > 0).astype(float)), description)
+    yield _Row("twins_outscored", *mean_and_error(parents, (gaps > 0).astype(float)), description)
 
     outside = parents.column("llr_outside") - rows["llr_outside"].to_numpy()
     if not (known := ~np.isnan(outside)).any():
@@ -185,4 +181,4 @@ def _twin_shares(observed: Sample, twins: Sample) -> Iterator[_Row]:
         share = float(parents.weights @ outside) / gap
         error = float(np.linalg.norm(mean_influence(parents, outside - share * gaps))) / abs(gap)
     description = "Share of the observed-minus-twins gap that pixels outside the galaxy supply."
-    yield _reported("gap_outside_galaxy", share, error, description)
+    yield _Row("gap_outside_galaxy", share, error, description)

@@ -8,8 +8,8 @@ from llrcore.arrays import Array
 from llrcore.columns import OBSERVED
 from llrcore.stats.assessment import assess
 from llrcore.stats.influence import fold, mean_influence
-from llrcore.stats.likelihoods import LLR
 from llrcore.stats.matching import Matching
+from llrcore.stats.registry import LLR
 
 _RESAMPLES = 1000
 _BOOTSTRAP_GROUPS = 256

@@ -105,9 +105,8 @@ def mean_distance(distances: Sequence[Distance], scales: Sequence[float]) -> Dis
 
 
 def _estimate(areas: Array, sigma: Array) -> Array:
-    return np.asarray(
-        np.maximum(np.abs(areas.sum(axis=-1)), np.abs(areas).sum(axis=-1) - _floor(areas, sigma))
-    )
+    shift, wasserstein = np.abs(areas.sum(axis=-1)), np.abs(areas).sum(axis=-1)
+    return np.asarray(np.maximum(shift, wasserstein - _floor(areas, sigma)))
 
 
 def _floor(areas: Array, sigma: Array) -> Array:

@@ -69,9 +69,8 @@ def average_seeds(
     It needs the ``required`` columns beside ``dataset``, ``id`` and ``llr``. Errors call it ``what``.
     """
     if table.columns.has_duplicates:
-        raise InputError(
-            f"The {what} has two columns named '{table.columns[table.columns.duplicated()][0]}'."
-        )
+        twice = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"The {what} has two columns named '{twice}'.")
     needed = ("dataset", "id", "llr", *required)
     if missing := [name for name in needed if name not in table]:
         raise InputError(f"The {what} lacks the columns {', '.join(missing)}; it needs {', '.join(needed)}.")
@@ -94,9 +93,8 @@ def average_seeds(
     starts = np.flatnonzero(starts_image)
     images = rows.iloc[starts].drop(columns="seed").reset_index(drop=True)
     incomplete = np.diff(starts, append=len(rows)) != seeds
-    _refuse(
-        images, "id", incomplete, f"it lacks some of the table's {seeds} seeds; score it with all of them"
-    )
+    remedy = f"it lacks some of the table's {seeds} seeds; score it with all of them"
+    _refuse(images, "id", incomplete, remedy)
     by_seed = {name: rows[name].to_numpy().reshape(-1, seeds) for name in averaged}
     return images.assign(**{name: values.mean(axis=1) for name, values in by_seed.items()}), by_seed
 

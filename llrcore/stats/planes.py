@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,8 @@ from llrcore.arrays import Array
 from llrcore.stats.assessment import assess
 from llrcore.stats.datasets import FEWEST_IN_CELL, LeftOutError
 from llrcore.stats.galaxies import SSFR
-from llrcore.stats.likelihoods import LLR
 from llrcore.stats.matching import unmatched
+from llrcore.stats.registry import LLR
 from llrcore.stats.sample import Sample
 
 FEWEST_FOR_CONTOURS = 50
@@ -38,9 +37,7 @@ class Plane(BaseModel):
     def axes(self, observed: Sample) -> tuple["PlaneAxis", "PlaneAxis"]:
         """Return x and y, each of which spans 99% of the observed galaxies."""
         bins = self.bins or int(np.clip(np.sqrt(len(observed.rows) / 18), 2, 10))
-        return PlaneAxis.of(observed, self.x, self.log_x, bins), PlaneAxis.of(
-            observed, self.y, self.log_y, bins
-        )
+        return _axis(observed, self.x, self.log_x, bins), _axis(observed, self.y, self.log_y, bins)
 
 
 @dataclass(frozen=True)
@@ -50,18 +47,6 @@ class PlaneAxis:
     column: str
     log: bool
     steps: Array
-
-    @classmethod
-    def of(cls, observed: Sample, column: str, log: bool, bins: int) -> Self:
-        values = _coordinate(observed, column, log)
-        if not (values := values[np.isfinite(values)]).size:
-            raise LeftOutError(
-                f"No observed galaxy has a {'positive' if log else 'finite'} value of {column}."
-            )
-        low, high = np.percentile(values, 0.5, method="lower"), np.percentile(values, 99.5, method="higher")
-        if low == high:
-            raise LeftOutError(f"Nearly all observed galaxies have the same value of {column}.")
-        return cls(column, log, np.linspace(low, high, bins + 1))
 
     @property
     def edges(self) -> Array:
@@ -95,16 +80,10 @@ def plane_table(observed: Sample, others: Sequence[Sample], x: PlaneAxis, y: Pla
         for (subset, i, j), cell in cells(other).items():
             if baseline := baselines.get((subset, i, j)):
                 (llr,) = assess(LLR, unmatched(baseline, cell))
-                rows.append(
-                    {"dataset": other.name, "subset": subset, "x_bin": i, "y_bin": j}
-                    | {
-                        "x_low": x.edges[i],
-                        "x_high": x.edges[i + 1],
-                        "y_low": y.edges[j],
-                        "y_high": y.edges[j + 1],
-                    }
-                    | {"n_observed": baseline.n, "n": cell.n, **llr.as_columns("delta_llr_raw")}
-                )
+                row = {"dataset": other.name, "subset": subset, "x_bin": i, "y_bin": j}
+                row |= {"x_low": x.edges[i], "x_high": x.edges[i + 1]}
+                row |= {"y_low": y.edges[j], "y_high": y.edges[j + 1]}
+                rows.append(row | {"n_observed": baseline.n, "n": cell.n, **llr.as_columns("delta_llr_raw")})
     if not rows:
         raise LeftOutError(f"No cell holds {FEWEST_IN_CELL} observed galaxies and as many of another set.")
     return pd.DataFrame(rows).assign(x_column=x.column, y_column=y.column)
@@ -113,9 +92,8 @@ def plane_table(observed: Sample, others: Sequence[Sample], x: PlaneAxis, y: Pla
 def contours(sample: Sample, x: PlaneAxis, y: PlaneAxis) -> tuple[Array, Array, Array, Array] | None:
     """Return a grid's x and y, the smoothed density and the levels that enclose 90, 50 and 10% of images."""
     # The grid reaches beyond the axes, so that the shares count galaxies that lie off the plane.
-    x, y = (
-        replace(one, steps=one.steps[0] + np.ptp(one.steps) * np.linspace(-0.5, 1.5, 61)) for one in (x, y)
-    )
+    fractions = np.linspace(-0.5, 1.5, 61)
+    x, y = (replace(one, steps=one.steps[0] + np.ptp(one.steps) * fractions) for one in (x, y))
     down, along = (np.clip(_coordinate(sample, one.column, one.log), *one.steps[[0, -1]]) for one in (y, x))
     known = np.isfinite(down) & np.isfinite(along)
     if known.sum() < FEWEST_FOR_CONTOURS:
@@ -127,6 +105,16 @@ def contours(sample: Sample, x: PlaneAxis, y: PlaneAxis) -> tuple[Array, Array, 
     enclosed = np.cumsum(counts.ravel()[order]) / counts.sum()
     levels = np.unique(density.ravel()[order][np.searchsorted(enclosed, _CONTOUR_SHARES)])
     return x.centres, y.centres, density, levels
+
+
+def _axis(observed: Sample, column: str, log: bool, bins: int) -> PlaneAxis:
+    values = _coordinate(observed, column, log)
+    if not (values := values[np.isfinite(values)]).size:
+        raise LeftOutError(f"No observed galaxy has a {'positive' if log else 'finite'} value of {column}.")
+    low, high = np.percentile(values, 0.5, method="lower"), np.percentile(values, 99.5, method="higher")
+    if low == high:
+        raise LeftOutError(f"Nearly all observed galaxies have the same value of {column}.")
+    return PlaneAxis(column, log, np.linspace(low, high, bins + 1))
 
 
 def _coordinate(sample: Sample, column: str, log: bool) -> Array:

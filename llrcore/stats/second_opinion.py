@@ -25,9 +25,8 @@ def morphology_standing(matching: Matching, findings: Sequence[Finding], seed: i
     matching = assessments[0].matching
     numbers = {"n": matching.other.n, "unmeasured": 1 - len(matching.other.rows) / len(simulation.rows)}
     scales = [matching.observed.scatter(one.column) or 1.0 for one in assessments]
-    numbers |= {
-        f"{one.column}_shift": one.value / scale for one, scale in zip(assessments, scales, strict=True)
-    }
+    for one, scale in zip(assessments, scales, strict=True):
+        numbers[f"{one.column}_shift"] = one.value / scale
     distances = [distance for one in assessments if (distance := one.distance(seed))]
     mean = mean_distance(distances, scales) if distances else None
     return Standing(simulation.name, mean, [*findings, *obstacles(matching)], numbers)

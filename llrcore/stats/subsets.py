@@ -27,25 +27,20 @@ _ACTIVITY: dict[str, Subset] = {
 }
 BY_STAR_FORMATION: dict[str, Subset] = {ALL: {}, **_ACTIVITY}
 _ENVIRONMENT: dict[str, Subset] = {"central": {CENTRAL: 1}, "satellite": {CENTRAL: 0}}
-_MASSES: dict[str, Cut] = {"low": (9.5, 10.0), "middle": (10.0, 10.5), "high": (10.5, None)}
+_MASS_RANGES = {"low": (9.5, 10.0), "middle": (10.0, 10.5), "high": (10.5, None)}
+_MASSES: dict[str, Subset] = {f"{size}_mass": {MASS: cut} for size, cut in _MASS_RANGES.items()}
+
+
+def _crossed(first: Mapping[str, Subset], second: Mapping[str, Subset]) -> dict[str, Subset]:
+    return {f"{one}_{other}": {**first[one], **second[other]} for one in first for other in second}
+
 
 PAPER_SUBSETS: dict[str, Subset] = {
     **_ACTIVITY,
     **_ENVIRONMENT,
-    **{
-        f"{place}_{activity}": {**place_cuts, **cuts}
-        for place, place_cuts in _ENVIRONMENT.items()
-        for activity, cuts in _ACTIVITY.items()
-    },
-    **{
-        f"{activity}_{size}_mass": {**cuts, MASS: mass}
-        for activity, cuts in _ACTIVITY.items()
-        for size, mass in _MASSES.items()
-    },
-    **{
-        f"discs_{activity}": {**cuts, "sersic_n": (None, 2.0), "re_arcsec": (2.0, None)}
-        for activity, cuts in _ACTIVITY.items()
-    },
+    **_crossed(_ENVIRONMENT, _ACTIVITY),
+    **_crossed(_ACTIVITY, _MASSES),
+    **_crossed({"discs": {"sersic_n": (None, 2.0), "re_arcsec": (2.0, None)}}, _ACTIVITY),
     "compact_quiescent": {**_ACTIVITY["quiescent"], "re_arcsec": (None, 3.0), "sersic_n": (4.0, None)},
 }
 """The subsets of Figures 3, 4, 8 and 12 of Zanisi et al. 2021."""

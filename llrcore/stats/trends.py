@@ -9,8 +9,8 @@ import pandas as pd
 from llrcore.columns import CENTRAL, MASS, SFR
 from llrcore.stats.assessment import assess
 from llrcore.stats.datasets import FEWEST_IN_CELL, Datasets, LeftOutError
-from llrcore.stats.likelihoods import LLR
 from llrcore.stats.matching import Matching, match_samples, unmatched
+from llrcore.stats.registry import LLR
 from llrcore.stats.sample import Sample
 from llrcore.stats.statistic import Statistic
 from llrcore.stats.subsets import PAPER_SUBSETS
@@ -62,15 +62,14 @@ def radial_profiles(data: Datasets, profiles: pd.DataFrame) -> pd.DataFrame:
     for whole in (with_rings(data.samples[name]) for name in data.having()):
         profile = Statistic("radial_profile", tuple(radii)).only(observed.has).only(whole.has)
         for subset, other in whole.by_star_formation().items():
-            if subset in baselines:
-                matching = match_samples(
-                    *(side.having(profile.columns) for side in (baselines[subset], other))
-                )
-                coverage = {"n": matching.other.n, "observed_uncovered": matching.observed_uncovered}
-                shifts = _shifts(profile, matching, "delta_llr_per_pixel")
-                for ring, shift in zip(profile.columns, shifts, strict=True):
-                    row = {"dataset": whole.name, "subset": subset, "radius_arcsec": radii[ring]}
-                    rows.append(row | coverage | shift)
+            if subset not in baselines:
+                continue
+            matching = match_samples(baselines[subset].having(profile.columns), other.having(profile.columns))
+            coverage = {"n": matching.other.n, "observed_uncovered": matching.observed_uncovered}
+            shifts = _shifts(profile, matching, "delta_llr_per_pixel")
+            for ring, shift in zip(profile.columns, shifts, strict=True):
+                row = {"dataset": whole.name, "subset": subset, "radius_arcsec": radii[ring]}
+                rows.append(row | coverage | shift)
     if all(np.isnan(row["delta_llr_per_pixel_matched"]) for row in rows):
         raise LeftOutError(
             "No set has enough galaxies that match observed ones in magnitude, size and index."
@@ -80,9 +79,8 @@ def radial_profiles(data: Datasets, profiles: pd.DataFrame) -> pd.DataFrame:
 
 def _shifts(statistic: Statistic, matching: Matching, name: str) -> Iterator[dict[str, float]]:
     """Yield each column's raw and matched difference, with errors from the galaxies alone."""
-    for raw, matched in zip(
-        assess(statistic, unmatched(*matching.sides)), assess(statistic, matching), strict=True
-    ):
+    equal_weights = unmatched(*matching.sides)
+    for raw, matched in zip(assess(statistic, equal_weights), assess(statistic, matching), strict=True):
         yield raw.as_columns(f"{name}_raw") | matched.as_columns(f"{name}_matched")
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from llrcore.stats.assessment import assess
 from llrcore.stats.comparison import compare
-from llrcore.stats.likelihoods import LLR
 from llrcore.stats.matching import match_samples
+from llrcore.stats.registry import LLR
 from llrcore.stats.sample import Sample
 from stats.populations import MEAN_STRUCTURE, population, scores
 

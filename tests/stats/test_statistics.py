@@ -11,7 +11,7 @@ from llrcore.stats import matching, registry
 from llrcore.stats.assessment import assess
 from llrcore.stats.comparison import compare
 from llrcore.stats.datasets import Datasets
-from llrcore.stats.likelihoods import LLR
+from llrcore.stats.registry import LLR
 from llrcore.stats.statistic import Statistic
 from stats.populations import scores, with_catalogue
 
