@@ -57,6 +57,11 @@ def whole_sets(data: Contents, groups: Sequence[Sequence[str]]) -> Plate:
     return histograms(f"{caption} {_KEY}; a simulation's error is that of the ranking.", panels)
 
 
+def every_set(data: Contents) -> Plate:
+    """Figure 2."""
+    return whole_sets(data, [data.others])
+
+
 def variants(data: Contents) -> Plate:
     """Figure 9."""
     if not data.results.analysis.variants:
@@ -92,7 +97,7 @@ def likelihoods(data: Contents) -> Plate:
     )
 
 
-def training_against_test(data: Contents) -> Plate:
+def training_test(data: Contents) -> Plate:
     """Figure A1."""
     if not (training := control_samples(data.results.control_scores).get(TRAINING)):
         raise LeftOutError("It needs the scores of the training galaxies, which were not given.")

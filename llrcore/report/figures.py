@@ -1,6 +1,6 @@
 """The report's figures, in order: the one place that gives each its file name and title."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -31,72 +31,43 @@ class Entry:
 
 def figures(analysis: Analysis) -> list[Entry]:
     """Return the paper's figures under their numbers, then ours, the user's, and the paper's appendix."""
-    subsets = distributions.paper_subsets
+    star_formation = partial(distributions.paper_subsets, names=_BY_MASS, needs=(MASS, SFR))
+    environment = partial(distributions.paper_subsets, names=_BY_ENVIRONMENT, needs=(CENTRAL,))
+    discs = partial(distributions.paper_subsets, names=_DISCS, needs=(MASS, SFR))
+    size_mass = partial(plane_map, plane=Plane(x=MASS, y="re_arcsec", log_y=True))
+    ssfr_mass = partial(plane_map, plane=Plane(x=MASS, y=SSFR))
+    index_size = partial(plane_map, plane=Plane(x="re_arcsec", y="sersic_n", log_x=True, log_y=True))
     return [
         Entry("fig01_stellar_masses", "Figure 1. Stellar masses", distributions.masses),
-        Entry(
-            "fig02_llr_distributions",
-            "Figure 2. LLR distributions",
-            lambda data: distributions.whole_sets(data, [data.others]),
-        ),
-        Entry(
-            "fig03_star_formation",
-            "Figure 3. Star-forming and quiescent galaxies",
-            partial(subsets, names=_BY_MASS, needs=(MASS, SFR)),
-        ),
-        Entry(
-            "fig04_environment",
-            "Figure 4. Centrals and satellites",
-            partial(subsets, names=_BY_ENVIRONMENT, needs=(CENTRAL,)),
-        ),
-        Entry(
-            "fig05_size_mass",
-            "Figure 5. The size–mass plane",
-            partial(plane_map, plane=Plane(x=MASS, y="re_arcsec", log_y=True)),
-        ),
-        Entry(
-            "fig06_ssfr_mass",
-            "Figure 6. The plane of star formation and mass",
-            partial(plane_map, plane=Plane(x=MASS, y=SSFR)),
-        ),
-        Entry(
-            "fig07_index_size",
-            "Figure 7. The index–size plane",
-            partial(plane_map, plane=Plane(x="re_arcsec", y="sersic_n", log_x=True, log_y=True)),
-        ),
+        Entry("fig02_llr_distributions", "Figure 2. LLR distributions", distributions.every_set),
+        Entry("fig03_star_formation", "Figure 3. Star-forming and quiescent galaxies", star_formation),
+        Entry("fig04_environment", "Figure 4. Centrals and satellites", environment),
+        Entry("fig05_size_mass", "Figure 5. The size–mass plane", size_mass),
+        Entry("fig06_ssfr_mass", "Figure 6. The plane of star formation and mass", ssfr_mass),
+        Entry("fig07_index_size", "Figure 7. The index–size plane", index_size),
         Entry("fig08_compact_quiescent", "Figure 8. Compact quiescent galaxies", galleries.compact_quiescent),
         Entry("fig09_variants", "Figure 9. Variants of one simulation", distributions.variants),
         Entry("fig10_mass_trend", "Figure 10. Δ⟨LLR⟩ against stellar mass", trends.against_mass),
         Entry("fig11_resolution", "Figure 11. Resolution runs", distributions.resolution_runs),
-        Entry("fig12_discs", "Figure 12. Discs", partial(subsets, names=_DISCS, needs=(MASS, SFR))),
+        Entry("fig12_discs", "Figure 12. Discs", discs),
         Entry("radial_profiles", "Radial LLR profiles", trends.against_radius),
         Entry("most_realistic", "The most realistic galaxies", partial(galleries.realism, most=True)),
         Entry("least_realistic", "The least realistic galaxies", partial(galleries.realism, most=False)),
         Entry("outlier_gallery", "The strangest observed galaxies", galleries.outlier_gallery),
-        # The number keeps apart names that have the same slug.
-        *(
-            Entry(
-                f"subset{number:02}_{slug(name)}".rstrip("_"),
-                f"Subset: {name}",
-                partial(distributions.own_subset, name=name),
-            )
-            for number, name in enumerate(analysis.subsets, start=1)
-        ),
-        *(
-            Entry(
-                f"plane{number:02}_{slug(f'{plane.y} {plane.x}')}".rstrip("_"),
-                f"Plane: {plane.y} against {plane.x}",
-                partial(plane_map, plane=plane),
-            )
-            for number, plane in enumerate(analysis.planes, start=1)
-        ),
-        Entry(
-            "figA1_training_test",
-            "Figure A1. Training and test likelihoods",
-            distributions.training_against_test,
-        ),
+        *_users_figures(analysis),
+        Entry("figA1_training_test", "Figure A1. Training and test likelihoods", distributions.training_test),
         Entry("figA2_likelihoods", "Figure A2. Likelihoods under each network", distributions.likelihoods),
         Entry("figA3_by_likelihood", "Figure A3. Galaxies by likelihood", galleries.by_likelihood),
         Entry("figA4_sky_cancels", "Figure A4. Likelihood and LLR maps", galleries.sky_cancels),
         Entry("training_curves", "Training curves", trends.training_curves),
     ]
+
+
+def _users_figures(analysis: Analysis) -> Iterator[Entry]:
+    """Yield the subsets and planes. The number keeps apart names that have the same slug."""
+    for number, subset in enumerate(analysis.subsets, start=1):
+        name = f"subset{number:02}_{slug(subset)}".rstrip("_")
+        yield Entry(name, f"Subset: {subset}", partial(distributions.own_subset, name=subset))
+    for number, plane in enumerate(analysis.planes, start=1):
+        name = f"plane{number:02}_{slug(f'{plane.y} {plane.x}')}".rstrip("_")
+        yield Entry(name, f"Plane: {plane.y} against {plane.x}", partial(plane_map, plane=plane))
