@@ -9,8 +9,7 @@ from llrcore.report import canvas, galleries, paper
 from llrcore.report.contents import Contents
 from llrcore.report.figures import figures
 from llrcore.report.inputs import Results
-from llrcore.report.page import Exhibit, render_page
-from llrcore.report.wording import Origin
+from llrcore.report.page import render_page
 from llrcore.stats.datasets import LeftOutError
 
 _Made = TypeVar("_Made")
@@ -25,28 +24,26 @@ def build_report(results: Results) -> Iterator[tuple[str, bytes | pd.DataFrame]]
     The same results give the same bytes.
     """
     data = Contents(results)
-    origin = Origin.of(results)
     # Every figure is composed before any is drawn, so that each dataset's images are read once.
     plates = [(entry, _or_reason(entry.compose, data)) for entry in figures(results.analysis)]
-    exhibits = []
+    drawn, left_out = [], []
     for entry, plate in plates:
         if isinstance(plate, str):
-            exhibits.append(Exhibit(entry.name, entry.title, plate))
+            left_out.append((entry, plate))
             continue
-        with canvas.house_style():
-            png, pdf = canvas.render(plate.draw(), footnote=origin.footnote)
-        exhibits.append(Exhibit(entry.name, entry.title, plate.caption, png, plate.table))
+        png, pdf = canvas.render(plate.draw, footnote=data.origin.footnote)
+        drawn.append((entry, plate, png))
         yield f"figures/{entry.name}.png", png
         yield f"figures/{entry.name}.pdf", pdf
         yield f"figures/{entry.name}", plate.table
     outliers = _or_reason(galleries.outliers, data)
     no_outliers = pd.DataFrame(columns=["dataset", "id", "llr", "peer_llr", "deviation_sigma"])
     yield "figures/outliers", no_outliers if isinstance(outliers, str) else outliers
-    methods = paper.methods(data, origin)
-    yield "paper/ranking.tex", paper.latex_table(results.comparison, origin).encode()
+    methods = paper.methods(data)
+    yield "paper/ranking.tex", paper.latex_table(results.comparison, data.origin).encode()
     yield "paper/methods.tex", paper.as_latex(methods).encode()
     yield "paper/methods.txt", f"{methods}\n".encode()
-    yield "report.html", render_page(data, origin, exhibits, outliers, methods).encode()
+    yield "report.html", render_page(data, drawn, left_out, outliers).encode()
 
 
 def _or_reason(make: Callable[[Contents], _Made], data: Contents) -> _Made | str:

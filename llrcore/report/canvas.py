@@ -5,12 +5,10 @@ Panels are placed by hand, in inches, because Matplotlib's layout engines draw e
 
 import functools
 import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import matplotlib
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
@@ -70,13 +68,6 @@ def pens(simulations: Sequence[str]) -> dict[str, Pen]:
         lap, place = divmod(index, len(_COLOURS))
         chosen[name] = Pen(_COLOURS[place], _DASHES[lap % len(_DASHES)], _MARKERS[(place + lap) % 6])
     return chosen | {TWINS: Pen("#808080", ":", "x", 1.4)}
-
-
-@contextmanager
-def house_style() -> Iterator[None]:
-    """Draw and render inside this, so that a user's matplotlibrc (``text.usetex``, say) has no effect."""
-    with matplotlib.style.context(["default", _SETTINGS]):
-        yield
 
 
 def label(text: str, limit: int = 32) -> str:
@@ -157,11 +148,14 @@ def stretch(axes: Axes, low: float, high: float, width: float) -> None:
         axes.xaxis.set_major_locator(FixedLocator(inside))
 
 
-def render(figure: Figure, *, footnote: str) -> tuple[bytes, bytes]:
+def render(draw: Callable[[], Figure], *, footnote: str) -> tuple[bytes, bytes]:
     """Return the figure as PNG and as PDF. Neither holds a date, so a rerun gives the same bytes."""
-    where = figure.dpi_scale_trans
-    figure.text(0.04, 0.02, label(footnote, 100), transform=where, size=6, color="0.35", va="bottom")
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=DPI)
-    figure.savefig(pdf, format="pdf", dpi=DPI, metadata={"CreationDate": None})
+    # From the defaults, so that a user's matplotlibrc (text.usetex, say) has no effect.
+    with matplotlib.style.context(["default", _SETTINGS]):
+        figure = draw()
+        where = figure.dpi_scale_trans
+        figure.text(0.04, 0.02, label(footnote, 100), transform=where, size=6, color="0.35", va="bottom")
+        figure.savefig(png, format="png", dpi=DPI)
+        figure.savefig(pdf, format="pdf", dpi=DPI, metadata={"CreationDate": None})
     return png.getvalue(), pdf.getvalue()

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from llrcore.model.maps import Maps
 from llrcore.report.canvas import pens
 from llrcore.report.inputs import Results
+from llrcore.report.wording import Origin
 from llrcore.seeds import generator
 from llrcore.stats.datasets import Datasets, LeftOutError
 from llrcore.stats.peers import Peers
@@ -26,11 +27,12 @@ class Plate:
 
 
 class Contents(Datasets):
-    """The datasets of some results, with their pens and their maps."""
+    """The datasets of some results, with their origin, their pens and their maps."""
 
     def __init__(self, results: Results) -> None:
         super().__init__(results.scores)
         self.results = results
+        self.origin = Origin(results)
         self.pens = pens(self.simulations)
         self._wanted: dict[str, dict[str, int]] = {}
         self._maps: dict[str, Maps] = {}

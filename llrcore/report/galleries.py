@@ -22,6 +22,7 @@ from llrcore.stats.peers import OUTLIER_SIGMA
 from llrcore.stats.subsets import PAPER_SUBSETS
 
 _TILE_INCHES = 0.8
+_GUTTER = ((0, 0), (0, 1), (0, 0))  # one column of pixels to the right of each tile
 _COLUMNS = ("dataset", "id", "llr", "peer_llr", "deviation_sigma", *MEASURED, "logp_observed", "logp_sersic")
 _PEERS = "observed galaxies of like magnitude, size and index"
 
@@ -46,9 +47,8 @@ def compact_quiescent(data: Contents) -> Plate:
     names = [name for name, sample in data.samples.items() if sample.has(SFR, MASS)]
     if not names:
         raise LeftOutError(f"No dataset has values of {SFR} and {MASS}.")
-    strips = [
-        data.samples[name].select(PAPER_SUBSETS["compact_quiescent"]).spread("llr", 5) for name in names
-    ]
+    compact = PAPER_SUBSETS["compact_quiescent"]
+    strips = [data.samples[name].select(compact).spread("llr", 5) for name in names]
     if not any(len(strip) for strip in strips):
         raise LeftOutError("No quiescent galaxy has a half-light radius below 3″ and an index above 4.")
     caption = (
@@ -178,9 +178,7 @@ def _draw(
         for place, ((_, row), maps) in enumerate(zip(strip.iterrows(), images, strict=True)):
             left, bottom = 0.1 + across * place, top + _TILE_INCHES
             tiles = [colours[layer.scale].to_rgba(layer.values(maps), bytes=True) for layer in layers]
-            joined = np.hstack(
-                [np.pad(tile, ((0, 0), (0, 1), (0, 0)), constant_values=255) for tile in tiles]
-            )
+            joined = np.hstack([np.pad(tile, _GUTTER, constant_values=255) for tile in tiles])
             extent = (left, left + _TILE_INCHES * joined.shape[1] / joined.shape[0], bottom, top)
             sheet.imshow(joined[::-1, :, :3], extent=extent, interpolation="none", aspect="auto")
             text = f"{canvas.label(str(row['id']), 14 * len(layers))}\n{describe(row)}"

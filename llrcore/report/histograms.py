@@ -57,9 +57,8 @@ def histograms(caption: str, panels: Sequence[Panel]) -> Plate:
 
 def _curve_table(panel: Panel, curve: Curve, edges: Array) -> pd.DataFrame:
     counted = histogram(curve.sample, panel.column, edges, curve.weights)
-    return pd.DataFrame(
-        {"panel": panel.title, "dataset": curve.dataset, "column": panel.column, **counted, **curve.numbers}
-    )
+    names = {"panel": panel.title, "dataset": curve.dataset, "column": panel.column}
+    return pd.DataFrame({**names, **counted, **curve.numbers})
 
 
 def _key_text(curve: Curve, table: pd.DataFrame) -> str:
@@ -82,12 +81,10 @@ def _draw(
         for curve, table in zip(panel.curves, counted, strict=True):
             share, error = (np.repeat(table[name].to_numpy(), 2) for name in ("share", "share_err"))
             if np.isfinite(share).all() and table["n"].iloc[0] >= FEWEST_IN_CELL:
-                steps = np.repeat(edges, 2)[1:-1]
-                axes.fill_between(
-                    steps, share - error, share + error, color=curve.pen.colour, alpha=0.15, lw=0
-                )
+                steps, low, high = np.repeat(edges, 2)[1:-1], share - error, share + error
+                axes.fill_between(steps, low, high, color=curve.pen.colour, alpha=0.15, lw=0)
                 axes.plot(steps, share, zorder=2 + curve.pen.width, **curve.pen.line)  # bold ones on top
-                tallest = max(tallest, (share + error).max())
+                tallest = max(tallest, high.max())
         axes.set(xlim=edges[[0, -1]], ylim=(0, 1.05 * tallest), xlabel=panel.axis, ylabel="Share per bin")
         axes.set_title(canvas.label(panel.title, 58))
         canvas.plain_ticks(axes.xaxis, axes.yaxis)

@@ -10,25 +10,15 @@ import jinja2
 import pandas as pd
 
 from llrcore.columns import MORPHOLOGY
-from llrcore.report import wording
-from llrcore.report.contents import Contents
+from llrcore.report import paper, wording
+from llrcore.report.contents import Contents, Plate
+from llrcore.report.figures import Entry
 from llrcore.report.text import MISSING, number, percent, with_error
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.controls import DEGRADED, SYSTEMATICS
 from llrcore.stats.peers import OUTLIER_SIGMA
 
 _MOST_ROWS = 60
-
-
-@dataclass(frozen=True)
-class Exhibit:
-    """A figure as the page shows it. One that is left out has no image, and the reason for its caption."""
-
-    name: str
-    title: str
-    caption: str
-    png: bytes | None = None
-    table: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -41,20 +31,21 @@ class _Table:
 
     @property
     def rows(self) -> list[dict[str, str]]:
-        return [
-            dict(zip(self.columns, cells, strict=True)) for cells in zip(*self.columns.values(), strict=True)
-        ]
+        rows = zip(*self.columns.values(), strict=True)
+        return [dict(zip(self.columns, cells, strict=True)) for cells in rows]
 
 
 def render_page(
     data: Contents,
-    origin: wording.Origin,
-    exhibits: Sequence[Exhibit],
+    drawn: Sequence[tuple[Entry, Plate, bytes]],
+    left_out: Sequence[tuple[Entry, str]],
     outliers: pd.DataFrame | str,
-    methods: str,
 ) -> str:
-    """Return the page. ``outliers`` is their table, or the reason why there is none."""
-    results, comparison = data.results, data.results.comparison
+    """Return the page, given each figure's PNG or the reason why it is left out.
+
+    ``outliers`` is their table, or the reason why there is none.
+    """
+    results, comparison, origin = data.results, data.results.comparison, data.origin
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("llrcore.report"),
         autoescape=True,
@@ -68,7 +59,6 @@ def render_page(
         results=results,
         origin=origin,
         counts={name: sample.n for name, sample in data.samples.items()},
-        controls_summary=wording.controls_summary(comparison, origin),
         headline=wording.headline(comparison),
         verdicts=list(comparison.ranking.itertuples()),
         verdict_words=wording.VERDICTS,
@@ -76,10 +66,11 @@ def render_page(
         **_control_tables(comparison.controls),
         **_ranking_tables(comparison),
         second_opinion=_second_opinion(comparison.second_opinion),
-        exhibits=exhibits,
+        drawn=drawn,
+        left_out=left_out,
         outliers=outliers,
         outlier_sigma=OUTLIER_SIGMA,
-        methods=methods,
+        methods=paper.methods(data),
         provenance={key: as_json(value) for key, value in (results.provenance or {}).items()},
     )
 
@@ -100,33 +91,26 @@ def _five_figures(value: float) -> str:
 
 
 def _control_tables(controls: pd.DataFrame) -> dict[str, _Table]:
+    def reported_value(control: str, value: float, error: float) -> str:
+        if control in DEGRADED | SYSTEMATICS:
+            return f"{with_error(value, error)} nats"
+        return f"{with_error(100 * value, 100 * error, signed=False)} %"
+
     gates, others = controls[controls["gate"]], controls[~controls["gate"]]
-    prose = ("Control", "Result", "What it measures")
-    return {
-        "gates": _Table(
-            {
-                "Control": wording.words(gates["control"]),
-                "Result": ["passed" if passed else "FAILED" for passed in gates["passed"].fillna(False)],
-                "Value [nats]": wording.measured(gates, "value", "error"),
-                "Limit [nats]": gates["limit"].map(number),
-                "What it measures": gates["description"],
-            },
-            prose,
-        ),
-        "reported": _Table(
-            {
-                "Control": wording.words(others["control"]),
-                "Value": [
-                    f"{with_error(row.value, row.error)} nats"
-                    if row.control in DEGRADED | SYSTEMATICS
-                    else f"{with_error(100 * row.value, 100 * row.error, signed=False)} %"
-                    for row in others.itertuples()
-                ],
-                "What it measures": others["description"],
-            },
-            prose,
-        ),
+    gating = {
+        "Control": wording.words(gates["control"]),
+        "Result": ["passed" if passed else "FAILED" for passed in gates["passed"].fillna(False)],
+        "Value [nats]": wording.measured(gates, "value", "error"),
+        "Limit [nats]": gates["limit"].map(number),
+        "What it measures": gates["description"],
     }
+    reported = {
+        "Control": wording.words(others["control"]),
+        "Value": [reported_value(row.control, row.value, row.error) for row in others.itertuples()],
+        "What it measures": others["description"],
+    }
+    prose = ("Control", "Result", "What it measures")
+    return {"gates": _Table(gating, prose), "reported": _Table(reported, prose)}
 
 
 def _ranking_tables(comparison: Comparison) -> dict[str, _Table]:

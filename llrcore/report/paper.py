@@ -4,7 +4,7 @@ import textwrap
 
 from llrcore.report.contents import Contents
 from llrcore.report.text import latex, listed, number
-from llrcore.report.wording import Origin, controls_summary, ranking_cells
+from llrcore.report.wording import Origin, ranking_cells
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.distance import SIGNIFICANCE
 from llrcore.stats.ranking import FEWEST_EFFECTIVE, LARGEST_UNCOVERED
@@ -22,16 +22,6 @@ _RANKED_LAST = (
     f"A simulation that leaves over {LARGEST_UNCOVERED:.0%} of the observed galaxies uncovered, or matches "
     f"fewer than {FEWEST_EFFECTIVE} effective galaxies, is inconclusive and ranked last."
 )
-_HEADINGS = (
-    "Rank",
-    "Simulation",
-    "Galaxies",
-    "Uncovered",
-    "Raw Δ⟨LLR⟩",
-    "Matched Δ⟨LLR⟩",
-    "Distance",
-    "Verdict",
-)
 _ERROR_SOURCES = {
     "training_seed": "the scatter between training seeds",
     "cosmic_variance": "cosmic variance",
@@ -44,7 +34,7 @@ def latex_table(comparison: Comparison, origin: Origin) -> str:
         f"Simulations ranked against {origin.baseline} by the distance between matched LLR distributions. "
         "Distances and Δ⟨LLR⟩ are in nats, with 1σ errors; a negative Δ⟨LLR⟩ is too smooth. Uncovered is the "
         "share of observed galaxies without a simulated counterpart. "
-        f"{_RANKED_LAST} {controls_summary(comparison, origin)}"
+        f"{_RANKED_LAST} {origin.controls_summary}"
     )
     ties = comparison.pairwise[~comparison.pairwise["separable"]]
     if len(ties) and not origin.void:
@@ -53,9 +43,11 @@ def latex_table(comparison: Comparison, origin: Origin) -> str:
         caption += " Some gaps are smaller than the shifts that errors in the mock observation can cause."
     caption = " ".join([caption, *origin.cautions])
     cells = ranking_cells(comparison.ranking)
-    cells["Uncovered"] = cells["Observed uncovered"]
-    rows = zip(*(cells[heading] for heading in _HEADINGS), strict=True)
-    head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (_HEADINGS, *rows))
+    columns = {name: cells[name] for name in ("Rank", "Simulation", "Galaxies")}
+    columns["Uncovered"] = cells["Observed uncovered"]
+    columns |= {name: cells[name] for name in ("Raw Δ⟨LLR⟩", "Matched Δ⟨LLR⟩", "Distance", "Verdict")}
+    rows = zip(*columns.values(), strict=True)
+    head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (columns, *rows))
     lines = [
         r"\begin{table*}",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
@@ -74,9 +66,9 @@ def as_latex(paragraph: str) -> str:
     return textwrap.fill(latex(paragraph), 100, break_long_words=False, break_on_hyphens=False) + "\n"
 
 
-def methods(data: Contents, origin: Origin) -> str:
+def methods(data: Contents) -> str:
     """Return the methods paragraph as plain text. It claims nothing that the results do not record."""
-    packages = (data.results.provenance or {}).get("packages") or {}
+    origin, packages = data.origin, (data.results.provenance or {}).get("packages") or {}
     program = f"galaxy-llr {packages.get('galaxy-llr', '')}".strip()
     notes = sum(one.severity == "note" for one in origin.findings)
     sentences = [
@@ -87,7 +79,7 @@ def methods(data: Contents, origin: Origin) -> str:
         "These are not real observations: the results only demonstrate the method." if origin.is_toy else "",
         *(_training(origin) if origin.reference else ["The LLRs were taken from a table of scores."]),
         *_comparison(data),
-        controls_summary(data.results.comparison, origin),
+        origin.controls_summary,
         *origin.cautions,
         f"The report lists {_plural(notes, 'note')} on the inputs." if notes else "",
     ]
@@ -128,12 +120,8 @@ def _comparison(data: Contents) -> list[str]:
     )
     for source, phrase in _ERROR_SOURCES.items():
         known = budget.loc[(budget["source"] == source) & budget["error"].notna(), "dataset"]
-        if known.empty:
-            errors += f" They omit {phrase}."
-        else:
-            errors += (
-                f" They include {phrase}{'' if len(known) == len(ranking) else f' for {listed(known)}'}."
-            )
+        whose = "" if len(known) == len(ranking) else f" for {listed(known)}"
+        errors += f" They omit {phrase}." if known.empty else f" They include {phrase}{whose}."
     unmatched = list(ranking.loc[ranking["distance"].isna(), "dataset"])
     return [
         baseline,

@@ -40,9 +40,8 @@ def plane_map(data: Contents, plane: Plane) -> Plate:
         caption += " Lower specific star-formation rates, and zero, are placed at log sSFR = −12.5."
     if not data.observed.has(SSFR):
         caption += f" The split by star formation needs {SFR} and {MASS}."
-    return Plate(
-        caption + data.lacking(names), table, partial(_draw, data.observed, others, table, x, y, massive)
-    )
+    draw = partial(_draw, data.observed, others, table, x, y, massive)
+    return Plate(caption + data.lacking(names), table, draw)
 
 
 def _draw(
@@ -75,9 +74,8 @@ def _draw(
         sure = cells[cells["delta_llr_raw"].abs() > 2 * cells["delta_llr_raw_err"]]
         axes.plot(x.centres[sure["x_bin"]], y.centres[sure["y_bin"]], "o", color="k", mec="w", mew=0.6)
         for sample, dashes in zip(panels[name, subset], ("solid", "dashed"), strict=True):
-            if lines := contours(
-                sample.where(sample.column(MASS) > _CONTOUR_MASS) if massive else sample, x, y
-            ):
+            outlined = sample.where(sample.column(MASS) > _CONTOUR_MASS) if massive else sample
+            if lines := contours(outlined, x, y):
                 axes.contour(*lines, colors="k", linewidths=0.6, linestyles=dashes)
         axes.set(xlim=x.edges[[0, -1]], ylim=y.edges[[0, -1]])
         axes.set_title(f"{canvas.label(name, 34)}\n{subset.replace('_', '-')}")

@@ -13,11 +13,12 @@ _GREEK = {
     "Σ": "Sigma", "Ω": "Omega",
 }  # fmt: skip
 _LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: "\\" + character for character in "&%#_{}"},
     **{character: f"$\\{name}$" for character, name in _GREEK.items()},
     # A row that starts with [ or * would be read as an argument of the \\ before it.
     **{character: "{" + character + "}" for character in "[]*"},
     "\\": r"\textbackslash{}",
+    "$": r"\${}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
@@ -42,8 +43,6 @@ def latex(text: str) -> str:
 
 
 def _latex_character(character: str) -> str:
-    if character == "$":
-        return r"\${}"
     if character in _LATEX:
         return _LATEX[character]
     if character.isspace():

@@ -85,10 +85,8 @@ def _draw_deltas(table: pd.DataFrame, pens: Mapping[str, canvas.Pen], x: str, y:
                 where, value, error = (points[column].to_numpy(float) for column in (x, y, f"{y}_err"))
                 axes.errorbar(where + shift, value, error, marker=pen.marker, elinewidth=0.7, **pen.line)
                 entries.append((pen, canvas.label(name, 48)))
-        axes.set(
-            xlim=(table[x].min() - 0.06 * span, table[x].max() + 0.06 * span), title=SUBSET_TITLES[subset]
-        )
-        axes.set(xlabel=AXIS_LABELS[x], ylabel=label)
+        axes.set(title=SUBSET_TITLES[subset], xlabel=AXIS_LABELS[x], ylabel=label)
+        axes.set_xlim(table[x].min() - 0.06 * span, table[x].max() + 0.06 * span)
         canvas.plain_ticks(axes.xaxis, axes.yaxis)
         canvas.key(axes, entries, markers=True)
     return figure

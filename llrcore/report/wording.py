@@ -1,13 +1,12 @@
 """The results in plain words. Every sentence follows from the comparison's tables or the provenance."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from llrcore.columns import MASS, OBSERVED
-from llrcore.findings import Finding, blocking, findings_in
+from llrcore.findings import blocking, findings_in
 from llrcore.report.inputs import Results
 from llrcore.report.text import listed, number, percent, with_error
 from llrcore.stats.comparison import Comparison
@@ -41,32 +40,20 @@ SUBSET_TITLES = {
 _GATES = ("halves_agree", "twins_below_observed", "empty_sky", "training_matches_held_out")
 
 
-@dataclass(frozen=True)
 class Origin:
-    """Where the numbers come from, and the warnings that must go wherever they do."""
+    """Where the numbers come from, and the warnings that must go wherever they do.
 
-    reference: Mapping[str, Any]
-    """The provenance's ``reference``; empty where only a table of scores was given."""
-    failed_gates: list[str]
-    findings: list[Finding]
+    ``reference`` and its ``survey`` are the provenance's, and empty where only a table of scores was given.
+    """
 
-    @classmethod
-    def of(cls, results: Results) -> Self:
-        """Return the origin of these results."""
-        controls = results.comparison.controls
-        failed = controls.loc[controls["gate"] & ~controls["passed"].fillna(False), "control"]
-        reference = (results.provenance or {}).get("reference") or {}
-        return cls(reference, list(failed), findings_in(results.comparison.findings))
-
-    @property
-    def survey(self) -> Mapping[str, Any]:
-        """The survey's settings; empty if unknown."""
-        return self.reference.get("survey") or {}
-
-    @property
-    def is_toy(self) -> bool:
-        """Whether the observed galaxies are synthetic."""
-        return self.survey.get("name") == TOY_SURVEY
+    def __init__(self, results: Results) -> None:
+        self.reference: Mapping[str, Any] = (results.provenance or {}).get("reference") or {}
+        self.survey: Mapping[str, Any] = self.reference.get("survey") or {}
+        self.is_toy = self.survey.get("name") == TOY_SURVEY
+        self.findings = findings_in(results.comparison.findings)
+        gates = results.comparison.controls.query("gate")
+        self.gates: list[str] = list(gates["control"])
+        self.failed_gates: list[str] = list(gates["control"][~gates["passed"].fillna(False)])
 
     @property
     def baseline(self) -> str:
@@ -83,11 +70,8 @@ class Origin:
         """What denies every simulation a verdict, or nothing."""
         if self.failed_gates:
             return "A control failed"
-        return (
-            "The baseline is unsound"
-            if any(one.concerns(OBSERVED) for one in blocking(self.findings))
-            else ""
-        )
+        unsound = any(one.concerns(OBSERVED) for one in blocking(self.findings))
+        return "The baseline is unsound" if unsound else ""
 
     @property
     def cautions(self) -> list[str]:
@@ -107,23 +91,21 @@ class Origin:
         warning = f"{self.void}: do not quote. " if self.void else ""
         return f"{warning}Baseline: {self.baseline}."
 
-
-def controls_summary(comparison: Comparison, origin: Origin) -> str:
-    """Say which gates passed, failed or were not run."""
-    gates = list(comparison.controls.loc[comparison.controls["gate"], "control"])
-    if origin.failed_gates:
-        text = (
-            f"{len(origin.failed_gates)} of {len(gates)} gating controls failed "
-            f"({_names(origin.failed_gates)}), so no verdict is given and the numbers should not be quoted "
-            "as measurements."
-        )
-    elif len(gates) == 1:
-        text = f"The one gating control that could be run ({_names(gates)}) passed."
-    else:
-        text = f"All {len(gates)} gating controls that were run passed."
-    if absent := [gate for gate in _GATES if gate not in gates]:
-        text += f" Not run, for lack of their scores: {_names(absent)}."
-    return text
+    @property
+    def controls_summary(self) -> str:
+        """Which gates passed, failed or were not run."""
+        if failed := self.failed_gates:
+            text = (
+                f"{len(failed)} of {len(self.gates)} gating controls failed ({_names(failed)}), so no "
+                "verdict is given and the numbers should not be quoted as measurements."
+            )
+        elif len(self.gates) == 1:
+            text = f"The one gating control that could be run ({_names(self.gates)}) passed."
+        else:
+            text = f"All {len(self.gates)} gating controls that were run passed."
+        if absent := [gate for gate in _GATES if gate not in self.gates]:
+            text += f" Not run, for lack of their scores: {_names(absent)}."
+        return text
 
 
 def headline(comparison: Comparison) -> str:

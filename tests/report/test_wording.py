@@ -14,16 +14,16 @@ OBSERVED = galaxies("observed", 600)
 
 
 def sentences(results):
-    origin = wording.Origin.of(results)
+    origin = wording.Origin(results)
     return (
-        wording.controls_summary(results.comparison, origin),
+        origin.controls_summary,
         wording.headline(results.comparison),
         " ".join(wording.pair_warnings(results.comparison, origin)),
     )
 
 
 def methods(results):
-    return paper.methods(Contents(results), wording.Origin.of(results))
+    return paper.methods(Contents(results))
 
 
 def test_a_clear_winner_is_named():
@@ -49,13 +49,13 @@ def test_a_gap_below_a_control_shift_is_called_so():
     _, headline, pairs = sentences(results)
     assert "Its lead over b is smaller than errors in the mock observation" in headline
     assert "less than the shift of −50.0" in pairs
-    assert "Some gaps are smaller" in paper.latex_table(results.comparison, wording.Origin.of(results))
+    assert "Some gaps are smaller" in paper.latex_table(results.comparison, wording.Origin(results))
 
 
 def test_a_failed_gate_follows_the_numbers_everywhere():
     simulations = (galaxies("a", 600), galaxies("b", 600, shift=-60))
     results = whole_run(OBSERVED, *simulations, control_scores=controls_of(OBSERVED, empty_sky=90))
-    origin = wording.Origin.of(results)
+    origin = wording.Origin(results)
     controls, headline, _ = sentences(results)
     assert headline == "The comparison is inconclusive."
     for text in (controls, methods(results), paper.latex_table(results.comparison, origin)):
@@ -96,8 +96,8 @@ def test_the_methods_follow_the_settings():
 
 
 def page_methods_and_caption(results):
-    origin = wording.Origin.of(results)
-    page = render_page(Contents(results), origin, [], "", "")
+    origin = wording.Origin(results)
+    page = render_page(Contents(results), [], [], "")
     return page, methods(results), paper.latex_table(results.comparison, origin)
 
 
@@ -128,7 +128,7 @@ def test_blocking_findings_given_and_found_follow_the_numbers_everywhere():
     for text in texts:
         assert f"No verdict is given for b. {given.message}" in text
         assert "No verdict is given for c. Too few galaxies: 9" in text
-    assert "do not quote" not in wording.Origin.of(results).footnote
+    assert "do not quote" not in wording.Origin(results).footnote
 
 
 def test_a_blocking_finding_about_the_sky_voids_the_report_as_a_failed_gate_does():
@@ -141,12 +141,12 @@ def test_a_blocking_finding_about_the_sky_voids_the_report_as_a_failed_gate_does
     assert 'id="summary" class="notice failed"' in page
     assert "No verdict is given for any simulation. The sky fields are blank." in text
     assert "Not separable" not in caption
-    assert "do not quote" in wording.Origin.of(results).footnote
+    assert "do not quote" in wording.Origin(results).footnote
 
 
 def test_the_latex_table_holds_the_ranking():
     results = results_of(OBSERVED, galaxies("a_1 & 5%", 600, shift=-60), galaxies("far", 30, fainter=6))
-    table = paper.latex_table(results.comparison, wording.Origin.of(results))
+    table = paper.latex_table(results.comparison, wording.Origin(results))
     _, first, second = (
         line.removesuffix(r" \\").split(" & ") for line in table.splitlines() if line.endswith("\\\\")
     )
