@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from llrcore.errors import InputError
+from llrcore.findings import findings_in
 from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter
 from llrcore.observe.recipes import METHOD_VERSION, RECIPES
 from llrjobs.api import Reference
@@ -75,3 +76,11 @@ def test_a_method_that_this_release_cannot_follow_is_refused(tmp_path, change, m
     writer.finish()
     with pytest.raises(InputError, match=message):
         Reference(tmp_path)
+
+
+def test_what_a_reference_found_of_its_galaxies_reaches_every_evaluation(tmp_path):
+    fixture = FIXTURES[1]
+    stored = Reference(fixture / "reference").findings
+    plan = select(str(fixture / "study.yaml"), out=str(tmp_path), reference=str(fixture / "reference"))
+    assert "unmatched_rows" in set(stored["finding"])
+    assert set(findings_in(stored)) <= set(plan.findings)
