@@ -32,8 +32,13 @@ class Finding:
             raise ValueError(f"The severity {self.severity!r} is not one of {', '.join(get_args(Severity))}.")
 
     def __str__(self) -> str:
+        return f"{self.severity.capitalize()}: {self.text}"
+
+    @property
+    def text(self) -> str:
+        """The message, after the name of its simulation if it does not give that itself."""
         named = self.dataset == OBSERVED or self.message.startswith(f"{self.dataset}:")
-        return f"{self.severity.capitalize()}: {'' if named else f'{self.dataset}: '}{self.message}"
+        return self.message if named else f"{self.dataset}: {self.message}"
 
     def concerns(self, dataset: str) -> bool:
         """Say whether it bears on a dataset. One about the observed galaxies, or their sky, bears on all."""

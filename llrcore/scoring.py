@@ -1,6 +1,7 @@
 """From a simulation to its scores and maps against a reference, for the pipeline and the API alike."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -25,24 +26,22 @@ if TYPE_CHECKING:
 _loaded: dict[str, "PixelCNN"] = {}
 
 
-def prepare_galaxies(
-    source: Source,
-    galaxies: Iterable[SimulatedGalaxy],
-    reference: Reference,
-    pixeliser: Pixeliser,
-    rejects: Rejects,
-) -> PreparedShard:
-    """Observe simulated galaxies as the reference's held-out ones were. ``rejects`` names the dataset."""
-    shard, observer, conditions = PreparedShard(), reference.observer, reference.conditions
-    for galaxy in galaxies:
-        with rejects.catching(galaxy.source):
-            loaded = source.load(galaxy)
-            images = prepare_simulated(
-                galaxy.id, loaded, conditions, observer, pixeliser, repeat=galaxy.repeated
-            )
+@dataclass
+class Intake:
+    """Observes one dataset's simulated galaxies as a reference's held-out ones were, and collects them."""
+
+    reference: Reference
+    pixeliser: Pixeliser
+    rejects: Rejects
+    shard: PreparedShard = field(default_factory=PreparedShard)
+
+    def add(self, source: Source, galaxy: SimulatedGalaxy) -> None:
+        """Put a galaxy into the shard, or else among the rejects."""
+        stages = self.reference.conditions, self.reference.observer, self.pixeliser
+        with self.rejects.catching(galaxy.source):
+            images = prepare_simulated(galaxy.id, source.load(galaxy), *stages, repeat=galaxy.repeated)
             for role, image in zip(("", REPEAT), images, strict=False):
-                shard.add(image, rejects.dataset, galaxy, role)
-    return shard
+                self.shard.add(image, self.rejects.dataset, galaxy, role)
 
 
 def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:

@@ -1,6 +1,5 @@
 """galaxy-llr in a notebook: load a reference, score arrays, look at maps and compare tables."""
 
-import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -24,7 +23,7 @@ from llrcore.io.frames import stack
 from llrcore.model.maps import Maps
 from llrcore.reference import SavedReference
 from llrcore.rejects import Rejects, rejects_noted
-from llrcore.scoring import prepare_galaxies, score
+from llrcore.scoring import Intake, score
 from llrcore.shards import record_key
 from llrcore.simulations.sources import Arrays
 from llrcore.stats.comparison import Comparison, compare
@@ -33,6 +32,8 @@ from llrjobs.pipeline.check.examination import CLOSE_LOOK
 from llrjobs.study.wrong_keys import validated
 
 __all__ = ["Comparison", "Maps", "Reference", "Scored", "compare"]
+
+_CHECK_EVERY = 8
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Reference:
     def __init__(self, location: str | PathLike[str]) -> None:
         self._saved = SavedReference.at(urls.resolve(fspath(location)))
         self._method = self._saved.method
-        self._batches: list[tuple[pd.Series, Reading]] = []
+        self._batches: list[tuple[pd.Series, list[Reading]]] = []
         """The LLRs that each call of `score` gave, and what the checks need of its images."""
 
     @property
@@ -111,28 +112,29 @@ class Reference:
         """
         if band_name(band) != band_name(self.survey.band):
             raise InputError(f"The images' band is {band}, but the reference's is {self.survey.band}.")
-        if dataset.lower() in (columns.OBSERVED, columns.TWINS, columns.SKY):
+        if dataset.lower() in (columns.OBSERVED, columns.TWINS):
             raise InputError(f"A simulation may not be named {dataset!r}.")
         declared = validated(DeclaredMock, keys, "Wrong key")
         if psf is not None and not declared.already_observed:
             raise InputError("`psf` is for images that are `already_observed`.")
-        source, rejects = Arrays(declared, self.survey, _by_id(images), psf), Rejects(dataset)
-        galaxies = source.galaxies(rejects)
         pixeliser = self._method.pixeliser(self._method.seed if seed is None else seed)
-        prepared = prepare_galaxies(source, galaxies, self._saved, pixeliser, rejects)
-        lost = rejects.table().replace({"source": {galaxy.source: galaxy.id for galaxy in galaxies}})
+        intake, readings = Intake(self._saved, pixeliser, Rejects(dataset)), []
+        # One at a time, since a generator may yield more than fits in memory, or reuse its array.
+        for number, (name, image) in enumerate(_by_id(images)):
+            source = Arrays(declared, self.survey, {name: image}, psf)
+            intake.add(source, *(galaxies := source.galaxies(intake.rejects)))
+            if number < CLOSE_LOOK or number % _CHECK_EVERY == 0:
+                entry = {"dataset": dataset, "name": dataset, "count": 1}
+                readings.append(measuring.read_simulated(galaxies, source, None, rotated=False, **entry))
+        lost = intake.rejects.table().replace({"source": {"^image ": ""}}, regex=True)
         first = f" Image {lost['source'][0]}: {lost['reason'][0]}." if len(lost) else ""
-        if not prepared.rows:
+        if not intake.shard.rows:
             raise InputError(f"No image is usable.{first}")
         if first:
             warnings.warn(f"{len(lost)} images were not scored; see `rejects`.{first}", stacklevel=2)
-        scored = score(prepared, self._saved)
-        some = galaxies[:: math.ceil(len(galaxies) / CLOSE_LOOK)]
-        rotated = bool(self._method.recipe.rotations)
-        entry = {"dataset": dataset, "name": dataset, "count": len(galaxies)}
-        reading = measuring.read_simulated(some, source, None, rotated=rotated, **entry)
-        self._batches.append((scored.scores["llr"], reading))
-        findings = self._checked(dataset, [reading]) + rejects_noted(lost)
+        scored = score(intake.shard, self._saved)
+        self._batches.append((scored.scores["llr"], readings))
+        findings = self._checked(dataset, readings) + rejects_noted(lost)
         maps = {name: scored.maps[record_key(dataset, name)] for name in scored.scores["id"]}
         return Scored(scored.scores, maps, lost, findings_table(findings))
 
@@ -148,7 +150,9 @@ class Reference:
             scores = scores.drop(columns=list(columns.MORPHOLOGY), errors="ignore")
         findings = self._saved.findings()
         for dataset, rows in scores[~scores["dataset"].isin(own["dataset"])].groupby("dataset"):
-            if readings := [reading for llrs, reading in self._batches if llrs.isin(rows["llr"]).any()]:
+            if readings := [
+                one for llrs, some in self._batches if llrs.isin(rows["llr"]).any() for one in some
+            ]:
                 findings += self._checked(dataset, readings)
         return compare(
             scores,
@@ -157,10 +161,10 @@ class Reference:
             findings=findings,
         )
 
-    def _checked(self, dataset: str, batches: list[Reading]) -> list[Finding]:
+    def _checked(self, dataset: str, readings: list[Reading]) -> list[Finding]:
         """Run the checks of ``llr check`` on a simulation, which may have been scored in several calls."""
-        facts = stack(batch.facts for batch in batches)
-        whole = replace(batches[0], dataset=dataset, name=dataset, facts=facts, unusable=[])
+        facts = stack(one.facts for one in readings)
+        whole = replace(readings[0], dataset=dataset, name=dataset, facts=facts, unusable=[])
         return run_checks(Inputs(survey=self.survey, max_reject_fraction=1, readings=[self._held_out, whole]))
 
     @cached_property
@@ -168,8 +172,8 @@ class Reference:
         return measuring.read_reference(self._saved)
 
 
-def _by_id(images: Mapping[Any, ArrayLike] | Iterable[ArrayLike]) -> dict[str, ArrayLike]:
+def _by_id(images: Mapping[Any, ArrayLike] | Iterable[ArrayLike]) -> Iterable[tuple[str, ArrayLike]]:
     if isinstance(images, np.ndarray) and images.ndim == 2:
         images = [images]
     pairs = images.items() if isinstance(images, Mapping) else enumerate(images)
-    return {str(image_id): image for image_id, image in pairs}
+    return ((str(image_id), image) for image_id, image in pairs)

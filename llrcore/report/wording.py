@@ -82,7 +82,7 @@ class Origin:
                 subject = "any simulation" if one.concerns(OBSERVED) else one.dataset
                 sentences.append(f"No verdict is given for {subject}. {one.message}")
             elif one.severity == "warning":
-                sentences.append(one.message)
+                sentences.append(one.text)
         return sentences
 
     @property

@@ -266,6 +266,13 @@ def test_an_array_of_another_band_or_scale_or_no_unit_is_refused(reference, keys
         reference.score([blob()], **{"band": "r", "unit": "nmgy", "pixel_scale_arcsec": 0.2} | keys)
 
 
+def test_a_generator_may_reuse_its_array(reference):
+    images, buffer = [blob() * 1000, blob(sigma=8) * 500], np.empty_like(blob())
+    reusing = (np.copyto(buffer, image) or buffer for image in images)
+    keys = {"band": "r", "pixel_scale_arcsec": 0.2, "unit": "nmgy"}
+    assert_same_scores(reference.score(reusing, **keys).table, reference.score(images, **keys).table)
+
+
 def test_the_example_of_the_python_page_runs(reference, tiny_run, tmp_path, monkeypatch):
     (example,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.DOTALL)
     (tmp_path / "out").mkdir()
