@@ -24,5 +24,10 @@ SKY_POSITION = ("ra_deg", "dec_deg")
 REDSHIFT = "redshift"
 SDSS_FIELD = ("run", "rerun", "camcol", "field")
 
+COMPARED = (*MEASURED, MASS, SFR, CENTRAL, *BOX_POSITION, *SKY_POSITION)
+"""The numbers that a comparison knows in a table of scores, beside the likelihoods."""
+MAPPED = ("id", "galaxy_id", *COMPARED, *PROFILE, REDSHIFT, POSITION_ANGLE, *SDSS_FIELD)
+"""The names to which a study's `columns` may map those of its catalogue."""
+
 MORPHOLOGY = ("gini", "m20", "concentration", "asymmetry", "smoothness")
 """statmorph's measurements, where the study asks for the second opinion."""

@@ -7,14 +7,6 @@ from llrcore.catalogs.quantities import convert
 from llrcore.catalogs.settings import Column
 from llrcore.io.tables.reading import read_table
 
-_KNOWN = [
-    *columns.MEASURED,
-    columns.MASS,
-    columns.SFR,
-    columns.CENTRAL,
-    *columns.BOX_POSITION,
-    *columns.SKY_POSITION,
-]
 # An LLR of −99 is an ordinary one.
 _LLR_SENTINELS = (-999, -9999, -99999)
 
@@ -25,10 +17,10 @@ def read_scores(url: str, *, measured: bool) -> pd.DataFrame:
     Sentinels become missing, and the datasets ``observed`` and ``twins`` may be in any letter case.
     """
     required = ["dataset", "id", "llr", *(columns.MEASURED if measured else ())]
-    scores = read_table(url, required=required, numeric=["llr", *_KNOWN], flags=[columns.CENTRAL])
+    scores = read_table(url, required=required, numeric=["llr", *columns.COMPARED], flags=[columns.CENTRAL])
     units = scores.attrs.pop("units")
     scores = scores.dropna(how="all", ignore_index=True)
-    for name in scores.columns.intersection(_KNOWN):
+    for name in scores.columns.intersection(columns.COMPARED):
         scores[name] = convert(scores[name], name, Column(name=name), units.get(name, ""), url)
     lower = scores["dataset"].str.lower()
     return scores.assign(

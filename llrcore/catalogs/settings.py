@@ -7,17 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from llrcore.columns import (
-    BOX_POSITION,
-    CENTRAL,
-    MASS,
-    POSITION_ANGLE,
-    PROFILE,
-    REDSHIFT,
-    SDSS_FIELD,
-    SFR,
-    SKY_POSITION,
-)
+from llrcore.columns import MAPPED
 from llrcore.io import urls
 from llrcore.settings import Index, Positive, Settings
 
@@ -89,10 +79,6 @@ class MorphsCatalog(Settings):
 
 Source = TableCatalog | MeertCatalog | GroupCatalog | MorphsCatalog
 
-_KNOWN_COLUMNS = (
-    *("id", "galaxy_id", MASS, SFR, CENTRAL, REDSHIFT, POSITION_ANGLE),
-    *(*SKY_POSITION, *BOX_POSITION, *PROFILE, *SDSS_FIELD),
-)
 _PATHS = {
     "table": ("file",),
     "morphs": ("file",),
@@ -139,8 +125,8 @@ class Catalogued(Settings):
         if not isinstance(columns, dict):
             return columns
         for ours in columns:
-            if ours not in _KNOWN_COLUMNS:
-                nearest = difflib.get_close_matches(str(ours).lower(), _KNOWN_COLUMNS, n=1, cutoff=0.5)
+            if ours not in MAPPED:
+                nearest = difflib.get_close_matches(str(ours).lower(), MAPPED, n=1, cutoff=0.5)
                 hint = f"did you mean `{nearest[0]}`?" if nearest else "ours comes first, as in `id: objID`"
                 raise ValueError(f"`{ours}` is not one of our column names; {hint}")
         return {
@@ -152,12 +138,8 @@ class Catalogued(Settings):
     @classmethod
     def _are_ranges(cls, cuts: Any) -> Any:
         for name, limits in cuts.items() if isinstance(cuts, dict) else ():
-            if (
-                not isinstance(limits, list | tuple)
-                or len(limits) != 2
-                or np.inf in limits
-                or -np.inf in limits
-            ):
+            is_pair = isinstance(limits, list | tuple) and len(limits) == 2
+            if not is_pair or np.inf in limits or -np.inf in limits:
                 raise ValueError(f"give {name} a lowest and a highest value, or null for none: [9.5, null]")
         return cuts
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.columns import BOX_POSITION, CENTRAL, MASS, MEASURED, OBSERVED, SFR, SKY_POSITION, TWINS
+from llrcore.columns import CENTRAL, COMPARED, MASS, MEASURED, OBSERVED, SFR, TWINS
 from llrcore.errors import InputError
 from llrcore.stats import registry
 
@@ -107,8 +107,7 @@ def checked_columns(table: pd.DataFrame) -> pd.DataFrame:
     InputError
         For text, infinities, and impossible values such as the placeholder -99. Missing values are NaN.
     """
-    known = (*MEASURED, MASS, SFR, CENTRAL, *BOX_POSITION, *SKY_POSITION)
-    rows = table.assign(**{name: _finite(table, name) for name in known if name in table})
+    rows = table.assign(**{name: _finite(table, name) for name in COMPARED if name in table})
     rules = {
         "mag": (lambda v: v.abs() < _MAG_PLACEHOLDER, "a magnitude"),
         "re_arcsec": (lambda v: v > 0, "a positive radius"),
