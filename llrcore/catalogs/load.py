@@ -7,25 +7,13 @@ import numpy as np
 import pandas as pd
 
 from llrcore import columns
+from llrcore.catalogs import settings
 from llrcore.catalogs.groupcat import read_groupcat
 from llrcore.catalogs.joins import join_key
 from llrcore.catalogs.meert import read_meert
 from llrcore.catalogs.morphs import read_morphs, well_measured
-from llrcore.catalogs.quantities import (
-    QUANTITIES,
-    check_range,
-    convert,
-    from_sexagesimal,
-    without_sentinels,
-)
-from llrcore.catalogs.settings import (
-    Catalogued,
-    Column,
-    GroupCatalog,
-    MeertCatalog,
-    MorphsCatalog,
-    TableCatalog,
-)
+from llrcore.catalogs.quantities import QUANTITIES, check_range, convert, from_sexagesimal, without_sentinels
+from llrcore.catalogs.settings import Catalogued, Column
 from llrcore.catalogs.stages import Catalog, Flagged
 from llrcore.errors import InputError
 from llrcore.io.tables.cells import as_ids
@@ -102,20 +90,20 @@ def _in_our_terms(table: pd.DataFrame, mapping: Mapping[str, Column], url: str) 
 
 def _read(entry: Catalogued) -> Flagged:
     match entry.catalog:
-        case MeertCatalog() as source:
+        case settings.MeertCatalog() as source:
             return read_meert(source)
-        case GroupCatalog() as source:
+        case settings.GroupCatalog() as source:
             return read_groupcat(source)
-        case MorphsCatalog() as source:
+        case settings.MorphsCatalog() as source:
             rows = read_morphs(source.file, source.pixel_scale_arcsec)
             return Flagged(rows, f"{len(rows):,} rows in {source.file}", well_measured(rows))
-        case TableCatalog() as source:
+        case settings.TableCatalog() as source:
             rows = _read_mapped(source, entry.columns)
             return Flagged(rows, f"{len(rows):,} rows in {source.file}")
     raise InputError("The entry has no `catalog`.")
 
 
-def _read_mapped(source: TableCatalog, mapping: Mapping[str, Column]) -> pd.DataFrame:
+def _read_mapped(source: settings.TableCatalog, mapping: Mapping[str, Column]) -> pd.DataFrame:
     theirs = {name: name for name in (*ID_COLUMNS, *QUANTITIES)}
     theirs |= {name: column_name(column.name) for name, column in mapping.items()}
     try:

@@ -2,15 +2,9 @@
 
 import numpy as np
 
+from llrcore.stats import noise
 from llrcore.stats.assessment import Assessment
 from llrcore.stats.matching import Matching
-from llrcore.stats.noise import (
-    COSMIC_VARIANCE,
-    OBSERVED_GALAXIES,
-    SIMULATED_GALAXIES,
-    TRAINING_SEED,
-    total_error,
-)
 from llrcore.stats.regions import FEWEST_LOCATED, REGIONS
 from llrcore.stats.sample import Sample
 
@@ -22,17 +16,19 @@ def error_budget(llr: Assessment) -> list[tuple[str, str, float, str]]:
     matching = llr.matching
 
     def part(source: str, note: str, absent: str) -> tuple[str, float, str]:
-        own = [noise for noise in llr.noises if noise.source == source]
-        error = total_error(own) if own else np.nan
+        own = [one for one in llr.noises if one.source == source]
+        error = noise.total_error(own) if own else np.nan
         return source, error, absent if np.isnan(error) else note
 
     def galaxies(source: str, sample: Sample, n_effective: float) -> tuple[str, float, str]:
         return part(source, f"{sample.n} galaxies, {n_effective:.0f} effective.", "Needs two galaxies.")
 
-    located = " and ".join(noise.owner for noise in llr.noises if noise.source == COSMIC_VARIANCE)
-    seeds = part(TRAINING_SEED, "The error of the mean over training seeds.", "Needs two training seeds.")
+    located = " and ".join(one.owner for one in llr.noises if one.source == noise.COSMIC_VARIANCE)
+    seeds = part(
+        noise.TRAINING_SEED, "The error of the mean over training seeds.", "Needs two training seeds."
+    )
     cosmic = part(
-        COSMIC_VARIANCE,
+        noise.COSMIC_VARIANCE,
         f"Scatter between {REGIONS} regions of {located}, beyond that of their galaxies.",
         f"Needs distinct positions for {FEWEST_LOCATED} galaxies.",
     )
@@ -42,8 +38,8 @@ def error_budget(llr: Assessment) -> list[tuple[str, str, float, str]]:
     if unknown := [source for source, error, _ in (seeds, cosmic) if np.isnan(error)]:
         note += f" Without {' and '.join(unknown).replace('_', ' ')}."
     parts = [
-        galaxies(OBSERVED_GALAXIES, matching.observed, matching.observed_n_effective),
-        galaxies(SIMULATED_GALAXIES, matching.other, matching.n_effective),
+        galaxies(noise.OBSERVED_GALAXIES, matching.observed, matching.observed_n_effective),
+        galaxies(noise.SIMULATED_GALAXIES, matching.other, matching.n_effective),
         seeds,
         ("sky_and_orientation", *_sky_and_orientation(matching)),
         cosmic,

@@ -6,14 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from llrcore.arrays import Array
-from llrcore.stats.balancing import (
-    LINEAR_TERMS,
-    balanced_weights,
-    covariance,
-    density_ratio_slopes,
-    ridge,
-    standard_terms,
-)
+from llrcore.stats import balancing
 from llrcore.stats.sample import Sample
 
 FEWEST_GALAXIES = 8
@@ -40,7 +33,7 @@ class Matching:
         The share of each side's galaxies that has no counterpart on the other, or no measurements.
     observed_terms, terms, precision, leverage
         What errors need of the fit: the balanced terms ``(terms, images)`` about their weighted means,
-        the inverse of their penalised covariance, and each image's leverage per unit of weight.
+        the inverse of their penalised balancing.covariance, and each image's leverage per unit of weight.
     """
 
     observed: Sample
@@ -116,11 +109,11 @@ def match_samples(observed: Sample, other: Sample) -> Matching:
         return _impossible(observed, observed_covered, other, covered)
 
     # Images outside the range have no weight; fmin and fmax only keep their terms finite.
-    observed_terms, terms = standard_terms(
+    observed_terms, terms = balancing.standard_terms(
         *(np.fmin(np.fmax(side.properties, low), high) for side in (observed, other)), galaxies=galaxies
     )
     observed_shares, shares = observed.weights * observed_covered, other.weights * covered
-    slopes = density_ratio_slopes(observed_terms, observed_shares, terms, shares)
+    slopes = balancing.density_ratio_slopes(observed_terms, observed_shares, terms, shares)
     observed_odds, odds = slopes @ observed_terms, slopes @ terms
     highest = _reach(odds, shares, observed_odds, observed_shares, other.n)
     lowest = -_reach(-observed_odds, observed_shares, -odds, shares, observed.n)
@@ -133,15 +126,15 @@ def match_samples(observed: Sample, other: Sample) -> Matching:
     observed_weights = observed.weights * observed_covered
     observed_weights /= observed_weights.sum()
     target = observed_terms @ observed_weights
-    penalty = ridge(len(terms), other.count(covered))
-    weights = balanced_weights(terms, other.weights * covered, target, penalty)
+    penalty = balancing.ridge(len(terms), other.count(covered))
+    weights = balancing.balanced_weights(terms, other.weights * covered, target, penalty)
     reached = terms @ weights
-    if np.abs(reached - target)[:LINEAR_TERMS].max() > _LARGEST_IMBALANCE:
+    if np.abs(reached - target)[: balancing.LINEAR_TERMS].max() > _LARGEST_IMBALANCE:
         return impossible
 
     observed_terms -= target[:, None]
     terms -= reached[:, None]
-    precision = np.linalg.inv(covariance(terms, weights) + np.diag(penalty))
+    precision = np.linalg.inv(balancing.covariance(terms, weights) + np.diag(penalty))
     return replace(
         impossible,
         observed_weights=observed_weights,
