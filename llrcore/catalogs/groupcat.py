@@ -10,7 +10,7 @@ import pandas as pd
 from llrcore import columns
 from llrcore.catalogs.morphs import read_morphs, well_measured
 from llrcore.catalogs.settings import GroupCatalog
-from llrcore.catalogs.stages import Flagged
+from llrcore.catalogs.stages import Catalog
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.tables.stored import check_size, open_hdf5, read_datasets
@@ -24,11 +24,11 @@ _MASS_30KPC = "Subhalo/StellarMasses_in_r30pkpc"
 _SNAPSHOT_KEYS = ("HubbleParam", "Redshift", "Nsubgroups_Total", "Ngroups_Total")
 
 
-def read_groupcat(source: GroupCatalog) -> Flagged:
+def read_groupcat(source: GroupCatalog) -> Catalog:
     """Return the subhalos that have stars, in physical units but for their comoving positions."""
     fields, header = _read_fields(source.files)
-    hubble = _stated(header, "HubbleParam", source.hubble, "hubble", source.files)
-    redshift = _stated(header, "Redshift", source.snapshot_redshift, "snapshot_redshift", source.files)
+    hubble = _stated(header, "HubbleParam", source, "hubble")
+    redshift = _stated(header, "Redshift", source, "snapshot_redshift")
     if hubble is None:
         raise InputError(
             f"{source.files} does not state h. Set `hubble`: 0.6774 for TNG, 0.704 for Illustris."
@@ -62,18 +62,17 @@ def read_groupcat(source: GroupCatalog) -> Flagged:
     if source.morphs:
         rows = rows.merge(read_morphs(source.morphs, source.morphs_pixel_scale_arcsec), how="left", on="id")
         passes |= {f"having no row in {source.morphs}": rows["flag"].notna(), **well_measured(rows)}
-    return Flagged(rows, note, passes)
+    return Catalog(rows, [note], passes)
 
 
 def _log(masses_msun: Any) -> Any:
     return np.log10(np.where(masses_msun >= 1e3, masses_msun.astype("float64"), np.nan))
 
 
-def _stated(
-    header: dict[str, float], key: str, declared: float | None, setting: str, url: str
-) -> float | None:
+def _stated(header: dict[str, float], key: str, source: GroupCatalog, setting: str) -> float | None:
+    declared: float | None = getattr(source, setting)
     if declared is not None and abs(header.get(key, declared) - declared) > 1e-3:
-        raise InputError(f"{url} states {key} = {header[key]:g}, but `{setting}` is {declared:g}.")
+        raise InputError(f"{source.files} states {key} = {header[key]:g}, but `{setting}` is {declared:g}.")
     return header.get(key, declared)
 
 

@@ -14,7 +14,7 @@ from llrcore.catalogs.meert import read_meert
 from llrcore.catalogs.morphs import read_morphs, well_measured
 from llrcore.catalogs.quantities import QUANTITIES, check_range, convert, from_sexagesimal, without_sentinels
 from llrcore.catalogs.settings import Catalogued, Column
-from llrcore.catalogs.stages import Catalog, Flagged
+from llrcore.catalogs.stages import Catalog
 from llrcore.errors import InputError
 from llrcore.io.tables.cells import as_ids
 from llrcore.io.tables.reading import ID_COLUMNS, AbsentColumnError, column_name, read_table
@@ -29,7 +29,7 @@ def load_catalog(entry: Catalogued) -> Catalog:
         If an ID has different rows, a known column cannot be in its unit, or no row is left.
     """
     url, source = entry.catalog_name, _read(entry)
-    catalog = Catalog(_in_our_terms(source.rows, entry.columns, url), [source.note])
+    catalog = Catalog(_in_our_terms(source.rows, entry.columns, url), source.notes)
     for reason, kept in source.passes.items():
         catalog = catalog.keeping(kept, reason)
     catalog = catalog.keeping(catalog.rows["id"].notna(), "a blank ID")
@@ -88,7 +88,7 @@ def _in_our_terms(table: pd.DataFrame, mapping: Mapping[str, Column], url: str) 
     return rows
 
 
-def _read(entry: Catalogued) -> Flagged:
+def _read(entry: Catalogued) -> Catalog:
     match entry.catalog:
         case settings.MeertCatalog() as source:
             return read_meert(source)
@@ -96,10 +96,10 @@ def _read(entry: Catalogued) -> Flagged:
             return read_groupcat(source)
         case settings.MorphsCatalog() as source:
             rows = read_morphs(source.file, source.pixel_scale_arcsec)
-            return Flagged(rows, f"{len(rows):,} rows in {source.file}", well_measured(rows))
+            return Catalog(rows, [f"{len(rows):,} rows in {source.file}"], well_measured(rows))
         case settings.TableCatalog() as source:
             rows = _read_mapped(source, entry.columns)
-            return Flagged(rows, f"{len(rows):,} rows in {source.file}")
+            return Catalog(rows, [f"{len(rows):,} rows in {source.file}"])
     raise InputError("The entry has no `catalog`.")
 
 
@@ -137,7 +137,6 @@ def _check_sdss_fields(rows: pd.DataFrame, url: str) -> None:
     if {"run", "camcol", "field"} <= set(rows):
         for name in rows.columns.intersection(columns.SDSS_FIELD):
             values = pd.to_numeric(rows[name], errors="coerce")
-            if (
-                wrong := rows[name].notna() & ~(values.between(0, 999_999) & (values == values.round()))
-            ).any():
+            is_whole = values.between(0, 999_999) & (values == values.round())
+            if (wrong := rows[name].notna() & ~is_whole).any():
                 raise InputError(f"{url}: {name} is {rows[name][wrong].iloc[0]}; expected a whole number.")

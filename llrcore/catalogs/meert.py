@@ -10,7 +10,7 @@ from llrcore import columns
 from llrcore.catalogs.joins import nearest_on_sky
 from llrcore.catalogs.quantities import QUANTITIES, without_sentinels
 from llrcore.catalogs.settings import MeertCatalog, MendelMass
-from llrcore.catalogs.stages import Flagged
+from llrcore.catalogs.stages import Catalog
 from llrcore.errors import InputError
 from llrcore.io.tables.reading import read_table
 from llrcore.io.tables.stored import read_numbers
@@ -23,7 +23,7 @@ _CAST = {"objid": "id", "ra": "ra_deg", "dec": "dec_deg", "z": columns.REDSHIFT}
 _FIT = {"m_tot": "mag", "r_bulge": "re_arcsec", "n_bulge": "sersic_n", "ba_bulge": "axis_ratio"}
 
 
-def read_meert(source: MeertCatalog) -> Flagged:
+def read_meert(source: MeertCatalog) -> Catalog:
     """Join the tables, and flag the galaxies whose Sérsic fit is bad or incomplete."""
     needed = [*_CAST, "galcount", *columns.SDSS_FIELD, *(_SPECTRUM if source.mpa_info else ())]
     cast = read_table(source.cast, required=needed, only=(), ids=["objid"], table=1)
@@ -41,7 +41,8 @@ def read_meert(source: MeertCatalog) -> Flagged:
     if source.mpa_info and source.mpa_sfr:
         rows[columns.SFR] = _mpa_sfrs(source.mpa_info, source.mpa_sfr, rows[_SPECTRUM])
     if source.yang_galaxies and source.yang_members:
-        rows[columns.CENTRAL] = _yang_centrals(source.yang_galaxies, source.yang_members, source, rows)
+        centrals = _yang_centrals(source.yang_galaxies, source.yang_members, source.yang_central, rows)
+        rows[columns.CENTRAL] = centrals
     joined = {columns.MASS: source.masses, columns.SFR: source.mpa_sfr, columns.CENTRAL: source.yang_members}
     for name, url in joined.items():
         if url and rows[name].isna().all():
@@ -52,7 +53,7 @@ def read_meert(source: MeertCatalog) -> Flagged:
         "a bad fit (bit 20 of finalflag)": (flag >= 0) & (flag & _BAD_FIT == 0),
         "an incomplete Sérsic fit": rows[list(columns.PROFILE)].notna().all(axis=1),
     }
-    return Flagged(rows, f"{len(rows):,} galaxies in {source.cast}", passes)
+    return Catalog(rows, [f"{len(rows):,} galaxies in {source.cast}"], passes)
 
 
 def _possible(values: pd.Series, name: str) -> pd.Series:
@@ -99,18 +100,15 @@ def _mpa_sfrs(info_url: str, sfr_url: str, spectra: pd.DataFrame) -> pd.Series:
     return found["sfr"].set_axis(spectra.index)
 
 
-def _yang_centrals(
-    galaxies_url: str, members_url: str, source: MeertCatalog, rows: pd.DataFrame
-) -> pd.Series:
+def _yang_centrals(galaxies_url: str, members_url: str, ranked_by: str, rows: pd.DataFrame) -> pd.Series:
     """Return 1 for a central and 0 for a satellite; missing for a galaxy in no group."""
-    places = pd.DataFrame(
-        read_numbers(galaxies_url, 5)[:, [0, 2, 3]], columns=["number", *columns.SKY_POSITION]
-    )
+    names = ["number", *columns.SKY_POSITION]
+    places = pd.DataFrame(read_numbers(galaxies_url, 5)[:, [0, 2, 3]], columns=names)
     names = ["number", "vagc", "group", "brightest", "most_massive"]
     members = pd.DataFrame(read_numbers(members_url, len(names)), columns=names)
     if members["number"].duplicated().any() or not members["number"].isin(places["number"]).all():
         raise InputError(f"{members_url} does not list the galaxies of {galaxies_url}, once each.")
-    ranks = members[members["group"] > 0].set_index("number")[source.yang_central]
+    ranks = members[members["group"] > 0].set_index("number")[ranked_by]
     if not np.isin(ranks, [1, 2]).all():
         raise InputError(f"{members_url} is not a list of members: its last two columns must be 1 or 2.")
     return nearest_on_sky(rows, places)["number"].map(2 - ranks)

@@ -36,7 +36,7 @@ def read_morphs(url: str, pixel_scale_arcsec: float | None) -> pd.DataFrame:
 
 
 def well_measured(rows: pd.DataFrame) -> dict[str, pd.Series]:
-    """Return the tests that the measurements' authors advise, as `Flagged.passes`."""
+    """Return the tests that the measurements' authors advise, as `Catalog.passes`."""
     return {
         "statmorph's flags": (rows[_FLAGS] == 0).all(axis=1),
         f"a signal to noise of at most {_LEAST_SN_PER_PIXEL}": rows["sn_per_pixel"] > _LEAST_SN_PER_PIXEL,

@@ -8,23 +8,16 @@ from llrcore.catalogs.joins import join_key
 
 
 @dataclass(frozen=True)
-class Flagged:
-    """All rows of a source. ``passes`` maps each reason for removal to the rows that it spares."""
-
-    rows: pd.DataFrame
-    note: str
-    passes: dict[str, pd.Series] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Catalog:
     """The rows that were kept, the IDs that flags or cuts removed, and a count of each stage.
 
     ``is_complete`` says that no row was removed, and that no column that subsets need has gaps.
+    A reader returns all rows, with ``passes`` to map each reason for removal to the rows that it spares.
     """
 
     rows: pd.DataFrame
     notes: list[str]
+    passes: dict[str, pd.Series] = field(default_factory=dict)
     removed: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
     is_complete: bool = False
 
@@ -35,7 +28,7 @@ class Catalog:
         return Catalog(
             self.rows[kept],
             [*self.notes, f"{(~kept).sum():,} removed for {reason}; {kept.sum():,} left"],
-            pd.concat([self.removed, self.rows["id"][~kept].dropna()], ignore_index=True),
+            removed=pd.concat([self.removed, self.rows["id"][~kept].dropna()], ignore_index=True),
         )
 
     def was_removed(self, ids: pd.Series) -> pd.Series:
