@@ -6,6 +6,7 @@ from astropy.io import fits
 from llrcore.imaging.convolution import moffat_psf
 from llrcore.imaging.geometry import central
 from llrcore.imaging.pixels import PixelTransform
+from llrcore.io.fits.files import open_fits
 from llrcore.io.manifest import Folder, FolderWriter
 from llrcore.observe.conditions import Conditions
 from llrcore.observe.observer import Observer
@@ -16,7 +17,7 @@ from llrcore.simulations.formats import read_view
 from llrcore.simulations.formats.common import ImageFile
 from llrcore.simulations.noise_free import mock_from
 from llrcore.simulations.sources import ImageFiles, SimulatedGalaxy
-from llrcore.surveys.observations import Observation, open_image
+from llrcore.surveys.observations import Observation, survey_image
 
 PSF = central(moffat_psf(3.6), (51, 51))
 SKY_RMS_NMGY = 0.03
@@ -30,7 +31,7 @@ def write_fits(path, image, **cards):
 
 
 def read_observation(url, declared, survey):
-    image = open_image(url, declared, survey)
+    image = survey_image(open_fits(url), url, declared, survey)
     return image.observation(image.pixels())
 
 

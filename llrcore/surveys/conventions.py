@@ -1,7 +1,7 @@
 """How surveys other than SDSS write a zero point, a band's plane or compressed pixels into a header."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
@@ -46,21 +46,11 @@ def band_plane(header: Header, declared: int | None, band: str) -> int | None:
     return plane
 
 
-@dataclass(frozen=True)
-class Asinh:
-    """The compression of a Pan-STARRS skycell."""
+def asinh_of(header: Header, stored: Array) -> Callable[[Array], Array] | None:
+    """Return what turns a Pan-STARRS skycell's compressed values into linear counts.
 
-    offset: float
-    softening: float
-
-    def expand(self, values: Array) -> Array:
-        """Return linear counts."""
-        counts: Array = self.offset + 2 * self.softening * np.sinh(0.4 * np.log(10) * values)
-        return counts
-
-
-def asinh_of(header: Header, stored: Array) -> Asinh | None:
-    """Return an image's compression. A linear cutout may keep the cards, but its values give it away."""
+    A linear cutout may keep the cards, but its values give it away.
+    """
     offset, softening = number(header, "BOFFSET"), number(header, "BSOFTEN")
     if offset is None or not softening:
         return None
@@ -70,4 +60,4 @@ def asinh_of(header: Header, stored: Array) -> Asinh | None:
         bands = (stored[row : row + 128, :] for row in range(0, len(stored), 128))
         if any((band[np.isfinite(band)] > _MOST_ASINH).any() for band in bands):
             return None
-    return Asinh(offset, softening)
+    return lambda values: offset + 2 * softening * np.sinh(0.4 * np.log(10) * values)

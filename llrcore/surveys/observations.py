@@ -1,5 +1,6 @@
 """Survey images, whole fields or cutouts, in nMgy per pixel."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,12 +11,11 @@ from llrcore.arrays import Array, Shape
 from llrcore.errors import InputError
 from llrcore.imaging.background import noise_rms
 from llrcore.imaging.geometry import central
-from llrcore.io.fits.files import open_fits
 from llrcore.io.fits.hdus import Hdu, as_float64, image_hdu, stored_plane
 from llrcore.io.fits.headers import Header, header_band, pixel_scale_arcsec, require_band, require_scale
 from llrcore.surveys import sdss
 from llrcore.surveys.astrometry import Astrometry
-from llrcore.surveys.conventions import Asinh, asinh_of, band_plane, zero_point_mag
+from llrcore.surveys.conventions import asinh_of, band_plane, zero_point_mag
 from llrcore.surveys.sdss_names import Companions
 from llrcore.surveys.settings import DeclaredObservation, Survey
 from llrcore.surveys.units import Unit, UnknownUnitError, declared_unit, flux_nmgy, magnitude, parse_unit
@@ -46,7 +46,7 @@ class SurveyImage:
     stored: Array
     unit: Unit
     pixel_scale_arcsec: float
-    asinh: Asinh | None
+    asinh: Callable[[Array], Array] | None
     electrons_per_nmgy: float | None
     field: str | None
     psfield: sdss.PsField | None
@@ -62,7 +62,7 @@ class SurveyImage:
     def pixels(self, rows: slice = _ALL, columns: slice = _ALL) -> Array:
         """Return a part of the image in nMgy per pixel. Missing pixels are NaN."""
         values = without_fill(self.stored[rows, columns])
-        linear = self.asinh.expand(values) if self.asinh else values
+        linear = self.asinh(values) if self.asinh else values
         return self.unit.to_nmgy_per_pixel(linear, self.pixel_scale_arcsec)
 
     def middle(self, size: int) -> Array:
@@ -94,18 +94,6 @@ class SurveyImage:
         return Observation(
             image=pixels, electrons_per_nmgy=self.electrons_per_nmgy, field=self.field, psfield=self.psfield
         )
-
-
-def open_image(
-    url: str,
-    declared: DeclaredObservation,
-    survey: Survey,
-    companions: Companions | None = None,
-    *,
-    field: bool = False,
-) -> SurveyImage:
-    """Open a cutout, or a whole ``field``. It raises what `open_fits` and `survey_image` do."""
-    return survey_image(open_fits(url, field=field), url, declared, survey, companions)
 
 
 def survey_image(

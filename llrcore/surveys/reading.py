@@ -8,9 +8,10 @@ from llrcore.arrays import Array
 from llrcore.columns import POSITION_ANGLE
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.pixels import cutout_px, needed_px
+from llrcore.io.fits.files import open_fits
 from llrcore.surveys.fields import locate
 from llrcore.surveys.identifiers import file_stem
-from llrcore.surveys.observations import Observation, SurveyImage, open_image
+from llrcore.surveys.observations import Observation, SurveyImage, survey_image
 from llrcore.surveys.psf import read_psf
 from llrcore.surveys.records import FieldGalaxy, ObservedGalaxy, SkyField
 from llrcore.surveys.sdss_names import Companions, named_field
@@ -45,17 +46,14 @@ class SurveyReader:
         """The least distance from a galaxy to the edge of its field."""
         return needed_px(self.survey.stamp_px, rotated=self.rotated) // 2
 
-    def read(self, galaxy: ObservedGalaxy) -> GalaxyImage:
-        return self.cut(self.open(galaxy), galaxy)
-
     def open(self, record: ObservedGalaxy | SkyField) -> SurveyImage:
         """Open a record's cutout or field."""
-        entry = self.entries[record.entry]
+        url, entry = record.file, self.entries[record.entry]
         if not isinstance(record, FieldGalaxy | SkyField):
-            return open_image(record.file, entry, self.survey)
-        companions = Companions(record.psfield, record.tsfield) if named_field(record.file) else None
+            return survey_image(open_fits(url), url, entry, self.survey)
+        companions = Companions(record.psfield, record.tsfield) if named_field(url) else None
         try:
-            return open_image(record.file, entry, self.survey, companions, field=True)
+            return survey_image(open_fits(url, field=True), url, entry, self.survey, companions)
         except UnknownUnitError:
             if not (companions and self.of_galaxies):
                 raise

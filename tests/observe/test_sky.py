@@ -8,9 +8,10 @@ from builders import PSF, conditions, read_observation, sky_library, write_fits
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.convolution import effective_fwhm_px
+from llrcore.io.fits.files import open_fits
 from llrcore.observe.own_sky import OwnSky
 from llrcore.observe.sky import Layout, cut_patches
-from llrcore.surveys.observations import Observation, SurveyImage, open_image
+from llrcore.surveys.observations import Observation, SurveyImage, survey_image
 from llrcore.surveys.settings import DeclaredObservation, Survey
 
 
@@ -76,7 +77,8 @@ def test_patches_are_drawn_at_the_noise_level_and_from_the_field_asked_for(tmp_p
 def test_a_twins_own_field_gives_each_split_its_own_sky_clear_of_the_others_galaxies(tmp_path):
     rng, shape = np.random.default_rng(0), (600, 1200)
     url = write_fits(tmp_path / "field.fits", rng.normal(5, 0.03, shape), BUNIT="nanomaggy")
-    image, library = open_image(url, DeclaredObservation(), Survey()), sky_library(tmp_path, {"other": 0.03})
+    image = survey_image(open_fits(url), url, DeclaredObservation(), Survey())
+    library = sky_library(tmp_path, {"other": 0.03})
     galaxies = {"test": np.array([[400.0, 300.0]]), "train": np.array([[1000.0, 300.0]])}
     sky = OwnSky(image=image, layout=Layout(shape, 64, galaxies), psf=PSF, library=library)
     seen, values = {}, image.pixels()

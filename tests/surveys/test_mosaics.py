@@ -10,7 +10,7 @@ from astropy.io import fits
 from llrcore.errors import TemporaryError, UnusableImageError
 from llrcore.io import streams, urls
 from llrcore.io.fits.files import open_fits
-from llrcore.surveys.observations import open_image
+from llrcore.surveys.observations import survey_image
 from llrcore.surveys.settings import DeclaredObservation, Survey
 
 SKY = np.random.default_rng(0).normal(0, 1, (4000, 600)).astype("float32")
@@ -56,7 +56,8 @@ def write(folder, hdu):
 
 
 def opened(url, *, field=True):
-    return open_image(str(url), DeclaredObservation(zero_point_mag=22.5, plane=1), Survey(), field=field)
+    declared = DeclaredObservation(zero_point_mag=22.5, plane=1)
+    return survey_image(open_fits(str(url), field=field), str(url), declared, Survey())
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
