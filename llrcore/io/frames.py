@@ -9,12 +9,6 @@ import pyarrow.parquet as pq
 _FORMULA = r"^(?=[=+\-@\t\r])"
 
 
-def to_parquet(table: pd.DataFrame) -> bytes:
-    """Encode a table exactly."""
-    data: bytes = table.to_parquet(index=False)
-    return data
-
-
 def from_parquet(data: bytes) -> pa.Table:
     """Decode a table in this thread. Arrow's own threads can abort Python as it exits."""
     return pq.ParquetFile(pa.BufferReader(data), pre_buffer=False).read(use_threads=False)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from llrcore.errors import DamagedFileError, InputError
 from llrcore.io import urls
-from llrcore.io.frames import from_parquet, to_csv, to_parquet
+from llrcore.io.frames import from_parquet, to_csv
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -152,9 +152,17 @@ class FolderWriter:
 
     def write_table(self, name: str, table: pd.DataFrame, *, csv: bool = False) -> None:
         """Store ``name.parquet``, and ``name.csv`` for a table that users read."""
-        self.write(f"{name}.parquet", to_parquet(table))
+        self.write(f"{name}.parquet", table.to_parquet(index=False))
         if csv:
             self.write(f"{name}.csv", to_csv(table))
+
+    def write_all(self, outputs: Iterable[tuple[str, bytes | pd.DataFrame]]) -> None:
+        """Store named files that users read, and each table among them in both formats."""
+        for name, content in outputs:
+            if isinstance(content, bytes):
+                self.write(name, content)
+            else:
+                self.write_table(name, content, csv=True)
 
     def copy(self, source: Folder, prefix: str = "", names: Iterable[str] = ()) -> None:
         """Store another folder's files, or some of them, with a prefix to their names."""

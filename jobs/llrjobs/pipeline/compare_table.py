@@ -4,11 +4,11 @@ from llrcore.catalogs.scores import read_scores
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.manifest import digest
+from llrcore.report.build import build_report
 from llrcore.report.inputs import Results
 from llrcore.stats.comparison import compare
 from llrjobs.pipeline.plan import holds_table
 from llrjobs.pipeline.planner import result_tasks
-from llrjobs.pipeline.steps.report import write_report
 from llrjobs.pipeline.versions import package_versions
 from llrjobs.study.settings import Study
 
@@ -26,8 +26,7 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
     key = digest(sources, settings)
     tasks = result_tasks(key, out, tables=["ranking"])
     writer = tasks["compare"].writer()
-    for name, table in comparison.tables().items():
-        writer.write_table(name, table, csv=True)
+    writer.write_all(comparison.tables().items())
     writer.finish()
 
     writer = tasks["report"].writer()
@@ -44,5 +43,5 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
             "inputs": {urls.name(url): {"files": len(sources), "digest": digest(sources)}},
         },
     )
-    write_report(results, writer)
+    writer.write_all(build_report(results))
     writer.finish()

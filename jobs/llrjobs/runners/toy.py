@@ -34,9 +34,7 @@ def _write_part(folder: str, seed: int, part: str | int, count: int) -> None:
         return
     writer = task.writer()
     if isinstance(part, int):
-        files = universe.night_files(seed, part, count)
+        writer.write_all(universe.night_files(seed, part, count))
     else:
-        files = universe.simulation_files(seed, part, count)
-    for name, content in files:
-        writer.write(name, content)
+        writer.write_all(universe.simulation_files(seed, part, count))
     writer.finish()

@@ -36,6 +36,5 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     )
     for schema, table in ((SCORES, scores), (CONTROL_SCORES, control_scores), (REJECTS, rejects)):
         schema.write(writer, table, csv=True)
-    for name, table in comparison.tables().items():
-        writer.write_table(name, table, csv=True)
+    writer.write_all(comparison.tables().items())
     advance(1)

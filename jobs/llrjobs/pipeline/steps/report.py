@@ -34,14 +34,5 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
             "reference": provenance,
         },
     )
-    write_report(results, writer)
+    writer.write_all(build_report(results))
     advance(1)
-
-
-def write_report(results: Results, writer: FolderWriter) -> None:
-    """Store a report's files, and each of its tables in both formats."""
-    for name, content in build_report(results):
-        if isinstance(content, bytes):
-            writer.write(name, content)
-        else:
-            writer.write_table(name, content, csv=True)
