@@ -1,10 +1,9 @@
 """The toy universe as a user's files would be: FITS images, CSV catalogues and a study."""
 
+import io
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from astropy.io import fits
 
@@ -25,7 +24,6 @@ SIMULATIONS: dict[str, dict[str, Any]] = {
 NIGHTS = 8
 _FIELD_SHAPE = (1024, 1536)
 _BOX_MPC = 100.0
-_FITS_BLOCK_BYTES = 2880
 
 Files = Iterator[tuple[str, bytes]]
 
@@ -98,13 +96,5 @@ def _row(image_id: int | str, galaxy: toy.ToyGalaxy) -> dict[str, Any]:
 
 
 def _fits(image: Array) -> bytes:
-    """Encode an image. Headers are reused: Astropy makes one no faster than a galaxy is drawn."""
-    stored = image ^ 0x8000 if image.dtype == "uint16" else image  # FITS shifts it into a signed range
-    data = stored.astype(stored.dtype.newbyteorder(">")).tobytes()
-    return _header(image.shape, image.dtype.name) + data + bytes(-len(data) % _FITS_BLOCK_BYTES)
-
-
-@cache
-def _header(shape: tuple[int, ...], dtype: str) -> bytes:
-    text: str = fits.PrimaryHDU(np.zeros(shape, dtype)).header.tostring()
-    return text.encode()
+    fits.PrimaryHDU(image).writeto(file := io.BytesIO())
+    return file.getvalue()
