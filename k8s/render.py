@@ -14,7 +14,7 @@ MANIFESTS = ("rbac.yaml", "workflows.yaml", "schedule.yaml")
 
 
 def graph() -> str:
-    steps = [{"name": s.name, "needs": list(s.needs), "networks": s.networks} for s in STEPS.values()]
+    steps = [{"name": name, "needs": list(s.needs), "networks": s.networks} for name, s in STEPS.items()]
     return "# Written by `make manifests` from llrjobs/pipeline/graph.py.\n" + yaml.safe_dump(
         steps, sort_keys=False, default_flow_style=None
     )

@@ -60,8 +60,8 @@ def select_step(
     print(json.dumps({"plan": plan.url, "tasks": {step: len(tasks) for step, tasks in plan.tasks.items()}}))
 
 
-def _add_step(step: Step) -> None:
-    @app.command(step.name, help=f"Needs {' and '.join(step.needs)}.")
+def _add_step(name: str, step: Step) -> None:
+    @app.command(name, help=f"Needs {' and '.join(step.needs)}.")
     def command(
         plan: Annotated[str, typer.Option(metavar="URL", help="The plan that `llr step select` printed.")],
         task: Annotated[str, typer.Option(help="One of the step's tasks, from 0, or a range: 4-7.")] = "0",
@@ -74,14 +74,14 @@ def _add_step(step: Step) -> None:
         if not (found and (numbers := range(int(found[1]), int(found[2] or found[1]) + 1))):
             raise InputError(f"--task is {task}; expected a number such as 4, or a range such as 4-7.")
         loaded = Plan.load(urls.resolve(plan))
-        if numbers[-1] >= (count := len(loaded.tasks[step.name])):
-            raise InputError(f"The plan has {count} {step.name} tasks; there is no task {numbers[-1]}.")
+        if numbers[-1] >= (count := len(loaded.tasks[name])):
+            raise InputError(f"The plan has {count} {name} tasks; there is no task {numbers[-1]}.")
         for number in numbers:
-            execute(loaded, step.name, number, lambda amount: None)
+            execute(loaded, name, number, lambda amount: None)
 
 
-for _step in STEPS.values():
-    _add_step(_step)
+for _name, _step in STEPS.items():
+    _add_step(_name, _step)
 
 
 @app.command()

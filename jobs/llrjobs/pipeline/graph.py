@@ -10,27 +10,23 @@ SELECT = "select"
 class Step:
     """A step whose tasks may run side by side once every step in ``needs`` has finished.
 
-    Its code is ``run`` in the module of the same name under `steps`. ``networks`` marks the steps
+    Its code is ``run`` in the module of its name under `steps`. ``networks`` marks the steps
     that need TensorFlow, and that use GPUs when the size is ``full``.
     """
 
-    name: str
     needs: tuple[str, ...]
     networks: bool = False
 
 
 STEPS = {
-    step.name: step
-    for step in (
-        Step("sky", (SELECT,)),
-        Step("prepare-observed", ("sky",)),
-        Step("calibrate", ("prepare-observed",)),
-        Step("prepare-simulations", ("calibrate",)),
-        Step("train", ("calibrate",), networks=True),
-        Step("score", ("train", "prepare-simulations"), networks=True),
-        Step("reference", ("score",)),
-        Step("compare", ("reference",)),
-        Step("report", ("compare",)),
-    )
+    "sky": Step((SELECT,)),
+    "prepare-observed": Step(("sky",)),
+    "calibrate": Step(("prepare-observed",)),
+    "prepare-simulations": Step(("calibrate",)),
+    "train": Step(("calibrate",), networks=True),
+    "score": Step(("train", "prepare-simulations"), networks=True),
+    "reference": Step(("score",)),
+    "compare": Step(("reference",)),
+    "report": Step(("compare",)),
 }
 """In an order in which they can run. With a saved reference, the steps that build one have no tasks."""
