@@ -33,8 +33,9 @@ def masses(data: Contents) -> Plate:
     return histograms(f"Stellar masses of each set, before any matching.{data.lacking(names)}", [panel])
 
 
-def whole_sets(data: Contents, groups: Sequence[Sequence[str]]) -> Plate:
-    """Figures 2, 9 and 11: for each group of datasets, a raw panel and a matched panel."""
+def whole_sets(data: Contents, groups: Sequence[Sequence[str]] = ()) -> Plate:
+    """Figures 2, 9 and 11: a raw and a matched panel for each group of datasets, or else for all."""
+    groups = groups or [data.others]
     if unknown := sorted({name for group in groups for name in group} - set(data.others)):
         raise LeftOutError(f"The analysis block names {listed(unknown)}, which the scores do not hold.")
     baseline = _baseline(data, data.observed)
@@ -55,11 +56,6 @@ def whole_sets(data: Contents, groups: Sequence[Sequence[str]]) -> Plate:
             "matched Δ⟨LLR⟩ uses only the part of it that the other set covers."
         )
     return histograms(f"{caption} {_KEY}; a simulation's error is that of the ranking.", panels)
-
-
-def every_set(data: Contents) -> Plate:
-    """Figure 2."""
-    return whole_sets(data, [data.others])
 
 
 def variants(data: Contents) -> Plate:

@@ -39,7 +39,7 @@ def figures(analysis: Analysis) -> list[Entry]:
     index_size = partial(plane_map, plane=Plane(x="re_arcsec", y="sersic_n", log_x=True, log_y=True))
     return [
         Entry("fig01_stellar_masses", "Figure 1. Stellar masses", distributions.masses),
-        Entry("fig02_llr_distributions", "Figure 2. LLR distributions", distributions.every_set),
+        Entry("fig02_llr_distributions", "Figure 2. LLR distributions", distributions.whole_sets),
         Entry("fig03_star_formation", "Figure 3. Star-forming and quiescent galaxies", star_formation),
         Entry("fig04_environment", "Figure 4. Centrals and satellites", environment),
         Entry("fig05_size_mass", "Figure 5. The size–mass plane", size_mass),

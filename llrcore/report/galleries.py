@@ -24,6 +24,7 @@ from llrcore.stats.subsets import PAPER_SUBSETS
 _TILE_INCHES = 0.8
 _GUTTER = ((0, 0), (0, 1), (0, 0))  # one column of pixels to the right of each tile
 _COLUMNS = ("dataset", "id", "llr", "peer_llr", "deviation_sigma", *MEASURED, "logp_observed", "logp_sersic")
+_Label = Callable[[pd.Series], str]
 _PEERS = "observed galaxies of like magnitude, size and index"
 
 
@@ -135,11 +136,7 @@ def _deviation_text(row: pd.Series) -> str:
 
 
 def _gallery(
-    data: Contents,
-    caption: str,
-    strips: Sequence[pd.DataFrame],
-    layers: Sequence[_Layer],
-    describe: Callable[[pd.Series], str],
+    data: Contents, caption: str, strips: Sequence[pd.DataFrame], layers: Sequence[_Layer], describe: _Label
 ) -> Plate:
     strips = [_shown(strip) for strip in strips if len(strip)]
     table = pd.concat(strips, ignore_index=True)
@@ -159,10 +156,7 @@ def _colours(layers: Sequence[_Layer], shown: Sequence[Maps]) -> dict[str, Scala
 
 
 def _draw(
-    data: Contents,
-    strips: Sequence[pd.DataFrame],
-    layers: Sequence[_Layer],
-    describe: Callable[[pd.Series], str],
+    data: Contents, strips: Sequence[pd.DataFrame], layers: Sequence[_Layer], describe: _Label
 ) -> Figure:
     loaded = [[data.maps(*key) for key in zip(s["dataset"], s["id"], strict=True)] for s in strips]
     colours = _colours(layers, [maps for strip in loaded for maps in strip])
