@@ -21,7 +21,7 @@ from llrcore.errors import InputError, TemporaryError
 from llrcore.io import urls
 from llrjobs.fetch import archive as module
 from llrjobs.fetch.archive import Archive, GaveUpError, LackingError
-from llrjobs.fetch.verify import DamagedError, verify
+from llrjobs.fetch.transfer import DamagedError, verify
 from support import free_port, program
 from web_archive import KEY, Answer, fits_bytes, serving
 

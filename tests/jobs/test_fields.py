@@ -67,7 +67,7 @@ def prepared(study, out, planned=lambda: None):
     return plan
 
 
-def read(study, galaxy):
+def cut_out(study, galaxy):
     reader = study.reader()
     return reader.cut(reader.open(galaxy), galaxy)
 
@@ -158,7 +158,7 @@ def test_galaxies_come_out_of_a_das_tree_as_they_went_in(das, tmp_path, known):
     files = listed(study)
     assert len(files) == len(truth)
     for row in {one.file: one for one in files[::-1]}.values():
-        cutout, true = read(study, row), truth.set_index("id").loc[row.id]
+        cutout, true = cut_out(study, row), truth.set_index("id").loc[row.id]
         profile = fitted(cutout)
         assert magnitude(profile.flux_nmgy) == pytest.approx(true["mag"], abs=0.03)
         assert (profile.x_px, profile.y_px) == pytest.approx(
@@ -206,7 +206,7 @@ def test_of_overlapping_fields_the_one_with_most_room_is_used_and_the_rest_are_c
     }
     notes = " ".join(one.message for one in selection.notes)
     assert all(part in notes for part in ("has no WCS", "1 rows of", "2 of 6 rows", "within 32 pixels"))
-    at_edge = read(study, listed(study)[2]).observation.image
+    at_edge = cut_out(study, listed(study)[2]).observation.image
     assert np.isnan(at_edge[:, :32]).all()
     np.testing.assert_allclose(at_edge[:, 32:], fits.getdata(tmp_path / "fields/left.fits.bz2")[86:214, :96])
 

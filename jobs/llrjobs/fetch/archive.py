@@ -20,8 +20,7 @@ from requests.adapters import HTTPAdapter
 
 from llrcore.errors import InputError, TemporaryError
 from llrcore.io import urls
-from llrjobs.fetch.transfer import TransferError, has_marked_end, save_body
-from llrjobs.fetch.verify import DamagedError, WrongContentError, verify
+from llrjobs.fetch.transfer import DamagedError, TransferError, has_marked_end, save_body, verify
 from llrjobs.study.fetch import KEY_VARIABLE
 
 _Result = TypeVar("_Result")
@@ -73,7 +72,7 @@ class Archive(requests.Session):
             try:
                 return response.json()
             except requests.JSONDecodeError:
-                raise WrongContentError("the answer is not JSON") from None
+                raise TransferError("the answer is not JSON") from None
 
         return self._ask(path, parse)
 
@@ -108,7 +107,7 @@ class Archive(requests.Session):
         url = f"{self.root}/{path}"
         pause = tenacity.wait_exponential(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
         attempts = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type((TransferError, WrongContentError, DamagedError)),
+            retry=tenacity.retry_if_exception_type((TransferError, DamagedError)),
             stop=tenacity.stop_after_attempt(self._retries + 1),
             wait=pause + tenacity.wait_random(0, _FIRST_PAUSE_SECONDS / 4),
             sleep=self._wait,
@@ -122,7 +121,7 @@ class Archive(requests.Session):
                     result = receive(got)
         except DamagedError as error:
             raise LackingError(str(error)) from None
-        except (TransferError, WrongContentError) as error:
+        except TransferError as error:
             raise GaveUpError(f"{url}: {error}") from None
         return result
 

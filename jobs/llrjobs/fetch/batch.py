@@ -35,10 +35,8 @@ class Tally:
     failed: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        parts = [
-            f"{self.fetched:,} fetched ({self.size_bytes / 1e6:,.0f} MB)",
-            f"{self.kept:,} already there",
-        ]
+        megabytes = self.size_bytes / 1e6
+        parts = [f"{self.fetched:,} fetched ({megabytes:,.0f} MB)", f"{self.kept:,} already there"]
         parts += [f"{len(self.lacking):,} not in the archive"] if self.lacking else []
         parts += [f"{len(self.failed):,} failed"] if self.failed else []
         return f"of {self.wanted:,} files, {', '.join(parts)}"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 
 from rich.console import Console
 
@@ -9,9 +10,8 @@ from llrcore.errors import InputError
 from llrjobs.fetch import sdss, tng
 from llrjobs.fetch.archive import Archive
 from llrjobs.fetch.batch import Batch
-from llrjobs.study.fetch import KEY_VARIABLE, Fetch, SdssFetch
+from llrjobs.study.fetch import KEY_VARIABLE, Fetch
 from llrjobs.study.settings import Study
-from llrjobs.telemetry.logs import log
 
 
 def wanted(study: Study, *, only_simulations: bool) -> Fetch:
@@ -32,26 +32,20 @@ def fetch(study: Study, *, only_simulations: bool, console: Console) -> None:
     """Download what is not there yet, and print a line for each set of files."""
     settings = wanted(study, only_simulations=only_simulations)
     key = _key() if settings.simulations else None
+    connect = partial(Archive, connections=settings.connections, retries=settings.retries)
     if settings.sdss:
-        _fetch_sdss(study, settings, settings.sdss, console)
+        entries = [entry for entry in study.observed if entry.fields]
+        batch = sdss.field_files(settings.sdss, entries, study.survey.band)
+        with connect(settings.sdss.url or sdss.ROOTS[settings.sdss.release]) as archive:
+            batch.fetch(archive, console)
     for name, one in settings.simulations.items():
-        with Archive(one.url, connections=settings.connections, retries=settings.retries, key=key) as archive:
+        with connect(one.url, key=key) as archive:
             chunks = tng.list_chunks(one, archive) if one.group_catalog else {}
             tng.claim_folder(one)
             if chunks:
                 Batch(title=f"{name} group catalogue", into=one.into, files=chunks).fetch(archive, console)
             if one.images != "none":
                 tng.image_files(f"{name} images", one, study.simulations[name]).fetch(archive, console)
-
-
-def _fetch_sdss(study: Study, settings: Fetch, source: SdssFetch, console: Console) -> None:
-    entries = [entry for entry in study.observed if entry.fields]
-    batch, unplaced = sdss.field_files(source, entries, study.survey.band)
-    if unplaced:
-        log.warning("%d catalogue rows name no SDSS field, so nothing is fetched for them", unplaced)
-    root = source.url or sdss.ROOTS[source.release]
-    with Archive(root, connections=settings.connections, retries=settings.retries) as archive:
-        batch.fetch(archive, console)
 
 
 def _key() -> str:

@@ -9,6 +9,7 @@ from llrcore.errors import InputError
 from llrcore.surveys.sdss_names import sdss_fields
 from llrjobs.fetch.batch import Batch
 from llrjobs.study.fetch import SdssFetch
+from llrjobs.telemetry.logs import log
 
 ROOTS = {"dr7": "http://das.sdss.org/imaging", "dr14": "https://data.sdss.org/sas/dr14/eboss"}
 
@@ -26,8 +27,8 @@ _PATHS = {
 _FRAMES_RERUN = 301
 
 
-def field_files(settings: SdssFetch, entries: Sequence[Catalogued], band: str) -> tuple[Batch, int]:
-    """Return the files of the catalogues' fields, and the number of rows that name no field."""
+def field_files(settings: SdssFetch, entries: Sequence[Catalogued], band: str) -> Batch:
+    """Return the files of the catalogues' fields, and warn of rows that name no field."""
     if band not in tuple("ugriz"):
         raise InputError(f"`fetch.sdss` needs one of the bands u, g, r, i and z, but the survey's is {band}.")
     if not entries:
@@ -52,5 +53,7 @@ def field_files(settings: SdssFetch, entries: Sequence[Catalogued], band: str) -
             for field in known.drop_duplicates().to_dict("records")
             for path in _PATHS[settings.release]
         }
+    if unplaced:
+        log.warning("%d catalogue rows name no SDSS field, so nothing is fetched for them", unplaced)
     files = {path: path for path in paths}
-    return Batch(title="SDSS fields", into=settings.into, files=files, missing="missing.csv"), unplaced
+    return Batch(title="SDSS fields", into=settings.into, files=files, missing="missing.csv")

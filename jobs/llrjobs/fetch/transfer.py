@@ -1,18 +1,24 @@
-"""Copying the body of an HTTP answer to a file, and checking that it arrived intact."""
+"""Copying the body of an HTTP answer to a file, and checking that it is whole and what its name says."""
 
 import base64
 import hashlib
+import io
 import re
 from pathlib import Path
 
+import h5py
 import requests
+
+from llrcore.io.fits.files import hdu_sizes
+from llrcore.io.streams import unpacked
 
 _PIECE_BYTES = 1 << 20
 _DIGEST = re.compile(r"\b(md5|sha|sha-256|sha-512)=:?([A-Za-z0-9+/]+)", re.IGNORECASE)
+_MAGIC = {".gz": b"\x1f\x8b", ".bz2": b"BZh"}
 
 
 class TransferError(Exception):
-    """An attempt failed in a way that the next may not."""
+    """An attempt failed in a way that the next may not. The server may have sent an error page, say."""
 
 
 def save_body(response: requests.Response, path: Path, *, gzipped: bool) -> None:
@@ -43,3 +49,30 @@ def _stated_digests(response: requests.Response) -> set[tuple[str, str]]:
         ("sha1" if name.lower() == "sha" else name.lower().replace("-", ""), value)
         for name, value in _DIGEST.findall(" ".join(fields))
     }
+
+
+class DamagedError(Exception):
+    """A file begins as it should, but is cut short or corrupt."""
+
+
+def verify(path: Path, suffix: str) -> None:
+    """Check an ``.hdf5`` file, a FITS file packed as ``.gz`` or ``.bz2``, or else a plain FITS file."""
+    try:
+        if suffix == ".hdf5":
+            if not h5py.is_hdf5(path):
+                raise TransferError("the answer is not HDF5")
+            h5py.File(path, locking=False).close()  # compares the length with the one that the file states
+            return
+        with path.open("rb") as stored:
+            if not stored.peek().startswith(_MAGIC.get(suffix, b"")):
+                raise TransferError(f"the answer is not a {suffix} file")
+            file = unpacked(stored, f"file{suffix}")
+            if file.read(9) != b"SIMPLE  =":
+                raise TransferError("the answer is not FITS")
+            file.seek(0)
+            list(hdu_sizes(file))
+            file.seek(0, io.SEEK_END)  # and so over a packed file's checksums
+    except (TransferError, MemoryError):
+        raise
+    except Exception as error:  # each library has many errors for a damaged file
+        raise DamagedError("the archive's copy is cut short or corrupt") from error
