@@ -1,18 +1,22 @@
 """What one file is, for ``llr inspect``."""
 
+import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from llrcore.arrays import Array
-from llrcore.checks.describe_table import Facts, central_fwhm_arcsec, describe_table, holds_fits_image
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import border, noise_on_a_level, noise_rms
 from llrcore.imaging.convolution import effective_fwhm_px
-from llrcore.io.fits.files import FITS_SUFFIX, image_headers, open_fits, read_start
+from llrcore.io.fits.files import FITS_SUFFIX, image_headers, open_checked, open_fits, read_start
 from llrcore.io.fits.hdus import Hdu, as_float64, image_hdu, stored_plane
 from llrcore.io.fits.headers import header_band, pixel_scale_arcsec
 from llrcore.io.limits import MOST_GALAXY_PX
+from llrcore.io.tables.cells import as_ids, as_series
+from llrcore.io.tables.reading import column_name, read_as_stored
+from llrcore.io.tables.stored import Columns, opened
 from llrcore.simulations.formats import known_view, read_view
 from llrcore.simulations.formats.common import ImageFile
 from llrcore.simulations.noise_free import mock_from
@@ -25,6 +29,7 @@ from llrcore.surveys.settings import Declared, DeclaredMock, DeclaredObservation
 
 _FIELD_PX = 2048
 """The noise of a larger image is measured in its middle."""
+Facts = dict[str, Any]
 
 
 def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
@@ -35,8 +40,8 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
     is_fits = FITS_SUFFIX.search(url)
     # The start of a file settles it for most images, which saves decompressing them twice.
     first = [hdu for hdu in image_headers(read_start(url)) if hdu.is_image] if is_fits else []
-    if not (any(hdu.data.ndim > 1 for hdu in first) or (is_fits and holds_fits_image(url))):
-        return describe_table(url, declared.hdu, band)
+    if not (any(hdu.data.ndim > 1 for hdu in first) or (is_fits and _holds_fits_image(url))):
+        return _describe_table(url, declared.hdu, band)
     is_on_sky = any("--" in str(hdu.header.get("CTYPE1")) for hdu in first)
     hdus = open_fits(url, field=is_on_sky)
     if simulated := describe_mock(url, hdus, declared, band):
@@ -110,10 +115,59 @@ def _describe_observation(hdus: list[Hdu], url: str, declared: DeclaredMock, fac
     if observation.field:
         found["field"] = observation.field
     if observation.psfield:
-        found["psf_fwhm_arcsec"] = central_fwhm_arcsec(observation.psfield)
+        found["psf_fwhm_arcsec"] = _central_fwhm_arcsec(observation.psfield)
     return found
 
 
 def _has_sky(image: Array) -> bool:
     """Tell an observation from a mock: many of its pixels are negative, or it holds a noisy sky."""
     return bool((image < 0).mean() > 0.05 or ((np.abs(image) < 1e30).all() and noise_on_a_level(image) > 0))
+
+
+def _describe_table(url: str, choice: int | str | None, band: str) -> Facts:
+    """Return the facts of a table, or of the SDSS calibration file that it is."""
+    table = read_as_stored(url, choice, names=(), wanted=set())
+    rows = len(table.columns[0][1]) if table.columns else 0
+    if (
+        table.format == "fits"
+        and rows
+        and band in sdss.BANDS
+        and (facts := _describe_calibration(url, table.columns, band))
+    ):
+        return facts
+    facts = {"format": "table", "stored_as": table.format, "rows": rows}
+    facts["columns"] = [label for label, *_ in table.columns]
+    if units := {label: str(unit) for label, _, unit in table.columns if unit}:
+        facts["units"] = units
+    if len(table.tables) > 1:
+        facts["tables"] = list(table.tables)
+    try:
+        for label, values, _ in table.columns:
+            if re.search(r"(^|_|obj)id$", column_name(label)) and values.ndim == 1:
+                as_ids(as_series(values).rename(label), url)
+    except InputError as error:
+        facts["note"] = str(error)
+    return facts
+
+
+def _describe_calibration(url: str, columns: Columns, band: str) -> Facts:
+    shapes = {label: values.shape for label, values, _ in columns}
+    if "RROWS" not in shapes and shapes.get("aa") != (1, len(sdss.BANDS)):
+        return {}
+    hdus, of_field = open_fits(url), {"band": band, "pixel_scale_arcsec": sdss.PIXEL_SCALE_ARCSEC}
+    if sdss.is_psfield(hdus):
+        width = _central_fwhm_arcsec(sdss.PsField(hdus, band))
+        return {"format": "sdss-psfield", **of_field, "psf_fwhm_arcsec": width}
+    counts = sdss.tsfield_counts_per_nmgy(hdus, band)
+    return {"format": "sdss-tsfield", **of_field, "counts_per_nmgy": counts} if counts else {}
+
+
+def _central_fwhm_arcsec(psfield: sdss.PsField) -> float:
+    psf = psfield.at(row=sdss.FIELD_SHAPE[0] / 2, column=sdss.FIELD_SHAPE[1] / 2)
+    return effective_fwhm_px(psf) * sdss.PIXEL_SCALE_ARCSEC
+
+
+def _holds_fits_image(url: str) -> bool:
+    """Tell an image from a table by the headers alone. TOPCAT's row of bytes before a table is no image."""
+    with opened(url, "FITS", whole=False) as stream, open_checked(stream) as hdus:
+        return any(hdu.is_image and hdu.header.get("NAXIS") and not hdu.header.get("VOTMETA") for hdu in hdus)
