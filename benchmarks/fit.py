@@ -11,7 +11,7 @@ from benchmarks.timing import cpu_ms_each
 from llrcore.arrays import Array
 from llrcore.imaging.background import Stamp, subtract_sky
 from llrcore.imaging.fit import fit_sersic
-from llrcore.observe.telescope import add_noise
+from llrcore.observe.observer import add_noise
 from llrcore.observe.twins import draw_with_galsim
 
 

@@ -14,8 +14,8 @@ from llrcore.arrays import Array
 from llrcore.io.manifest import Folder, FolderWriter
 from llrcore.mock import toy_galaxy as toy
 from llrcore.observe.conditions import Conditions
+from llrcore.observe.observer import add_noise, through_telescope
 from llrcore.observe.sky import SkyLibrary, cut_patches, write_patches
-from llrcore.observe.telescope import add_noise, through_telescope
 from llrcore.simulations.noise_free import Mock
 from llrcore.surveys.observations import Observation
 from llrcore.surveys.sdss import FIELD_SHAPE

@@ -1,6 +1,8 @@
 """Noise-free simulated images, calibrated and placed at their redshift."""
 
+import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -9,10 +11,9 @@ from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import noise_on_a_level
 from llrcore.imaging.geometry import central
 from llrcore.io.fits.hdus import as_float64
-from llrcore.simulations.placement import place
-from llrcore.simulations.view import View
+from llrcore.simulations.view import View, agreed
 from llrcore.surveys.settings import DeclaredMock
-from llrcore.surveys.units import magnitude
+from llrcore.surveys.units import Unit, magnitude
 
 _SDSS_NOISE_NMGY_PER_ARCSEC = 0.07
 _OWN_NOISE_SHARE = 1 / 7
@@ -20,6 +21,8 @@ _OWN_NOISE_SHARE = 1 / 7
 _GALAXY_MAG = (5, 60)
 _CENTRE_PX = 16
 _REMEDY = "if it is a mock observation, set `already_observed: true`"
+_COSMOLOGY_SPREAD = 0.1
+"""Two pixel sizes that differ by more than this share cannot both be right in any usual cosmology."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +62,7 @@ def mock_from(view: View, declared: DeclaredMock, url: str) -> Mock:
             f"{url} is {view.format}, which holds a PSF, sky and noise. Set `already_observed: true`."
         )
     unit = view.calibration(declared, url)
-    placed = place(view, declared, unit, url)
+    placed = _place(view, declared, unit, url)
     image = unit.to_nmgy_per_pixel(as_float64(view.pixels), placed.pixel_arcsec)
     image *= placed.dimming * placed.shrink**2
 
@@ -79,3 +82,70 @@ def mock_from(view: View, declared: DeclaredMock, url: str) -> Mock:
     mock = Mock(image=image, pixel_scale_arcsec=scale, level_noise_nmgy=noise_on_a_level(image))
     mock.refuse_sky(_SDSS_NOISE_NMGY_PER_ARCSEC)
     return mock
+
+
+@dataclass(frozen=True)
+class _Placement:
+    """A stored pixel's size, and the factors on surface brightness and on size that are still to apply."""
+
+    pixel_arcsec: float
+    dimming: float = 1
+    shrink: float = 1
+
+
+def _place(view: View, declared: DeclaredMock, unit: Unit, url: str) -> _Placement:
+    """Work out how an image looks from the study's redshift, or else from its own.
+
+    Surface brightness per unit frequency falls as (1 + z)⁻³. There is no K-correction.
+    """
+    arcsec = agreed(view.pixel_arcsec, declared.pixel_scale_arcsec, "pixel_scale_arcsec", url)
+    kpc = agreed(view.pixel_kpc, declared.pixel_scale_kpc, "pixel_scale_kpc", url)
+    if not (arcsec or kpc):
+        raise InputError(
+            f"{url} does not state its pixel size. Set `pixel_scale_arcsec` or `pixel_scale_kpc`."
+        )
+    rest_frame = _rest_frame(view, declared, url)
+    target = declared.redshift or view.redshift
+    if arcsec and not rest_frame and target == view.redshift:
+        return _Placement(arcsec)
+    if not target or rest_frame is None:
+        needs = [] if target else ["`redshift`, at which to place the galaxy"]
+        if rest_frame is None:
+            needs.append("`rest_frame`: true if the image still needs cosmological dimming, false if not")
+        raise InputError(f"{url} does not say how far away it is seen. Set {', and '.join(needs)}.")
+    if rest_frame and not unit.per_arcsec2:
+        raise InputError(
+            f"`rest_frame` needs a surface brightness, but {url} is in flux per pixel. Set `unit`."
+        )
+
+    origin = view.redshift or target
+    there, here = (
+        _arcsec_per_kpc(z, declared.hubble_km_s_mpc, declared.omega_matter) for z in (origin, target)
+    )
+    stated = declared.pixel_scale_arcsec or declared.pixel_scale_kpc
+    if stated and arcsec and kpc and not math.isclose(arcsec, kpc * there, rel_tol=_COSMOLOGY_SPREAD):
+        raise InputError(
+            f"The pixels of {url} cannot be both {kpc:.4g} kpc and {arcsec:.4g}″ at redshift {origin:g}. "
+            "Remove `pixel_scale_arcsec` or `pixel_scale_kpc`."
+        )
+    return _Placement(
+        pixel_arcsec=arcsec or (kpc or 0) * there,
+        dimming=((1 if rest_frame else 1 + origin) / (1 + target)) ** 3,
+        shrink=here / there,
+    )
+
+
+def _rest_frame(view: View, declared: DeclaredMock, url: str) -> bool | None:
+    if view.rest_frame is None:
+        return declared.rest_frame
+    if declared.rest_frame not in (None, view.rest_frame):
+        state = "not yet dimmed" if view.rest_frame else f"already dimmed to redshift {view.redshift:g}"
+        raise InputError(f"{url} is {state}. Remove `rest_frame`.")
+    return view.rest_frame
+
+
+@cache
+def _arcsec_per_kpc(redshift: float, hubble_km_s_mpc: float, omega_matter: float) -> float:
+    from astropy.cosmology import FlatLambdaCDM
+
+    return float(FlatLambdaCDM(hubble_km_s_mpc, omega_matter).arcsec_per_kpc_proper(redshift).value)

@@ -9,6 +9,9 @@ from llrcore.io import urls
 from llrcore.rejects import Rejects
 from llrcore.surveys.identifiers import Split, image_ids
 
+Places = Sequence[tuple[float, float, Split]]
+"""The RA, Dec and split of each galaxy in a field."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Listed:
@@ -54,14 +57,14 @@ class FieldGalaxy(ObservedGalaxy):
 
 @dataclass(frozen=True, kw_only=True)
 class SkyField:
-    """A field that gives up to ``patches`` of sky. ``galaxies`` has the RA, Dec and split of each in it."""
+    """A field that gives up to ``patches`` of sky."""
 
     id: str
     file: str
     entry: int
     psfield: str
     tsfield: str
-    galaxies: Sequence[tuple[float, float, Split]]
+    galaxies: Places
     patches: int
 
     @property

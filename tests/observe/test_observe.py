@@ -8,7 +8,7 @@ from llrcore.imaging.geometry import block_sum
 from llrcore.imaging.sersic import Sersic
 from llrcore.mock import toy_galaxy
 from llrcore.observe import controls
-from llrcore.observe.telescope import add_noise, through_telescope
+from llrcore.observe.observer import add_noise, through_telescope
 from llrcore.simulations.noise_free import Mock
 
 

@@ -9,7 +9,7 @@ from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.io.fits.files import open_fits
-from llrcore.observe.own_sky import OwnSky
+from llrcore.observe.field_sky import OwnSky
 from llrcore.observe.sky import Layout, cut_patches
 from llrcore.surveys.observations import Observation, SurveyImage, survey_image
 from llrcore.surveys.settings import DeclaredObservation, Survey

@@ -3,7 +3,7 @@ import pytest
 
 from builders import blob, conditions, read_mock, write_fits
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.observe.telescope import through_telescope
+from llrcore.observe.observer import through_telescope
 from llrcore.surveys.settings import DeclaredMock
 from llrcore.surveys.units import magnitude
 

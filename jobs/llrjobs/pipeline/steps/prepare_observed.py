@@ -9,10 +9,9 @@ from llrcore.io.frames import stack
 from llrcore.io.manifest import FolderWriter
 from llrcore.observe.calibration import PARENTS, parent_row
 from llrcore.observe.conditions import CONDITIONS, conditions_row
-from llrcore.observe.field_sky import layout_of
+from llrcore.observe.field_sky import OwnSky, layout_of
 from llrcore.observe.measure import Parent, measure_parent
 from llrcore.observe.observer import Observer
-from llrcore.observe.own_sky import OwnSky
 from llrcore.observe.pixelise import Pixeliser, Prepared
 from llrcore.observe.prepare import prepare_controls, prepare_pair
 from llrcore.observe.sky import Layout
