@@ -106,7 +106,7 @@ class Training:
             As soon as a round's loss is not finite. The same settings would fail again.
         """
         while self.step < self.schedule.steps and not self.interrupted:
-            start = self._round_start()
+            start = int(self.history[-1]["step"]) if self.history else 0
             stop = min(start + self.schedule.round_steps, self.schedule.steps)
             loss = fit_in_order(self._objective, self._batches(self.step, stop), self.schedule.batch_size)
             train, weights = -loss, self._weights()
@@ -161,9 +161,6 @@ class Training:
 
     def _weights(self) -> Array:
         return np.array(ops.convert_to_numpy(self._objective.network.vector))
-
-    def _round_start(self) -> int:
-        return int(self.history[-1]["step"]) if self.history else 0
 
     def _best_validation(self) -> float:
         return max((row["validation_nats_per_pixel"] for row in self.history), default=-np.inf)

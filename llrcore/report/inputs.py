@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, model_validator
 
 from llrcore.model.maps import Maps
 from llrcore.stats.comparison import Comparison
@@ -13,10 +13,8 @@ from llrcore.stats.planes import Plane
 from llrcore.stats.subsets import Subset
 
 
-class Analysis(BaseModel):
+class Analysis(BaseModel, frozen=True, extra="forbid"):
     """The ``analysis:`` block of a study file."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     subsets: dict[str, Subset] = {}
     """Selections to compare, beside the paper's."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from scipy.ndimage import gaussian_filter
 
 from llrcore.arrays import Array
@@ -22,10 +22,8 @@ _NUMERIC = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 _SSFR_FLOOR = -12.5
 
 
-class Plane(BaseModel):
+class Plane(BaseModel, frozen=True, extra="forbid"):
     """Two numeric columns of the scores table, over which Δ⟨LLR⟩ is mapped."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     x: str
     y: str
