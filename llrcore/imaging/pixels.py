@@ -92,5 +92,4 @@ class PixelTransform:
         return sky_rms_nmgy / self.softening_nmgy / (1 if self.rotations else self.binning)
 
     def _stretch(self, image: Array) -> Array:
-        stretched: Array = np.minimum(np.arcsinh(image / self.softening_nmgy), CAP).astype("float32")
-        return stretched
+        return np.minimum(np.arcsinh(image / self.softening_nmgy), CAP).astype("float32")

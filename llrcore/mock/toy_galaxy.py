@@ -105,8 +105,7 @@ def render(galaxy: ToyGalaxy, *, structure: float = 1.0, core: float = 1.0) -> A
         disc = (1 - share) * _unit_sum(disc * np.maximum(1 + structure * arms, 0)) + share * clumps
 
     light = galaxy.bulge_fraction * bulge + (1 - galaxy.bulge_fraction) * disc
-    image: Array = (10 ** (0.4 * (22.5 - galaxy.mag)) * light).astype("float32")
-    return image
+    return (10 ** (0.4 * (22.5 - galaxy.mag)) * light).astype("float32")
 
 
 def _unit_sum(image: Array) -> Array:

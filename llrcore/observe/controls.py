@@ -23,8 +23,7 @@ def widen_psf(image: Array, conditions: Conditions, factor: float, rng: np.rando
     noise = rng.normal(size=image.shape) * rms
     ky, kx = frequencies(_padded(image.shape))
     kept = np.exp(-variance * (kx**2 + ky**2) / 2)
-    blurred: Array = _filtered(image, kept) + _filtered(noise, np.sqrt(1 - kept**2))
-    return blurred
+    return _filtered(image, kept) + _filtered(noise, np.sqrt(1 - kept**2))
 
 
 def shift(image: Array, distance_px: float, rng: np.random.Generator) -> Array:
@@ -38,8 +37,7 @@ def dim(image: Array, conditions: Conditions, mag: float, rng: np.random.Generat
     """Make a sky-subtracted image fainter, and restore the sky's noise and the right shot noise."""
     scale, shot_variance = 10 ** (-0.4 * mag), _shot_variance(image, conditions)
     lost = (1 - scale**2) * conditions.sky_rms_nmgy**2 + (scale - scale**2) * shot_variance
-    dimmed: Array = scale * image + rng.normal(size=image.shape) * np.sqrt(lost)
-    return dimmed
+    return scale * image + rng.normal(size=image.shape) * np.sqrt(lost)
 
 
 def particle_sampled(profile: Sersic, shape: Shape, rng: np.random.Generator) -> Array:

@@ -96,5 +96,4 @@ def add_noise(galaxy: Array, sky: Array, *, electrons_per_nmgy: float, rng: np.r
     mean = np.maximum(galaxy, 0) * np.float64(electrons_per_nmgy)
     normal, skew = rng.standard_normal(mean.shape), np.minimum(mean, 1) / 6
     electrons = mean + np.sqrt(mean - 2 * skew**2) * normal + skew * (normal**2 - 1)
-    observed: Array = electrons / electrons_per_nmgy + central(sky, galaxy.shape)
-    return observed
+    return electrons / electrons_per_nmgy + central(sky, galaxy.shape)

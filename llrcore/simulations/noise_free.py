@@ -62,9 +62,9 @@ def mock_from(view: View, declared: DeclaredMock, url: str) -> Mock:
             f"{url} is {view.format}, which holds a PSF, sky and noise. Set `already_observed: true`."
         )
     unit = view.calibration(declared, url)
-    placed = _place(view, declared, unit, url)
-    image = unit.to_nmgy_per_pixel(as_float64(view.pixels), placed.pixel_arcsec)
-    image *= placed.dimming * placed.shrink**2
+    pixel_arcsec, dimming, shrink = _place(view, declared, unit, url)
+    image = unit.to_nmgy_per_pixel(as_float64(view.pixels), pixel_arcsec)
+    image *= dimming * shrink**2
 
     if bad := int((~np.isfinite(image)).sum()):
         raise UnusableImageError(f"{bad} of its pixels are NaN or infinite")
@@ -78,24 +78,16 @@ def mock_from(view: View, declared: DeclaredMock, url: str) -> Mock:
         )
     if not _GALAXY_MAG[0] < (mag := magnitude(image.sum())) < _GALAXY_MAG[1]:
         raise UnusableImageError(f"its magnitude is {mag:.1f}, which no galaxy has; check its unit")
-    scale = placed.pixel_arcsec * placed.shrink
+    scale = pixel_arcsec * shrink
     mock = Mock(image=image, pixel_scale_arcsec=scale, level_noise_nmgy=noise_on_a_level(image))
     mock.refuse_sky(_SDSS_NOISE_NMGY_PER_ARCSEC)
     return mock
 
 
-@dataclass(frozen=True)
-class _Placement:
-    """A stored pixel's size, and the factors on surface brightness and on size that are still to apply."""
-
-    pixel_arcsec: float
-    dimming: float = 1
-    shrink: float = 1
-
-
-def _place(view: View, declared: DeclaredMock, unit: Unit, url: str) -> _Placement:
+def _place(view: View, declared: DeclaredMock, unit: Unit, url: str) -> tuple[float, float, float]:
     """Work out how an image looks from the study's redshift, or else from its own.
 
+    Returns a stored pixel's size, and the factors on surface brightness and on size that are still to apply.
     Surface brightness per unit frequency falls as (1 + z)⁻³. There is no K-correction.
     """
     arcsec = agreed(view.pixel_arcsec, declared.pixel_scale_arcsec, "pixel_scale_arcsec", url)
@@ -107,7 +99,7 @@ def _place(view: View, declared: DeclaredMock, unit: Unit, url: str) -> _Placeme
     rest_frame = _rest_frame(view, declared, url)
     target = declared.redshift or view.redshift
     if arcsec and not rest_frame and target == view.redshift:
-        return _Placement(arcsec)
+        return arcsec, 1, 1
     if not target or rest_frame is None:
         needs = [] if target else ["`redshift`, at which to place the galaxy"]
         if rest_frame is None:
@@ -128,11 +120,8 @@ def _place(view: View, declared: DeclaredMock, unit: Unit, url: str) -> _Placeme
             f"The pixels of {url} cannot be both {kpc:.4g} kpc and {arcsec:.4g}″ at redshift {origin:g}. "
             "Remove `pixel_scale_arcsec` or `pixel_scale_kpc`."
         )
-    return _Placement(
-        pixel_arcsec=arcsec or (kpc or 0) * there,
-        dimming=((1 if rest_frame else 1 + origin) / (1 + target)) ** 3,
-        shrink=here / there,
-    )
+    dimming = ((1 if rest_frame else 1 + origin) / (1 + target)) ** 3
+    return arcsec or (kpc or 0) * there, dimming, here / there
 
 
 def _rest_frame(view: View, declared: DeclaredMock, url: str) -> bool | None:

@@ -113,5 +113,4 @@ class Arrays(Source):
 
 
 def _values(image: Any) -> Array:
-    values: Array = np.ma.filled(np.ma.asarray(getattr(image, "value", image)).astype("float64"), np.nan)
-    return values
+    return np.ma.filled(np.ma.asarray(getattr(image, "value", image)).astype("float64"), np.nan)
