@@ -25,7 +25,7 @@ from llrcore.surveys import sdss
 from llrcore.surveys.conventions import band_plane
 from llrcore.surveys.observations import survey_image, without_fill
 from llrcore.surveys.psf import PSF_PX, psf_image
-from llrcore.surveys.settings import Declared, DeclaredMock, DeclaredObservation, Survey
+from llrcore.surveys.settings import SDSS_SCALE_ARCSEC, Declared, DeclaredMock, DeclaredObservation, Survey
 
 _FIELD_PX = 2048
 """The noise of a larger image is measured in its middle."""
@@ -53,7 +53,7 @@ def describe(url: str, declared: DeclaredMock, band: str) -> Facts:
         "format": exposure.format if exposure else "plain-fits",
         "band": header_band(hdu.header) or (band if "BANDS" in hdu.header else None),
         "shape": list(hdu.data.shape[-2:]),
-        "pixel_scale_arcsec": scale or (sdss.PIXEL_SCALE_ARCSEC if exposure else None),
+        "pixel_scale_arcsec": scale or (SDSS_SCALE_ARCSEC if exposure else None),
     }
     if not exposure and "psf" in url.rpartition("/")[2].lower() and max(hdu.data.shape) <= 5 * PSF_PX:
         return facts | {"format": "psf", "psf_fwhm_px": effective_fwhm_px(psf_image(hdu.data, url))}
@@ -154,7 +154,7 @@ def _describe_calibration(url: str, columns: Columns, band: str) -> Facts:
     shapes = {label: values.shape for label, values, _ in columns}
     if "RROWS" not in shapes and shapes.get("aa") != (1, len(sdss.BANDS)):
         return {}
-    hdus, of_field = open_fits(url), {"band": band, "pixel_scale_arcsec": sdss.PIXEL_SCALE_ARCSEC}
+    hdus, of_field = open_fits(url), {"band": band, "pixel_scale_arcsec": SDSS_SCALE_ARCSEC}
     if sdss.is_psfield(hdus):
         width = _central_fwhm_arcsec(sdss.PsField(hdus, band))
         return {"format": "sdss-psfield", **of_field, "psf_fwhm_arcsec": width}
@@ -164,7 +164,7 @@ def _describe_calibration(url: str, columns: Columns, band: str) -> Facts:
 
 def _central_fwhm_arcsec(psfield: sdss.PsField) -> float:
     psf = psfield.at(row=sdss.FIELD_SHAPE[0] / 2, column=sdss.FIELD_SHAPE[1] / 2)
-    return effective_fwhm_px(psf) * sdss.PIXEL_SCALE_ARCSEC
+    return effective_fwhm_px(psf) * SDSS_SCALE_ARCSEC
 
 
 def _holds_fits_image(url: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
 from llrcore.io.fits.headers import Header, band_name, number
-from llrcore.surveys.presets import PresetName
+from llrcore.surveys.settings import PresetName
 
 _MOST_ASINH = 30
 """A compressed value of 30 would be 10¹² times the softening, so an image that reaches it is linear."""

@@ -14,7 +14,6 @@ from llrcore.io.fits.headers import Header, band_name, number
 from llrcore.surveys.sdss_names import Companions, find_companions, named_field
 
 BANDS = tuple("ugriz")
-PIXEL_SCALE_ARCSEC = 0.396
 FIELD_SHAPE = (1489, 2048)
 _EXPOSURE_S = 53.907456
 _PSF_SHAPE = (51, 51)

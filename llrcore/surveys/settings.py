@@ -1,23 +1,47 @@
-"""What a user can declare about a survey and about images. Each default here has no other home."""
+"""What is known of each survey's public images, and what a user can declare about a survey and images.
+
+Each default here has no other home. docs/surveys.md says how far each preset has been tested.
+"""
 
 import re
-from typing import Annotated, Any, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from llrcore.imaging.pixels import DEFAULT_STAMP_PX
 from llrcore.model.spec import IMAGE_PX
 from llrcore.settings import Index, Positive, Settings
-from llrcore.surveys.presets import PRESETS, PresetName
 
 ZeroPoint = Annotated[float, Field(ge=-50, le=70)]
 
 _SDSS_COUNTS_PER_NMGY = 197
-_SDSS_SCALE_ARCSEC = PRESETS["sdss"].pixel_scale_arcsec
+SDSS_SCALE_ARCSEC = 0.396
 _DEEP_SOURCE_FRACTION = 0.6
 """Faint sources cover far more of a deep image than of an SDSS field."""
 _OF_OBSERVED = ("psf", "psf_fwhm_arcsec", "electrons_per_nmgy")
 _OF_NOISE_FREE = ("pixel_scale_kpc", "redshift", "rest_frame")
+PresetName = Literal["sdss", "legacy", "hsc", "panstarrs", "euclid", "jwst"]
+
+
+@dataclass(frozen=True)
+class Preset:
+    """``bands`` starts with the default. What is empty or None differs between images."""
+
+    name: str
+    bands: tuple[str, ...]
+    pixel_scale_arcsec: float | None
+    zero_point_mag: float | None = None
+
+
+PRESETS: dict[str, Preset] = {
+    "sdss": Preset("SDSS", ("r", "u", "g", "i", "z"), SDSS_SCALE_ARCSEC),
+    "legacy": Preset("Legacy Surveys", ("r", "g", "i", "z"), 0.262, 22.5),
+    "hsc": Preset("HSC", ("i", "g", "r", "z", "y"), 0.168, 27.0),
+    "panstarrs": Preset("Pan-STARRS", ("r", "g", "i", "z", "y"), 0.25),
+    "euclid": Preset("Euclid", ("VIS", "Y", "J", "H"), 0.1),
+    "jwst": Preset("JWST", (), None),
+}
 
 
 class Survey(Settings):
@@ -32,7 +56,7 @@ class Survey(Settings):
     preset: PresetName | None = "sdss"
     name: str = PRESETS["sdss"].name
     band: str = "r"
-    pixel_scale_arcsec: Positive = 0.396
+    pixel_scale_arcsec: Positive = SDSS_SCALE_ARCSEC
     stamp_px: Annotated[int, Field(ge=IMAGE_PX, le=8 * IMAGE_PX, multiple_of=IMAGE_PX)] = DEFAULT_STAMP_PX
     zero_point_mag: ZeroPoint | None = None
     softening_nmgy: Positive | None = 1000 / _SDSS_COUNTS_PER_NMGY
@@ -46,7 +70,7 @@ class Survey(Settings):
         stated = {"preset": stated} if isinstance(stated, str) else stated
         if not isinstance(stated, dict):
             return stated
-        sdss_pixels = stated.get("pixel_scale_arcsec", _SDSS_SCALE_ARCSEC) == _SDSS_SCALE_ARCSEC
+        sdss_pixels = stated.get("pixel_scale_arcsec", SDSS_SCALE_ARCSEC) == SDSS_SCALE_ARCSEC
         key = stated.get("preset", "sdss" if sdss_pixels else None)
         unknown = {"softening_nmgy": None, "electrons_per_nmgy": None}
         deep = {"max_source_fraction": _DEEP_SOURCE_FRACTION}
@@ -69,7 +93,7 @@ class Survey(Settings):
             )
         settled = {"preset": key, "band": spellings[band.lower()], "pixel_scale_arcsec": scale}
         defaults: dict[str, Any] = {"name": preset.name, "zero_point_mag": preset.zero_point_mag}
-        if (key, settled["band"], scale) != ("sdss", "r", _SDSS_SCALE_ARCSEC):
+        if (key, settled["band"], scale) != ("sdss", "r", SDSS_SCALE_ARCSEC):
             defaults |= unknown | ({} if key == "sdss" else deep)
         return defaults | stated | settled
 
