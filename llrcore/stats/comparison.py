@@ -15,10 +15,9 @@ from llrcore.stats.assessment import assess
 from llrcore.stats.budget import error_budget
 from llrcore.stats.controls import run_controls
 from llrcore.stats.datasets import Datasets
-from llrcore.stats.delta import delta_row
+from llrcore.stats.delta import delta_row, redraw_table
 from llrcore.stats.matching import Matching, match_samples, unmatched
 from llrcore.stats.ranking import Standing, obstacles, pairwise_table, ranking_table
-from llrcore.stats.redraw import redraw_table
 from llrcore.stats.registry import LLR
 from llrcore.stats.sample import Sample
 from llrcore.stats.second_opinion import morphology_standing, second_opinion_table
