@@ -50,12 +50,9 @@ def load_catalog(entry: Catalogued) -> Catalog:
     _check_sdss_fields(rows, url)
     counts = rows.reindex(columns=[columns.MASS, columns.SFR, columns.CENTRAL]).count()
     known = ", ".join(f"{count:,} have {name}" for name, count in counts.items())
-    return replace(
-        catalog,
-        rows=rows,
-        notes=[*catalog.notes, f"{len(rows):,} rows kept: {known}"],
-        is_complete=len(rows) == len(source.rows) and all(counts[counts.index.isin(rows)] == len(rows)),
-    )
+    notes = [*catalog.notes, f"{len(rows):,} rows kept: {known}"]
+    is_complete = len(rows) == len(source.rows) and all(counts[counts.index.isin(rows)] == len(rows))
+    return replace(catalog, rows=rows, notes=notes, is_complete=is_complete)
 
 
 def _in_our_terms(table: pd.DataFrame, mapping: Mapping[str, Column], url: str) -> pd.DataFrame:

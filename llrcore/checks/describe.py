@@ -128,12 +128,8 @@ def _describe_table(url: str, choice: int | str | None, band: str) -> Facts:
     """Return the facts of a table, or of the SDSS calibration file that it is."""
     table = read_as_stored(url, choice, names=(), wanted=set())
     rows = len(table.columns[0][1]) if table.columns else 0
-    if (
-        table.format == "fits"
-        and rows
-        and band in sdss.BANDS
-        and (facts := _describe_calibration(url, table.columns, band))
-    ):
+    may_calibrate = table.format == "fits" and rows and band in sdss.BANDS
+    if may_calibrate and (facts := _describe_calibration(url, table.columns, band)):
         return facts
     facts = {"format": "table", "stored_as": table.format, "rows": rows}
     facts["columns"] = [label for label, *_ in table.columns]

@@ -25,10 +25,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
 def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Join tables end to end. An empty one changes no column's type; numbers beside text become text."""
     tables = list(tables)
-    joined = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
-    mixed = [
-        name
-        for name in joined
-        if len({table[name].dtype.kind == "O" for table in tables if name in table and len(table)}) > 1
-    ]
-    return joined.astype(dict.fromkeys(mixed, "str"))
+    filled = [table for table in tables if len(table)]
+    joined = pd.concat(filled or tables[:1], ignore_index=True)
+    is_text = {name: {table[name].dtype.kind == "O" for table in filled if name in table} for name in joined}
+    return joined.astype({name: "str" for name, answers in is_text.items() if len(answers) > 1})

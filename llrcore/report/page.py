@@ -117,13 +117,13 @@ def _ranking_tables(comparison: Comparison) -> dict[str, _Table]:
     ranking, budget, pairs = comparison.ranking, comparison.error_budget, comparison.pairwise
     redraw, errors = comparison.redraw, budget.pivot(index="dataset", columns="source", values="error")
     prose = ("Simulation", "Dataset", "Verdict", "Source", "Note", "A", "B", "Separable")
+    by_source = {
+        source.replace("_", " ").capitalize(): errors[source].loc[ranking["dataset"]].map(number)
+        for source in budget["source"].unique()
+    }
     columns = {
         "ranking": wording.ranking_cells(ranking),
-        "budget": {"Simulation": ranking["dataset"]}
-        | {
-            source.replace("_", " ").capitalize(): errors[source].loc[ranking["dataset"]].map(number)
-            for source in budget["source"].unique()
-        },
+        "budget": {"Simulation": ranking["dataset"], **by_source},
         "budget_notes": {
             "Simulation": budget["dataset"],
             "Source": wording.words(budget["source"]),

@@ -37,14 +37,11 @@ class PsField:
         if not is_psfield(hdus):
             raise UnusableImageError("its psField file is incomplete")
         number = BANDS.index(band)
+        self._terms: list[tuple[Array, Array]] = []
         try:
-            self._terms = [
-                (
-                    _real(term["c"]).reshape(5, 5)[: term["nrow_b"], : term["ncol_b"]],
-                    _real(term["RROWS"]).reshape(term["RNROW"], term["RNCOL"]),
-                )
-                for term in hdus[1 + number].data
-            ]
+            for term in hdus[1 + number].data:
+                weights = _real(term["c"]).reshape(5, 5)[: term["nrow_b"], : term["ncol_b"]]
+                self._terms.append((weights, _real(term["RROWS"]).reshape(term["RNROW"], term["RNCOL"])))
             self.gain = float(_real(hdus[6].data["gain"])[0, number])
         except _MALFORMED as error:
             raise UnusableImageError(f"its psField file is damaged ({error})") from error

@@ -26,11 +26,8 @@ class Submitter:
         self._cluster, self.out = cluster, urls.resolve(out)
         self._reference = urls.resolve(reference) if reference else None
         self._name = f"{release}-{'evaluate' if reference else 'study'}"
-        self._containers = {
-            template["name"]: template["container"]
-            for template in cluster.template(self._name)["spec"]["templates"]
-            if "container" in template
-        }
+        templates = cluster.template(self._name)["spec"]["templates"]
+        self._containers = {one["name"]: one["container"] for one in templates if "container" in one}
         for option, location in (("--out", self.out), ("--reference", self._reference)):
             if location:
                 self._check_shared(option, location, "Give a URL such as s3://bucket/prefix.")
