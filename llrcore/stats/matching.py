@@ -17,7 +17,7 @@ _SMALLEST_RATIO_LIMIT = 10.0
 _ROUNDING = 1e-6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Matching:
     """Both sides of a comparison, with weights in the order of their rows.
 
@@ -38,13 +38,13 @@ class Matching:
 
     observed: Sample
     other: Sample
-    matched: bool
+    matched: bool = False
     observed_weights: Array
     weights: Array
     n_effective: float
     observed_n_effective: float
-    observed_uncovered: float
-    simulation_uncovered: float
+    observed_uncovered: float = 0.0
+    simulation_uncovered: float = 0.0
     observed_terms: Array
     terms: Array
     precision: Array
@@ -79,13 +79,10 @@ def unmatched(observed: Sample, other: Sample) -> Matching:
     return Matching(
         observed=observed,
         other=other,
-        matched=False,
         observed_weights=observed.weights,
         weights=other.weights,
         n_effective=other.n,
         observed_n_effective=observed.n,
-        observed_uncovered=0.0,
-        simulation_uncovered=0.0,
         observed_terms=np.empty((0, len(observed.rows))),
         terms=np.empty((0, len(other.rows))),
         precision=np.empty((0, 0)),

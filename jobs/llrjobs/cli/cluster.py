@@ -93,7 +93,7 @@ def discover(
     from llrjobs.runners.argo.outputs import write_outputs
     from llrjobs.runners.local import run_plan
     from llrjobs.schedule import leaderboard
-    from llrjobs.schedule.discover import plans, study_url, watching
+    from llrjobs.schedule.discover import plans, watching
     from llrjobs.telemetry.logs import log
 
     with watching(prefix, reference=reference, out=out) as watch:
@@ -103,7 +103,7 @@ def discover(
             leaderboard.publish(watch, entries)
             # The releases run in one workflow, so they share its pods.
             handed = [
-                {"study": study_url(release), "out": plan.out, "pods": str(max(1, pods // len(due)))}
+                {"study": release.study_url, "out": plan.out, "pods": str(max(1, pods // len(due)))}
                 for release, plan in due.items()
             ]
             write_outputs(outputs, {"releases": handed})

@@ -116,7 +116,7 @@ class Watch:
         return Standing(release, "due", plan=plan)
 
     def _plan(self, release: Release) -> Plan:
-        study = load_study(study_url(release))
+        study = load_study(release.study_url)
         inside = f"{urls.resolve_pattern('.', release.url)}/", f"{release.url}/"
         for simulation in study.simulations.values():
             for location in (simulation.images, simulation.psf, *simulation.catalog_paths.values()):
@@ -136,10 +136,6 @@ def watching(prefix: str, *, reference: str, out: str) -> Iterator[Watch]:
     except Exception:
         schedule_failed(out)
         raise
-
-
-def study_url(release: Release) -> str:
-    return f"{release.url}/study.yaml"
 
 
 def plans(entries: Sequence[Standing], state: State) -> dict[Release, Plan]:

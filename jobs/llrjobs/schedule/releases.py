@@ -29,6 +29,10 @@ class Release:
     marked: float | None
     incomplete: str
 
+    @property
+    def study_url(self) -> str:
+        return f"{self.url}/study.yaml"
+
 
 def list_releases(prefix: str) -> list[Release]:
     """Return every folder's state, in order of name, from one listing. Hidden files do not count."""
