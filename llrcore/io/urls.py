@@ -146,9 +146,8 @@ def find(pattern: str) -> list[File]:
     with _open(pattern) as (fs, path):
         found = _glob_s3(fs, path) if prefix == "s3://" else fs.glob(path, detail=True)
         # A listing gives the size of a link, not of its target.
-        found = found | {
-            path: fs.info(path) for path, info in found.items() if info.get("islink") and fs.exists(path)
-        }
+        links = [path for path, info in found.items() if info.get("islink") and fs.exists(path)]
+        found = found | {path: fs.info(path) for path in links}
     return sorted(
         _file(prefix + path, info)
         for path, info in found.items()

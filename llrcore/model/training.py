@@ -125,10 +125,9 @@ class Training:
             validation = float(maps.mean(dtype="float64"))
             if validation > self._best_validation():
                 self._best = weights
-            self.history.append(
-                {"step": stop, "train_nats_per_pixel": train, "validation_nats_per_pixel": validation}
-            )
-            yield self.history[-1]
+            row = {"step": stop, "train_nats_per_pixel": train, "validation_nats_per_pixel": validation}
+            self.history.append(row)
+            yield row
 
     def interrupt(self) -> None:
         """End `rounds` after the step in progress. A signal handler may call this."""

@@ -111,9 +111,8 @@ def _place(view: View, declared: DeclaredMock, unit: Unit, url: str) -> tuple[fl
         )
 
     origin = view.redshift or target
-    there, here = (
-        _arcsec_per_kpc(z, declared.hubble_km_s_mpc, declared.omega_matter) for z in (origin, target)
-    )
+    cosmology = (declared.hubble_km_s_mpc, declared.omega_matter)
+    there, here = _arcsec_per_kpc(origin, *cosmology), _arcsec_per_kpc(target, *cosmology)
     stated = declared.pixel_scale_arcsec or declared.pixel_scale_kpc
     if stated and arcsec and kpc and not math.isclose(arcsec, kpc * there, rel_tol=_COSMOLOGY_SPREAD):
         raise InputError(

@@ -24,9 +24,8 @@ def error_budget(llr: Assessment) -> list[tuple[str, str, float, str]]:
         return part(source, f"{sample.n} galaxies, {n_effective:.0f} effective.", "Needs two galaxies.")
 
     located = " and ".join(one.owner for one in llr.noises if one.source == noise.COSMIC_VARIANCE)
-    seeds = part(
-        noise.TRAINING_SEED, "The error of the mean over training seeds.", "Needs two training seeds."
-    )
+    over_seeds = "The error of the mean over training seeds."
+    seeds = part(noise.TRAINING_SEED, over_seeds, "Needs two training seeds.")
     cosmic = part(
         noise.COSMIC_VARIANCE,
         f"Scatter between {REGIONS} regions of {located}, beyond that of their galaxies.",

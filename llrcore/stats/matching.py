@@ -33,7 +33,7 @@ class Matching:
         The share of each side's galaxies that has no counterpart on the other, or no measurements.
     observed_terms, terms, precision, leverage
         What errors need of the fit: the balanced terms ``(terms, images)`` about their weighted means,
-        the inverse of their penalised balancing.covariance, and each image's leverage per unit of weight.
+        the inverse of their penalised covariance, and each image's leverage per unit of weight.
     """
 
     observed: Sample

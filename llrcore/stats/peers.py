@@ -64,9 +64,8 @@ class Peers:
         kept, anchor = finite[near], anchor[near]
         expected = self._centre[anchor] + self._trend(points[kept]) @ self._slopes
         deviation = (np.arcsinh(sample.llr[kept] / self._width) - expected) / self._scatter[anchor]
-        rows = sample.rows.iloc[kept].assign(
-            peer_llr=self._width * np.sinh(expected), deviation_sigma=deviation
-        )
+        peer_llr = self._width * np.sinh(expected)
+        rows = sample.rows.iloc[kept].assign(peer_llr=peer_llr, deviation_sigma=deviation)
         return rows.iloc[np.argsort(-np.abs(deviation), kind="stable")]
 
     def outliers(self, sample: Sample) -> pd.DataFrame:

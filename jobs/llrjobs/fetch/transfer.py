@@ -21,6 +21,10 @@ class TransferError(Exception):
     """An attempt failed in a way that the next may not. The server may have sent an error page, say."""
 
 
+class DamagedError(Exception):
+    """A file begins as it should, but is cut short or corrupt."""
+
+
 def save_body(response: requests.Response, path: Path, *, gzipped: bool) -> None:
     """Write a streamed body, piece by piece. urllib3 raises if it is shorter than its stated length.
 
@@ -49,10 +53,6 @@ def _stated_digests(response: requests.Response) -> set[tuple[str, str]]:
         ("sha1" if name.lower() == "sha" else name.lower().replace("-", ""), value)
         for name, value in _DIGEST.findall(" ".join(fields))
     }
-
-
-class DamagedError(Exception):
-    """A file begins as it should, but is cut short or corrupt."""
 
 
 def verify(path: Path, suffix: str) -> None:

@@ -173,7 +173,5 @@ def load_study(location: str, *, data_root: str | None = None) -> Study:
 def _resolved(entry: Settings, base: str) -> Any:
     entry = entry.resolved(base) if isinstance(entry, Catalogued) else entry
     resolvers = {"images": urls.resolve_pattern, "fields": urls.resolve_pattern, "psf": urls.resolve}
-    paths = {
-        key: resolve(path, base) for key, resolve in resolvers.items() if (path := getattr(entry, key, None))
-    }
-    return entry.model_copy(update=paths)
+    paths = {key: path for key in resolvers if (path := getattr(entry, key, None))}
+    return entry.model_copy(update={key: resolvers[key](path, base) for key, path in paths.items()})

@@ -15,12 +15,11 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     require_replaceable(task)
     _keep_earlier(task)
     require_networks(StoredScores([scored.results() for scored in plan.tasks["score"]]), plan.reference)
+    unrelated = {"simulations", "analysis", "fetch"}
     provenance = {
         "id": task.key,
         "name": plan.study.name,
-        "study": plan.study.model_dump(
-            mode="json", exclude={"simulations", "analysis", "fetch"}, exclude_none=True
-        ),
+        "study": plan.study.model_dump(mode="json", exclude=unrelated, exclude_none=True),
         "inputs": {name: plan.inputs[name] for name in (OBSERVED, SKY)},
         "packages": package_versions(),
     }
