@@ -55,10 +55,10 @@ def test_the_workflow_fetches_resumes_and_then_plans(namespace, minio, bucket, t
 
 @pytest.fixture
 def submitter(bucket):
-    """Submits to the chart's default templates, in a cluster that can start nothing."""
+    """Submits to the chart's default templates, in a cluster that only hands each Workflow back."""
     manifests = subprocess.check_output([program("helm"), "template", "galaxy-llr", CHART])
     installed = {one["metadata"]["name"]: one for one in yaml.safe_load_all(manifests) if one}
-    cluster = SimpleNamespace(template=installed.get)
+    cluster = SimpleNamespace(template=installed.get, create=lambda workflow: workflow)
     return Submitter(cluster, "galaxy-llr", out=bucket)
 
 
@@ -83,5 +83,6 @@ def test_an_error_of_the_check_stops_a_submission_unless_that_is_lifted(submitte
     with pytest.raises(InputError, match="fainter than the observed"):
         submitter.submit(url, data_root=toy_bucket, say=print)
     said = []
-    submitter.submit(url, data_root=toy_bucket, check=False, say=said.append)
+    workflow = submitter.submit(url, data_root=toy_bucket, check=False, say=said.append)
+    assert {"name": "check", "value": "false"} in workflow["spec"]["arguments"]["parameters"]
     assert any("fainter than the observed" in line for line in said)

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from llrcore.errors import DamagedFileError, TemporaryError
+from llrcore.errors import DamagedFileError, InputError, TemporaryError
 from llrcore.io import urls
-from llrcore.io.manifest import Folder, read_sealed, write_sealed
+from llrcore.io.manifest import FORMAT_VERSION, Folder, read_sealed, write_sealed
 from llrcore.io.outputs import ForeignFileError, OutputWriter
 
 
@@ -94,7 +94,11 @@ def test_a_change_to_any_byte_of_a_manifest_or_a_sealed_file_is_found(tmp_path):
         content = path.read_bytes()
         for place in range(len(content)):
             path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
-            with pytest.raises(DamagedFileError, match=path.name):
+            # A higher format version is refused too, but never rebuilt: a later release may have written it.
+            newer = f'"format_version": {FORMAT_VERSION + 1}'.encode() in path.read_bytes()
+            with pytest.raises(
+                InputError if newer else DamagedFileError, match="Upgrade" if newer else path.name
+            ):
                 opened()
         path.write_bytes(content)
     assert opened()[1] == b"state"
