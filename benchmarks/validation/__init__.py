@@ -1,0 +1,1 @@
+"""Validation of the verdicts on toy universes whose answers are known."""
