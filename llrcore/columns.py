@@ -9,7 +9,17 @@ SKY = "sky"
 
 MEASURED = ("mag", "re_arcsec", "sersic_n")
 """Measured by the one fitter on every image; ``re_arcsec`` is the semi-major half-light radius."""
-PROFILE = (*MEASURED, "axis_ratio", "angle_deg")
+AXIS_RATIO = "axis_ratio"
+"""Minor over major axis, from the same fit. A user's table of scores need not have it."""
+SEEING, NOISE = "seeing_arcsec", "noise_nmgy"
+"""The effective FWHM of an image's PSF, and the noise per pixel that was measured on its border."""
+ENTRY, FIELD = "study_entry", "survey_field"
+"""Where an observed galaxy comes from: its entry under `observed`, from 1, and its field if that is known."""
+REFERENCE = "reference_id"
+"""The reference whose networks gave a score."""
+MAP_PIXEL = "map_pixel_arcsec"
+"""The width of the pixels that those networks see."""
+PROFILE = (*MEASURED, AXIS_RATIO, "angle_deg")
 """What draws a twin. ``angle_deg`` is the major axis in pixels, counter-clockwise from +x."""
 POSITION_ANGLE = "position_angle_deg"
 """The major axis on the sky, east of north."""
@@ -24,7 +34,7 @@ SKY_POSITION = ("ra_deg", "dec_deg")
 REDSHIFT = "redshift"
 SDSS_FIELD = ("run", "rerun", "camcol", "field")
 
-COMPARED = (*MEASURED, MASS, SFR, CENTRAL, *BOX_POSITION, *SKY_POSITION)
+COMPARED = (*MEASURED, AXIS_RATIO, MASS, SFR, CENTRAL, *BOX_POSITION, *SKY_POSITION)
 """The numbers that a comparison knows in a table of scores, beside the likelihoods."""
 MAPPED = ("id", "galaxy_id", *COMPARED, *PROFILE, REDSHIFT, POSITION_ANGLE, *SDSS_FIELD)
 """The names to which a study's `columns` may map those of its catalogue."""

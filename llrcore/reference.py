@@ -14,12 +14,13 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
+from llrcore.columns import MAP_PIXEL, REFERENCE
 from llrcore.errors import InputError
 from llrcore.findings import FINDINGS, Finding, findings_in, findings_table
 from llrcore.imaging.pixels import PixelTransform
 from llrcore.io import urls
 from llrcore.io.frames import stack
-from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter
+from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter, digest
 from llrcore.io.schema import Schema
 from llrcore.model.spec import NetworkSpec, Size, TrainingSchedule, network_spec
 from llrcore.observe.conditions import CONDITIONS, Conditions, conditions_from
@@ -29,7 +30,7 @@ from llrcore.observe.recipes import FORMAT_1, METHOD_VERSION, Recipe
 from llrcore.observe.sky import HELD_OUT_FILES, SkyLibrary
 from llrcore.rejects import REJECTS
 from llrcore.settings import Settings
-from llrcore.shards import StoredScores
+from llrcore.shards import StoredScores, beside_scores
 from llrcore.surveys.settings import Survey
 
 NETWORKS = ("observed", "sersic")
@@ -150,6 +151,10 @@ class Reference:
             raise InputError(f"The reference lacks its network {absent[0]}.")
         return {name: found[name] for name in names}
 
+    def checksums(self) -> dict[str, str]:
+        """Identify the networks by their content: training again on a GPU gives others under the same key."""
+        return {name: trained.files[NETWORK_FILE]["sha256"] for name, trained in self.networks().items()}
+
     def history(self) -> pd.DataFrame:
         return stack(map(_HISTORY.read, self.networks().values()))
 
@@ -246,9 +251,15 @@ class SavedReference(Reference):
             )
         return cls(folder)
 
+    def signed(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """Mark scores as this reference's. Its ID names the networks too, which may differ under one key."""
+        pixel_arcsec = self.method.transform.binning * self.method.survey.pixel_scale_arcsec
+        name = f"{self.key}-{digest(self.checksums())[:8]}"
+        return scores.assign(**{MAP_PIXEL: pixel_arcsec, REFERENCE: name})
+
     def catalog(self) -> pd.DataFrame:
         """Return the held-out galaxies' catalogue rows."""
-        return CATALOG.read(self.folder)
+        return beside_scores(CATALOG.read(self.folder))
 
     def findings(self) -> list[Finding]:
         """Return what was found of its observed galaxies and sky. Format 1 recorded none."""

@@ -1,6 +1,5 @@
 """From a simulation to its scores and maps against a reference, for the pipeline and the API alike."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -66,23 +65,18 @@ def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:
     table = stack(tables).drop(columns="key")
     role, names = table.pop("role"), ["dataset", "id", "seed"]
     repeats = table.loc[role == REPEAT, [*names, "llr"]].rename(columns={"llr": "llr_repeat"})
-    controls = table.assign(dataset=role).loc[~role.isin(["", REPEAT]), [*names, *statistics_of(maps)]]
+    controls = table.assign(dataset=role)[~role.isin(["", REPEAT])]
     own = np.flatnonzero(rows["role"] == "")
     radii_arcsec = RING_RADII_PX * (method.transform.binning * method.survey.pixel_scale_arcsec)
     rings = pd.DataFrame({"radius_arcsec": radii_arcsec})
     profiles = rows.iloc[own][["dataset", "id"]].merge(rings, how="cross")
     return ScoredShard(
         scores=SCORES.of(table[role == ""].merge(repeats, how="left", on=names)),
-        control_scores=controls,
+        control_scores=controls.drop(columns=["galaxy_id", "llr_outside"]).dropna(axis=1, how="all"),
         profiles=profiles.assign(llr_per_pixel=ring_means(Maps(pixels, *means).llr[own]).ravel()),
         maps={rows["key"][k]: Maps(pixels[k], *means[:, k]) for k in own},
-        networks=checksums(networks),
+        networks=reference.checksums(),
     )
-
-
-def checksums(networks: Mapping[str, Folder]) -> dict[str, str]:
-    """Identify networks by their content: training again on a GPU gives others under the same key."""
-    return {name: trained.files[NETWORK_FILE]["sha256"] for name, trained in networks.items()}
 
 
 def _load(trained: Folder, *, xla: bool) -> "PixelCNN":

@@ -9,7 +9,17 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.columns import MEASURED
+from llrcore.columns import (
+    AXIS_RATIO,
+    ENTRY,
+    FIELD,
+    MAP_PIXEL,
+    MEASURED,
+    MORPHOLOGY,
+    NOISE,
+    REFERENCE,
+    SEEING,
+)
 from llrcore.errors import DamagedFileError, InputError
 from llrcore.io.frames import stack
 from llrcore.io.manifest import Folder, FolderWriter, read_stored
@@ -30,7 +40,8 @@ _SPANS = Schema("maps", {"key": "str", "start": "int64", "end": "int64"})
 SCORES = Schema(
     "scores",
     {**_NAMES, "galaxy_id": "str", **_LIKELIHOODS}
-    | dict.fromkeys((*MEASURED, "llr_outside", "llr_repeat"), "float64"),
+    | dict.fromkeys((*MEASURED, "llr_outside", "llr_repeat", AXIS_RATIO, SEEING, NOISE), "float64")
+    | {ENTRY: "Int64", FIELD: "str"},
     open=True,
 )
 CONTROL_SCORES = Schema("control_scores", _NAMES | _LIKELIHOODS, open=True)
@@ -39,6 +50,23 @@ PROFILES = Schema("profiles", _NAMES | {"radius_arcsec": "float64", "llr_per_pix
 
 def record_key(dataset: str, image_id: str, role: str = "") -> str:
     return f"{dataset}/{role}/{image_id}"
+
+
+def beside_scores(catalog: pd.DataFrame) -> pd.DataFrame:
+    """Return a catalogue with ``catalog_`` before the name of each column that the scores have too."""
+    ours = [
+        *SCORES.columns,
+        REFERENCE,
+        MAP_PIXEL,
+        *MORPHOLOGY,
+        *(name for one in STATISTICS for name in one.columns),
+    ]
+    for name in catalog.columns.drop("id").intersection(ours):
+        free = name
+        while free in catalog:
+            free = f"catalog_{free}"
+        catalog = catalog.rename(columns={name: free})
+    return catalog
 
 
 def read_records(folder: Folder, name: str) -> dict[str, dict[str, Array]]:

@@ -34,6 +34,8 @@ from llrjobs.study.wrong_keys import validated
 __all__ = ["Comparison", "Maps", "Reference", "Scored", "compare"]
 
 _CHECK_EVERY = 8
+_SAME_LLR_NATS = 0.05
+_UNSIGNED = "Its scores do not name their reference. If it was another one, the verdict means nothing."
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ class Reference:
     @property
     def scores(self) -> pd.DataFrame:
         """The rows of its held-out galaxies, ``observed``, and of their ``twins``."""
-        return self._saved.held_out().scores().merge(self._saved.catalog(), how="left", on="id")
+        return self._saved.signed(self._saved.held_out().scores()).merge(
+            self._saved.catalog(), how="left", on="id"
+        )
 
     @property
     def findings(self) -> pd.DataFrame:
@@ -136,20 +140,24 @@ class Reference:
         self._batches.append((scored.scores["llr"], readings))
         findings = self._checked(dataset, readings) + rejects_noted(lost)
         maps = {name: scored.maps[record_key(dataset, name)] for name in scored.scores["id"]}
-        return Scored(scored.scores, maps, lost, findings_table(findings))
+        return Scored(self._saved.signed(scored.scores), maps, lost, findings_table(findings))
 
     def compare(self, *tables: pd.DataFrame, seed: int | None = None) -> Comparison:
         """Rank the simulations in some tables of scores against its held-out galaxies, with its controls.
 
-        The tables must come from this reference. Rows that its `score` gave bring their findings.
+        Rows that its `score` gave bring their findings. Raises `InputError` for scores of another reference.
         """
         own = self.scores
+        for table in tables:
+            _require_same_baseline(table, own)
         simulated = [table[~table["dataset"].isin(own["dataset"])] for table in tables]
         scores = stack([own, *simulated])
         if any(not set(columns.MORPHOLOGY) <= set(table) for table in simulated):
             scores = scores.drop(columns=list(columns.MORPHOLOGY), errors="ignore")
         findings = self._saved.findings()
         for dataset, rows in scores[~scores["dataset"].isin(own["dataset"])].groupby("dataset"):
+            if rows[columns.REFERENCE].isna().any():
+                findings.append(Finding(dataset, "reference_unknown", "warning", _UNSIGNED))
             if readings := [
                 one for llrs, some in self._batches if llrs.isin(rows["llr"]).any() for one in some
             ]:
@@ -170,6 +178,15 @@ class Reference:
     @cached_property
     def _held_out(self) -> Reading:
         return measuring.read_reference(self._saved)
+
+
+def _require_same_baseline(table: pd.DataFrame, own: pd.DataFrame) -> None:
+    """Refuse a run's table whose observed rows are not the reference's, even if it names no reference."""
+    if {"id", "llr"} <= set(table) and len(theirs := table[table["dataset"] == columns.OBSERVED]):
+        ours = own[own["dataset"] == columns.OBSERVED].groupby("id")["llr"].mean()
+        given = theirs["llr"].groupby(theirs["id"].astype("str")).mean()
+        if not (given - ours).abs().max() < _SAME_LLR_NATS:
+            raise InputError("A table's `observed` rows are not this reference's, so it comes from another.")
 
 
 def _by_id(images: Mapping[Any, ArrayLike] | Iterable[ArrayLike]) -> Iterable[tuple[str, ArrayLike]]:

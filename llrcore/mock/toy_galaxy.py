@@ -108,6 +108,12 @@ def render(galaxy: ToyGalaxy, *, structure: float = 1.0, core: float = 1.0) -> A
     return (10 ** (0.4 * (22.5 - galaxy.mag)) * light).astype("float32")
 
 
+def with_particles(image: Array, count: float, rng: np.random.Generator) -> Array:
+    """Return an image as about ``count`` points of equal light, as a simulation without smoothing would."""
+    particle = image.sum(dtype="float64") / count
+    return np.asarray(rng.poisson(image / particle) * particle, "float32")
+
+
 def _unit_sum(image: Array) -> Array:
     normalised: Array = image / image.sum()
     return normalised

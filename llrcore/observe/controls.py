@@ -4,6 +4,8 @@ Each change keeps the noise as it would have been observed. Otherwise it would m
 to altered noise, and not to an altered galaxy.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import fft, ndimage
 
@@ -11,9 +13,14 @@ from llrcore.arrays import Array, Shape
 from llrcore.imaging.convolution import effective_fwhm_px, frequencies
 from llrcore.imaging.sersic import Renderer, Sersic
 from llrcore.observe.conditions import Conditions
+from llrcore.simulations.noise_free import Mock
 
 PARTICLES = 1500
 _PAD_PX = 8
+_CORE_PER_FWHM = 1.5
+_OVERSAMPLING = 2
+_PIXEL_RESPONSE = np.outer(*[np.array([1, 22, 1]) / 24] * 2)
+"""Has the second moment of a square pixel, 1/12."""
 
 
 def widen_psf(image: Array, conditions: Conditions, factor: float, rng: np.random.Generator) -> Array:
@@ -24,6 +31,14 @@ def widen_psf(image: Array, conditions: Conditions, factor: float, rng: np.rando
     ky, kx = frequencies(_padded(image.shape))
     kept = np.exp(-variance * (kx**2 + ky**2) / 2)
     return _filtered(image, kept) + _filtered(noise, np.sqrt(1 - kept**2))
+
+
+def soften_core(image: Array, blurred: Array, conditions: Conditions) -> Array:
+    """Return an image with its blurred copy in the middle, out to about twice the PSF's width."""
+    (x, y), (height, width) = conditions.offset_px, image.shape
+    radius = np.hypot(np.arange(width) - width // 2 - x, np.arange(height)[:, None] - height // 2 - y)
+    window = np.exp(-((radius / (_CORE_PER_FWHM * effective_fwhm_px(conditions.psf))) ** 4) / 2)
+    return np.asarray(image + window * (blurred - image))
 
 
 def shift(image: Array, distance_px: float, rng: np.random.Generator) -> Array:
@@ -46,6 +61,13 @@ def particle_sampled(profile: Sersic, shape: Shape, rng: np.random.Generator) ->
     particle_nmgy = profile.flux_nmgy / PARTICLES
     sampled: Array = rng.poisson(light / particle_nmgy) * particle_nmgy
     return sampled
+
+
+def as_simulated(profile: Sersic, shape: Shape, pixel_scale_arcsec: float) -> Mock:
+    """Return a profile as a simulation would give it: noise-free and centred, on finer pixels."""
+    fine = replace(profile, re_px=profile.re_px * _OVERSAMPLING, x_px=-0.5, y_px=-0.5)
+    image = Renderer(_PIXEL_RESPONSE, tuple(_OVERSAMPLING * size for size in shape)).draw(fine)
+    return Mock(image=image, pixel_scale_arcsec=pixel_scale_arcsec / _OVERSAMPLING)
 
 
 def _shot_variance(image: Array, conditions: Conditions) -> Array:

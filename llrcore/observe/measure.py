@@ -1,6 +1,6 @@
 """Measure: the same sky estimate and Sérsic fit for every image, real or not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from llrcore import columns
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import Stamp, border, subtract_sky
+from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.imaging.fingerprint import fingerprint
 from llrcore.imaging.fit import Fit, fit_sersic
 from llrcore.imaging.morphology import measure_morphology
@@ -34,7 +35,11 @@ class Measurement:
         """Return its values in the scores table, with statmorph's if ``morphology``."""
         profile, (height, width) = self.fit.profile, self.stamp.image.shape
         values = (magnitude(profile.flux_nmgy), profile.re_px * pixel_scale_arcsec, profile.n)
-        found = dict(zip(columns.MEASURED, values, strict=True))
+        found = dict(zip(columns.MEASURED, values, strict=True)) | {
+            columns.AXIS_RATIO: profile.axis_ratio,
+            columns.SEEING: effective_fwhm_px(self.conditions.psf) * pixel_scale_arcsec,
+            columns.NOISE: self.stamp.sky_rms_nmgy,
+        }
         if morphology:
             found |= measure_morphology(
                 self.stamp.image,
@@ -44,6 +49,13 @@ class Measurement:
                 centre_xy=(width // 2 + profile.x_px, height // 2 + profile.y_px),
             )
         return found
+
+    def refitted(self, image: Array) -> "Measurement":
+        """Measure a changed copy of its sky-subtracted image, with the same mask, noise and PSF."""
+        stamp, seen = replace(self.stamp, image=image), self.conditions
+        return Measurement(
+            stamp, fit_sersic(stamp, seen.psf, electrons_per_nmgy=seen.electrons_per_nmgy), seen
+        )
 
 
 @dataclass(frozen=True)

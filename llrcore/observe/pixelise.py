@@ -18,7 +18,7 @@ class Prepared:
 
     pixels: Array
     footprint: Array | None = None
-    measured: Mapping[str, float] = field(default_factory=dict)
+    measured: Mapping[str, float | str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ that cannot be used.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -26,10 +28,12 @@ from llrcore.simulations.already_observed import ObservedMock
 from llrcore.simulations.noise_free import Mock
 from llrcore.surveys.observations import Observation
 from llrcore.surveys.reading import GalaxyImage
+from llrcore.surveys.units import magnitude
 
 _MOST_DRAWS = 5
 _SKY_ERROR_PER_RMS = 0.2
 """About one count in SDSS r."""
+_ZERO_POINT_ERROR_MAG = 0.1
 
 
 def prepare_pair(
@@ -51,21 +55,45 @@ def prepare_pair(
 
 
 def prepare_controls(parent: Parent, observer: Observer, pixeliser: Pixeliser) -> dict[str, Prepared]:
-    """Return the control images that are made from one held-out galaxy, by name."""
+    """Return the control images that are made from one held-out galaxy, by name.
+
+    One whose fit would differ from its parent's is measured again, as a simulation with that fault would be.
+    """
     rng, image, own = generator(pixeliser.seed, "controls", parent.id), parent.stamp.image, parent.conditions
-    exposure = observer.expose(own, rng, test=True)
+    exposure, profile = observer.expose(own, rng, test=True), parent.fit.profile
     particles = controls.particle_sampled(parent.twin_profile, own.shape, rng)
-    starlight = convolve(particles, exposure.conditions.psf, own.shape)
-    images = {
+    grainy = exposure.of(convolve(particles, exposure.conditions.psf, own.shape))
+    blurred, widened = (controls.widen_psf(image, own, factor, rng) for factor in (1.5, 1.05))
+    unfitted = {
         "empty_sky": subtract_sky(central(exposure.sky, own.shape)).image,
-        "particle_sampled": subtract_sky(exposure.of(starlight)).image,
-        "blurred": controls.widen_psf(image, own, 1.5, rng),
-        "psf_width": controls.widen_psf(image, own, 1.05, rng),
         "centring": controls.shift(image, 0.5, rng),
         "sky_level": image + _SKY_ERROR_PER_RMS * own.sky_rms_nmgy,
-        "zero_point": controls.dim(image, own, 0.1, rng),
     }
-    return {name: pixeliser.bare(parent.id, changed) for name, changed in images.items()}
+    found = {name: pixeliser.bare(parent.id, changed) for name, changed in unfitted.items()}
+    dimmed = pixeliser.bare(parent.id, controls.dim(image, own, _ZERO_POINT_ERROR_MAG, rng))
+    mag = magnitude(profile.flux_nmgy) + _ZERO_POINT_ERROR_MAG
+    found["zero_point"] = replace(dimmed, measured={"mag": mag})
+
+    fits = {
+        "blurred": partial(parent.refitted, blurred),
+        "psf_width": partial(parent.refitted, widened),
+        "missing_cores": partial(parent.refitted, controls.soften_core(image, blurred, own)),
+        "particle_sampled": partial(measure, grainy, exposure.conditions),
+    }
+    plain = replace(pixeliser, morphology=False)
+    for name, fit in fits.items():
+        with suppress(UnusableImageError):
+            found[name] = plain.measured(parent.id, fit())
+    return found
+
+
+def prepare_closure(parent: Parent, observer: Observer, pixeliser: Pixeliser) -> dict[str, Prepared]:
+    """Return the control ``closure``: a twin's profile, observed as a simulated galaxy. It may be lost."""
+    mock = controls.as_simulated(parent.twin_profile, parent.conditions.shape, pixeliser.pixel_scale_arcsec)
+    borrowed, plain = [replace(parent.conditions, field=None)], replace(pixeliser, morphology=False)
+    with suppress(UnusableImageError):
+        return {"closure": prepare_simulated(parent.id, mock, borrowed, observer, plain)[0]}
+    return {}
 
 
 def prepare_simulated(

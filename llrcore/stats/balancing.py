@@ -8,9 +8,6 @@ from scipy.special import expit
 
 from llrcore.arrays import Array
 
-LINEAR_TERMS = 3
-"""The first terms are the properties themselves."""
-
 _GALAXIES_PER_TERM = 15
 _FIT_IMAGES = 10_000
 _NEWTON_STEPS = 60
@@ -27,16 +24,17 @@ def standard_terms(observed: Array, other: Array, *, galaxies: int) -> tuple[Arr
     Parameters
     ----------
     observed, other
-        Finite magnitude, log size and log index, with shape ``(3, images)``.
+        Finite magnitude, log size, log index and any axis ratio, with shape ``(properties, images)``.
     galaxies
         The size of the smaller sample, which limits the number of terms.
 
     Returns
     -------
     tuple of arrays
-        ``(terms, images)`` for each sample, with a pooled mean of zero and variance of one.
+        ``(terms, images)`` for each sample, with a pooled mean of zero and variance of one. The first terms
+        are the properties themselves.
     """
-    count = max(LINEAR_TERMS, galaxies // _GALAXIES_PER_TERM)
+    count = max(len(observed), galaxies // _GALAXIES_PER_TERM)
     pool = np.hstack([side[:, thinned(side.shape[1])] for side in (observed, other)])
     centre = pool.mean(axis=1, keepdims=True)
     knots = np.quantile(pool - centre, [0.5, 0.2, 0.8, 0.05, 0.95], axis=1)
@@ -56,18 +54,20 @@ def standard_terms(observed: Array, other: Array, *, galaxies: int) -> tuple[Arr
 
 def _terms(properties: Array, knots: Array) -> Iterator[Array]:
     """Yield the terms, the most needed first. Flux is early because the LLR grows about as fast."""
-    mag, size, index = properties
+    mag, size, index, *ratios = properties
     yield from properties
     yield (flux := 10 ** (-0.4 * mag))
     pairs = [(mag, size), (size, size), (mag, mag), (mag, index), (size, index), (index, index)]
-    for first, second in [*pairs, (flux, size), (flux, index)]:
+    pairs += [(flux, size), (flux, index)]
+    pairs += [(ratio, other) for ratio in ratios for other in (flux, ratio, size, index, mag)]
+    for first, second in pairs:
         yield first * second
     for knot in knots:
         yield from np.maximum(properties - knot[:, None], 0)
 
 
 def density_ratio_slopes(
-    observed_terms: Array, observed_weights: Array, terms: Array, weights: Array
+    observed_terms: Array, observed_weights: Array, terms: Array, weights: Array, linear: int
 ) -> Array:
     """Fit log(observed density / other density) by logistic regression.
 
@@ -82,7 +82,7 @@ def density_ratio_slopes(
     design = np.vstack([np.ones(sum(sizes)), np.hstack([side_terms for side_terms, _ in sides])])
     weight = np.concatenate([side_weights for _, side_weights in sides])
     sign = np.repeat([1.0, -1.0], sizes)
-    penalty = np.concatenate([[0.0], ridge(len(terms), min(sizes))])
+    penalty = np.concatenate([[0.0], ridge(len(terms), linear, min(sizes))])
 
     def loss(coefficients: Array) -> float:
         return float(weight @ np.logaddexp(0, -sign * (coefficients @ design)))
@@ -119,9 +119,9 @@ def balanced_weights(terms: Array, weights: Array, target: Array, penalty: Array
     return tilt(_minimise(loss, derivatives, penalty))[0]
 
 
-def ridge(terms: int, galaxies: int) -> Array:
+def ridge(terms: int, linear: int, galaxies: int) -> Array:
     """Return each coefficient's penalty. The imbalance it allows falls as 1/n, faster than the error."""
-    return np.where(np.arange(terms) < LINEAR_TERMS, 0.1, 1.0) / galaxies
+    return np.where(np.arange(terms) < linear, 0.1, 1.0) / galaxies
 
 
 def covariance(terms: Array, weights: Array) -> Array:

@@ -1,25 +1,24 @@
 """From a scores table to every table of results."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 import pandas as pd
 
-from llrcore.columns import OBSERVED, TWINS
+from llrcore.columns import OBSERVED, REFERENCE, TWINS
 from llrcore.errors import InputError
 from llrcore.findings import Finding, findings_table
+from llrcore.io.frames import stack
 from llrcore.seeds import generator
-from llrcore.stats import registry
-from llrcore.stats.assessment import assess
-from llrcore.stats.budget import error_budget
-from llrcore.stats.controls import run_controls
+from llrcore.stats import untested
+from llrcore.stats.baseline import Baselines
+from llrcore.stats.controls import control_samples, run_controls
 from llrcore.stats.datasets import Datasets
 from llrcore.stats.delta import delta_row, redraw_table
-from llrcore.stats.matching import Matching, match_samples, unmatched
-from llrcore.stats.ranking import Standing, obstacles, pairwise_table, ranking_table
-from llrcore.stats.registry import LLR
-from llrcore.stats.sample import Sample
+from llrcore.stats.judge import Judge
+from llrcore.stats.matching import match_samples, unmatched
+from llrcore.stats.ranking import pairwise_table, ranking_table
 from llrcore.stats.second_opinion import morphology_standing, second_opinion_table
 from llrcore.stats.subsets import ALL, BY_STAR_FORMATION, Subset, subsets_for
 from llrcore.stats.tables import DELTA_LLR, ERROR_BUDGET, EVIDENCE
@@ -60,84 +59,73 @@ def compare(
         As for :func:`llrcore.stats.galaxies.per_image`. Any dataset but ``observed`` and ``twins`` is a
         simulation. Row order changes nothing, and no simulation changes another's measurements.
     control_scores
-        ``dataset`` (the control), ``id``, ``seed`` and ``llr``, from the same networks.
+        ``dataset`` (the control), ``id``, ``seed``, ``llr`` and any other statistics, from the same networks.
     subsets
         Subsets for ``delta_llr``, beside ``all`` and the paper's.
     seed
-        Seeds the bootstrap draws and the split into halves. No Δ⟨LLR⟩ or distance depends on it.
+        Seeds the bootstrap draws. No Δ⟨LLR⟩, distance or separation depends on it.
     findings
         What is known of the inputs. A blocking one denies a verdict to each simulation that it concerns.
 
     Raises
     ------
     InputError
-        If a table or a subset is invalid. Small samples are valid, and give NaN where nothing is defined.
+        If a table or a subset is invalid, or the scores come from several references.
+        Small samples are valid, and give NaN where nothing is defined.
     """
+    _check_one_reference(scores, control_scores)
     data, given = Datasets(scores), list(findings)
     others = [data.samples[name] for name in (TWINS, *data.simulations) if name in data.samples]
     all_subsets = subsets_for(data.observed.rows, subsets or {})
     if control_scores is not None:
         _check_same_seeds(scores, control_scores)
-    controls = run_controls(data.observed, data.samples.get(TWINS), control_scores, seed=seed)
-    known = given + controls.findings
+    copies = control_samples(control_scores) | {one.name: one for one in others if one.name == TWINS}
+    baselines = Baselines(copies)
+    controls = run_controls(data.observed, copies, baselines)
+    known = [*given, *controls.findings, *untested.of_baseline(data.observed, copies)]
+    judge = Judge(baselines, controls, known, seed)
 
-    deltas, evidence, budget, by_llr, by_morphology = [], [], [], [], []
-    # Every table takes what it needs of a matching at once, since matchings are slow to fit and large.
-    for subset, raw, matching in _matchings(data.observed, others, all_subsets):
-        name = matching.other.name
-        for matched, weights in ((False, raw), (True, matching)):
-            row = delta_row(weights, generator(seed, "delta", name, subset, int(matched)))
-            deltas.append({"dataset": name, "subset": subset, "matched": matched, **row})
-        if name in data.simulations and subset in BY_STAR_FORMATION:
-            evidence += list(_evidence(data, matching, subset))
-        if name in data.simulations and subset == ALL:
-            standing, sources = _llr_standing(raw, matching, known, seed)
-            by_llr.append(standing)
-            budget += sources
-            if opinion := morphology_standing(matching, given, seed):
+    observed = {name: data.observed.select(subset) for name, subset in all_subsets.items()}
+    deltas: dict[str, list[dict[str, Any]]] = {name: [] for name in all_subsets}
+    judgements, by_morphology = [], []
+    # Every table takes what it needs of a dataset's matchings at once, since they are slow to fit and large.
+    for sample in (data.observed, *others):
+        matchings = {}
+        for name, subset in all_subsets.items():
+            raw = unmatched(observed[name], sample.select(subset))
+            matching = raw if sample.name == OBSERVED else match_samples(*raw.sides)
+            for matched, weights in ((False, raw), (True, matching)):
+                row = delta_row(weights, generator(seed, "delta", sample.name, name, int(matched)))
+                deltas[name].append({"dataset": sample.name, "subset": name, "matched": matched, **row})
+            if name in BY_STAR_FORMATION:
+                matchings[name] = matching
+        if sample.name in data.simulations:
+            judgements.append(judge(matchings))
+            if opinion := morphology_standing(matchings[ALL], given, seed):
                 by_morphology.append(opinion)
+    standings = [one.standing for one in judgements]
+    budget = [row for one in judgements for row in one.budget]
     return Comparison(
-        delta_llr=DELTA_LLR.of(deltas),
-        ranking=ranking_table(by_llr, margin=controls.margin),
+        delta_llr=DELTA_LLR.of(row for rows in deltas.values() for row in rows),
+        ranking=ranking_table(standings),
         error_budget=ERROR_BUDGET.of(pd.DataFrame(budget, columns=list(ERROR_BUDGET.columns))),
-        pairwise=pairwise_table(by_llr, largest_shift=controls.largest_shift),
+        pairwise=pairwise_table(standings),
         redraw=redraw_table(data.observed, others),
         controls=controls.table,
-        second_opinion=second_opinion_table(by_morphology, by_llr),
-        evidence=EVIDENCE.of(sorted(evidence, key=lambda row: row["dataset"])),
-        findings=findings_table(known + [finding for one in by_llr for finding in one.blocked]),
+        second_opinion=second_opinion_table(by_morphology, standings),
+        evidence=stack([EVIDENCE.of(), *(one.evidence for one in judgements)]),
+        findings=findings_table(known + [finding for one in judgements for finding in one.findings]),
     )
 
 
-def _matchings(
-    observed: Sample, others: Sequence[Sample], subsets: Mapping[str, Subset]
-) -> Iterator[tuple[str, Matching, Matching]]:
-    """Yield each subset's name with the raw and matched weights of each dataset, empty ones included."""
-    for name, subset in subsets.items():
-        baseline = observed.select(subset)
-        for sample in (baseline, *(other.select(subset) for other in others)):
-            raw = unmatched(baseline, sample)
-            yield name, raw, raw if sample.name == OBSERVED else match_samples(baseline, sample)
-
-
-def _evidence(data: Datasets, matching: Matching, subset: str) -> Iterator[dict[str, Any]]:
-    """Yield a row for each column of a listed statistic that both datasets have."""
-    simulation = data.samples[matching.other.name]
-    for statistic in registry.STATISTICS:
-        for one in assess(statistic.only(data.observed.has).only(simulation.has), matching):
-            place = {"dataset": simulation.name, "statistic": one.column, "subset": subset}
-            yield place | {"value": one.value, "error": one.error}
-
-
-def _llr_standing(
-    raw: Matching, matching: Matching, findings: Sequence[Finding], seed: int
-) -> tuple[Standing, list[tuple[str, str, float, str]]]:
-    """Return a whole simulation's standing and its error budget."""
-    (plain,), (matched,) = assess(LLR, raw), assess(LLR, matching, binned=True)
-    numbers = matching.coverage | {"delta_llr_raw": plain.value, "delta_llr_raw_err": plain.error}
-    numbers |= {"delta_llr_matched": matched.value, "delta_llr_matched_err": matched.error}
-    standing = Standing(raw.other.name, matched.distance(seed), [*findings, *obstacles(matching)], numbers)
-    return standing, error_budget(matched if matching.possible else plain)
+def _check_one_reference(*tables: pd.DataFrame | None) -> None:
+    """Refuse scores of several references. Each pair of networks has an offset that would pass for a verdict."""
+    marked = [table[[REFERENCE]] for table in tables if table is not None and REFERENCE in table]
+    if len(found := sorted({str(name) for table in marked for name in table.stack().dropna().unique()})) > 1:
+        raise InputError(
+            f"The scores come from {len(found)} references ({', '.join(found[:3])}), and cannot be compared. "
+            "Score every simulation against one of them."
+        )
 
 
 def _check_same_seeds(scores: pd.DataFrame, control_scores: pd.DataFrame) -> None:

@@ -1,50 +1,36 @@
 """Checks that the scores mean what they should, and the margin within which a simulation is consistent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from llrcore.columns import OBSERVED
+from llrcore.columns import OBSERVED, TWINS
 from llrcore.errors import InputError
 from llrcore.findings import Finding
-from llrcore.seeds import generator
+from llrcore.stats.agreement import SIGMAS, Gate, closure_gate, survey_gates
+from llrcore.stats.baseline import Baselines, Content
 from llrcore.stats.galaxies import average_seeds
 from llrcore.stats.influence import mean_and_error, mean_influence
+from llrcore.stats.matching import FEWEST_EFFECTIVE
 from llrcore.stats.sample import Sample
+from llrcore.stats.subsets import ALL
 from llrcore.stats.tables import CONTROLS
+from llrcore.stats.tolerance import SYSTEMATICS
 
 TRAINING = "training"
 EMPTY_SKY = "empty_sky"
+_PARTICLES = "particle_sampled"
 
 DEGRADED = {
     "blurred": "Shift in mean LLR when held-out galaxies are blurred.",
-    "particle_sampled": "Shift in mean LLR when held-out galaxies are sampled with particles.",
+    "missing_cores": "Shift in mean LLR when only their centres are blurred.",
+    _PARTICLES: "Shift in mean LLR when their twins are sampled with particles.",
 }
-"""Deliberate damage, which shows how the LLR responds."""
+"""Deliberate damage, which shows how the statistics respond."""
 
-SYSTEMATICS = {
-    "psf_width": "Shift in mean LLR from 5% in the width of the PSF.",
-    "centring": "Shift in mean LLR from half a pixel in centring.",
-    "sky_level": "Shift in mean LLR from a sky error of a fifth of the noise.",
-    "zero_point": "Shift in mean LLR from 0.1 mag of zero point.",
-}
-"""Errors that any mock observation may have, which limit the gaps worth believing."""
-
-_SIGMAS = 3.0
 _SHARE_OF_GAP = 0.25
-
-
-class _Row(NamedTuple):
-    control: str
-    value: float
-    error: float
-    description: str
-    limit: float = np.nan
-    passed: bool | None = None
-    gate: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,82 +39,69 @@ class Controls:
 
     Attributes
     ----------
-    margin
-        A quarter of the observed-minus-twins gap, or of the observed scatter without twins.
+    gap, margin
+        Observed minus twins in nats, NaN without twins; and a quarter of that, or else of the observed scatter.
     findings
         A blocking one if any gate failed. A gate with too few galaxies to have an error fails.
-    largest_shift
-        The largest absolute shift among :data:`SYSTEMATICS`; NaN where none was measured.
     """
 
     table: pd.DataFrame
+    gap: float
     margin: float
     findings: list[Finding]
-    largest_shift: float
 
 
-def run_controls(
-    observed: Sample, twins: Sample | None, control_scores: pd.DataFrame | None, *, seed: int
-) -> Controls:
-    """Return every control whose inputs exist, gates first.
+def run_controls(observed: Sample, sets: Mapping[str, Sample], baselines: Baselines) -> Controls:
+    """Return every control whose inputs exist, gates first. ``sets`` are the twins and `control_samples`.
 
-    Raises
-    ------
-    InputError
-        If ``control_scores`` is malformed, names an unknown control, or has a shifted set none of whose
-        IDs is observed.
+    Raises `InputError` if none of a shifted set's IDs is observed.
     """
-    sets = control_samples(control_scores)
-    rows = [_halves(observed, seed)]
-    margin = _SHARE_OF_GAP * observed.scatter("llr")
+    rows, twins = [], sets.get(TWINS)
+    gap, margin = np.nan, _SHARE_OF_GAP * observed.scatter("llr")
     if twins:
         gap, error = _gap(observed, twins)
         margin = _SHARE_OF_GAP * max(gap, 0.0)
         description = "Mean LLR of held-out galaxies minus that of their twins; must exceed 3σ."
-        limit = _SIGMAS * error
-        rows.append(_Row("twins_below_observed", gap, error, description, limit, gap > limit, gate=True))
+        limit = SIGMAS * error
+        rows.append(Gate("twins_below_observed", gap, error, description, limit, gap > limit, gate=True))
     if EMPTY_SKY in sets:
         value, error = mean_and_error(sets[EMPTY_SKY], sets[EMPTY_SKY].llr)
         description = (
             "Mean LLR of empty sky; must be within a quarter of the observed-minus-twins gap of zero."
         )
-        rows.append(_near_zero(EMPTY_SKY, value, error, margin, description))
+        rows.append(Gate.near_zero(EMPTY_SKY, value, error, margin, description))
     if TRAINING in sets:
         value, error = _independent_difference(sets[TRAINING], observed)
         description = (
             "Mean LLR of training minus held-out galaxies; must be within 3σ or a quarter of the gap."
         )
-        limit = float(np.fmax(_SIGMAS * error, margin))
-        rows.append(_near_zero("training_matches_held_out", value, error, limit, description))
+        limit = float(np.fmax(SIGMAS * error, margin))
+        rows.append(Gate.near_zero("training_matches_held_out", value, error, limit, description))
+    content = Content.shared(observed, observed)
+    if observed.having([*content.columns, *content.properties]).n >= FEWEST_EFFECTIVE:
+        baseline = baselines.of(ALL, observed, content)
+        rows += [*survey_gates(baseline, margin), *closure_gate(baseline)]
     rows += _twin_shares(observed, twins) if twins else []
     for name, description in (DEGRADED | SYSTEMATICS).items():
-        if name in sets:
-            rows.append(_Row(name, *_shift(observed, sets[name]), description))
+        if name in sets and (before := twins if name == _PARTICLES else observed):
+            rows.append(Gate(name, *_shift(before, sets[name]), description))
 
     failed = ", ".join(row.control for row in rows if row.gate and not row.passed)
     message = f"A control failed ({failed}), so the scores cannot be trusted."
-    return Controls(
-        table=CONTROLS.of(rows),
-        margin=margin,
-        findings=[Finding(OBSERVED, "control_failed", "blocking", message)] if failed else [],
-        largest_shift=max((abs(row.value) for row in rows if row.control in SYSTEMATICS), default=np.nan),
-    )
+    findings = [Finding(OBSERVED, "control_failed", "blocking", message)] if failed else []
+    return Controls(CONTROLS.of(rows), gap, margin, findings)
 
 
 def control_samples(control_scores: pd.DataFrame | None) -> dict[str, Sample]:
-    """Return each control's images, averaged over training seeds."""
+    """Return each control's images, averaged over training seeds. Raises `InputError` for a bad table."""
     if control_scores is None or control_scores.empty:
         return {}
     images, _ = average_seeds(control_scores, what="table of control scores")
     sets = {name: Sample.of(rows) for name, rows in images.groupby("dataset")}
-    known = [TRAINING, EMPTY_SKY, *DEGRADED, *SYSTEMATICS]
+    known = [TRAINING, EMPTY_SKY, "closure", *DEGRADED, *SYSTEMATICS]
     if unknown := [name for name in sets if name not in known]:
         raise InputError(f"Unknown control '{unknown[0]}'; the controls are {', '.join(known)}.")
     return sets
-
-
-def _near_zero(name: str, value: float, error: float, limit: float, description: str) -> _Row:
-    return _Row(name, value, error, description, limit, bool(abs(value) <= limit), gate=True)
 
 
 def _independent_difference(first: Sample, second: Sample) -> tuple[float, float]:
@@ -136,21 +109,8 @@ def _independent_difference(first: Sample, second: Sample) -> tuple[float, float
     return mean - other_mean, float(np.hypot(error, other_error))
 
 
-def _halves(observed: Sample, seed: int) -> _Row:
-    first = (generator(seed, "halves").permutation(observed.n) % 2 == 0)[observed.galaxy]
-    value, error = _independent_difference(observed.where(first), observed.where(~first))
-    description = "Difference in mean LLR between random halves of the held-out galaxies; must be within 3σ."
-    return _near_zero("halves_agree", value, error, _SIGMAS * error, description)
-
-
-def _pairs(observed: Sample, copies: Sample) -> tuple[Sample, pd.DataFrame]:
-    """Return the observed images that have a copy under their ID, and row for row those copies."""
-    parent = pd.Index(observed.rows["id"]).get_indexer(copies.rows["id"])
-    return observed.where(parent[parent >= 0]), copies.rows[parent >= 0]
-
-
 def _shift(observed: Sample, copies: Sample) -> tuple[float, float]:
-    parents, rows = _pairs(observed, copies)
+    parents, rows = observed.paired_with(copies)
     if not parents.n:
         raise InputError(f"The control '{copies.name}' must have the IDs of held-out galaxies, and has none.")
     return mean_and_error(parents, rows["llr"].to_numpy() - parents.llr)
@@ -158,19 +118,21 @@ def _shift(observed: Sample, copies: Sample) -> tuple[float, float]:
 
 def _gap(observed: Sample, twins: Sample) -> tuple[float, float]:
     """Return observed minus twins: over pairs, unless a table's twins mostly have IDs of their own."""
-    parents, rows = _pairs(observed, twins)
+    parents, rows = observed.paired_with(twins)
     if 2 * len(rows) < len(twins.rows):
         return _independent_difference(observed, twins)
     return mean_and_error(parents, parents.llr - rows["llr"].to_numpy())
 
 
-def _twin_shares(observed: Sample, twins: Sample) -> Iterator[_Row]:
-    parents, rows = _pairs(observed, twins)
+def _twin_shares(observed: Sample, twins: Sample) -> Iterator[Gate]:
+    parents, rows = observed.paired_with(twins)
     if not parents.n:
         return
     gaps = parents.llr - rows["llr"].to_numpy()
     description = "Share of held-out galaxies that score above their own twins."
-    yield _Row("twins_outscored", *mean_and_error(parents, (gaps > 0).astype(float)), description)
+    yield Gate(
+        "twins_outscored", *mean_and_error(parents, (gaps > 0).astype(float)), description, unit="share"
+    )
 
     outside = parents.column("llr_outside") - rows["llr_outside"].to_numpy()
     if not (known := ~np.isnan(outside)).any():
@@ -181,4 +143,4 @@ def _twin_shares(observed: Sample, twins: Sample) -> Iterator[_Row]:
         share = float(parents.weights @ outside) / gap
         error = float(np.linalg.norm(mean_influence(parents, outside - share * gaps))) / abs(gap)
     description = "Share of the observed-minus-twins gap that pixels outside the galaxy supply."
-    yield _Row("gap_outside_galaxy", share, error, description)
+    yield Gate("gap_outside_galaxy", share, error, description, unit="share")

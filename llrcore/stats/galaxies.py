@@ -4,7 +4,19 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.columns import CENTRAL, COMPARED, MASS, MEASURED, OBSERVED, SFR, TWINS
+from llrcore.columns import (
+    AXIS_RATIO,
+    CENTRAL,
+    COMPARED,
+    MAP_PIXEL,
+    MASS,
+    MEASURED,
+    NOISE,
+    OBSERVED,
+    SEEING,
+    SFR,
+    TWINS,
+)
 from llrcore.errors import InputError
 from llrcore.stats import registry
 
@@ -12,6 +24,7 @@ SSFR = "log_ssfr_yr"
 """log10 of SFR / M★ per year: minus infinity for an SFR of zero, NaN where either is missing."""
 
 _LIKELIHOODS = ("llr", "logp_observed", "logp_sersic", "llr_outside", "llr_repeat")
+_POSITIVE = (SEEING, NOISE, MAP_PIXEL)
 _KEYS = ["dataset", "id", "seed"]
 _MAG_PLACEHOLDER = 90.0
 _LARGEST_LOG_MASS = 20.0
@@ -107,11 +120,13 @@ def checked_columns(table: pd.DataFrame) -> pd.DataFrame:
     InputError
         For text, infinities, and impossible values such as the placeholder -99. Missing values are NaN.
     """
-    rows = table.assign(**{name: _finite(table, name) for name in COMPARED if name in table})
+    rows = table.assign(**{name: _finite(table, name) for name in (*COMPARED, *_POSITIVE) if name in table})
     rules = {
         "mag": (lambda v: v.abs() < _MAG_PLACEHOLDER, "a magnitude"),
         "re_arcsec": (lambda v: v > 0, "a positive radius"),
         "sersic_n": (lambda v: v > 0, "a positive index"),
+        AXIS_RATIO: (lambda v: v.between(0, 1), "the minor axis over the major"),
+        **dict.fromkeys(_POSITIVE, (lambda v: v > 0, "a positive number")),
         MASS: (lambda v: v.between(0, _LARGEST_LOG_MASS), "log10 of a mass in solar masses"),
         SFR: (lambda v: v >= 0, "a linear rate of zero or more"),
         CENTRAL: (lambda v: v.isin([0, 1]), "1 for a central or 0 for a satellite"),

@@ -1,4 +1,4 @@
-"""Weights that give a dataset the observed distribution of magnitude, size and Sérsic index."""
+"""Weights that give a dataset the observed distribution of magnitude, size, Sérsic index and axis ratio."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from llrcore.arrays import Array
+from llrcore.columns import AXIS_RATIO, MEASURED
 from llrcore.stats import balancing
 from llrcore.stats.sample import Sample
+from llrcore.stats.structure import ROUNDNESS
 
 FEWEST_GALAXIES = 8
 """Matching needs this many covered galaxies on each side."""
+
+FEWEST_EFFECTIVE = 20
+"""A test needs this many effective galaxies on each side: with fewer, its errors are too uncertain."""
 
 _LARGEST_IMBALANCE = 0.1
 _SMALLEST_RATIO_LIMIT = 10.0
@@ -31,6 +36,8 @@ class Matching:
         The effective numbers of galaxies under those weights.
     observed_uncovered, simulation_uncovered
         The share of each side's galaxies that has no counterpart on the other, or no measurements.
+    properties
+        The columns that are matched.
     observed_terms, terms, precision, leverage
         What errors need of the fit: the balanced terms ``(terms, images)`` about their weighted means,
         the inverse of their penalised covariance, and each image's leverage per unit of weight.
@@ -39,6 +46,7 @@ class Matching:
     observed: Sample
     other: Sample
     matched: bool = False
+    properties: tuple[str, ...] = ()
     observed_weights: Array
     weights: Array
     n_effective: float
@@ -56,6 +64,11 @@ class Matching:
         return self.n_effective > 0 and self.observed_n_effective > 0
 
     @property
+    def fewest_effective(self) -> float:
+        """The effective number of galaxies on the poorer side."""
+        return min(self.n_effective, self.observed_n_effective)
+
+    @property
     def sides(self) -> tuple[Sample, Sample]:
         """The observed sample and the other."""
         return self.observed, self.other
@@ -71,7 +84,7 @@ class Matching:
         observed, other = (side.having(columns) for side in self.sides)
         if observed is self.observed and other is self.other:
             return self
-        return (match_samples if self.matched else unmatched)(observed, other)
+        return match_samples(observed, other, self.properties) if self.matched else unmatched(observed, other)
 
 
 def unmatched(observed: Sample, other: Sample) -> Matching:
@@ -90,43 +103,48 @@ def unmatched(observed: Sample, other: Sample) -> Matching:
     )
 
 
-def match_samples(observed: Sample, other: Sample) -> Matching:
-    """Weight ``other`` to ``observed``.
+def shared_properties(observed: Sample, other: Sample) -> tuple[str, ...]:
+    """Return the columns to match: magnitude, size, index, and the best axis ratio that both sides have."""
+    ratios = [name for name in (AXIS_RATIO, *ROUNDNESS.columns) if observed.has(name) and other.has(name)]
+    return (*MEASURED, *ratios[:1])
+
+
+def match_samples(observed: Sample, other: Sample, properties: tuple[str, ...] = ()) -> Matching:
+    """Weight ``other`` to ``observed``, by default in their `shared_properties`.
 
     Images outside the region that both sides populate get no weight. The remaining observed galaxies
     keep equal weights, and the others are weighted by entropy balancing. No LLR is used.
     """
-    low, high = _common_range(observed, other)
-    observed_covered, covered = (
-        np.logical_and.reduce((side.properties >= low) & (side.properties <= high))
-        for side in (observed, other)
-    )
+    properties = properties or shared_properties(observed, other)
+    sides = [side.properties(properties) for side in (observed, other)]
+    low, high = _common_range(sides)
+    observed_covered, covered = (np.logical_and.reduce((side >= low) & (side <= high)) for side in sides)
     galaxies = min(observed.count(observed_covered), other.count(covered))
     if galaxies < FEWEST_GALAXIES:
-        return _impossible(observed, observed_covered, other, covered)
+        return _impossible(observed, observed_covered, other, covered, properties)
 
     # Images outside the range have no weight; fmin and fmax only keep their terms finite.
     observed_terms, terms = balancing.standard_terms(
-        *(np.fmin(np.fmax(side.properties, low), high) for side in (observed, other)), galaxies=galaxies
+        *(np.fmin(np.fmax(side, low), high) for side in sides), galaxies=galaxies
     )
     observed_shares, shares = observed.weights * observed_covered, other.weights * covered
-    slopes = balancing.density_ratio_slopes(observed_terms, observed_shares, terms, shares)
+    slopes = balancing.density_ratio_slopes(observed_terms, observed_shares, terms, shares, len(properties))
     observed_odds, odds = slopes @ observed_terms, slopes @ terms
     highest = _reach(odds, shares, observed_odds, observed_shares, other.n)
     lowest = -_reach(-observed_odds, observed_shares, -odds, shares, observed.n)
     observed_covered &= (observed_odds >= lowest) & (observed_odds <= highest)
     covered &= (odds >= lowest) & (odds <= highest)
-    impossible = _impossible(observed, observed_covered, other, covered)
+    impossible = _impossible(observed, observed_covered, other, covered, properties)
     if min(observed.count(observed_covered), other.count(covered)) < FEWEST_GALAXIES:
         return impossible
 
     observed_weights = observed.weights * observed_covered
     observed_weights /= observed_weights.sum()
     target = observed_terms @ observed_weights
-    penalty = balancing.ridge(len(terms), other.count(covered))
+    penalty = balancing.ridge(len(terms), len(properties), other.count(covered))
     weights = balancing.balanced_weights(terms, other.weights * covered, target, penalty)
     reached = terms @ weights
-    if np.abs(reached - target)[: balancing.LINEAR_TERMS].max() > _LARGEST_IMBALANCE:
+    if np.abs(reached - target)[: len(properties)].max() > _LARGEST_IMBALANCE:
         return impossible
 
     observed_terms -= target[:, None]
@@ -145,9 +163,8 @@ def match_samples(observed: Sample, other: Sample) -> Matching:
     )
 
 
-def _common_range(observed: Sample, other: Sample) -> tuple[Array, Array]:
-    """Return the limits, each ``(3, 1)``, of the properties that both sides reach."""
-    sides = (observed.properties, other.properties)
+def _common_range(sides: Sequence[Array]) -> tuple[Array, Array]:
+    """Return the limits, each ``(properties, 1)``, of the values that both sides reach."""
     lows = [np.fmin.reduce(side, axis=1, keepdims=True, initial=np.inf) for side in sides]
     highs = [np.fmax.reduce(side, axis=1, keepdims=True, initial=-np.inf) for side in sides]
     return np.maximum(lows[0], lows[1]), np.minimum(highs[0], highs[1])
@@ -169,10 +186,13 @@ def _reach(own_odds: Array, own_shares: Array, odds: Array, shares: Array, galax
     return float(limits[np.argmax(beyond - sparsest * own_beyond)])
 
 
-def _impossible(observed: Sample, observed_covered: Array, other: Sample, covered: Array) -> Matching:
+def _impossible(
+    observed: Sample, observed_covered: Array, other: Sample, covered: Array, properties: tuple[str, ...]
+) -> Matching:
     return replace(
         unmatched(observed, other),
         matched=True,
+        properties=properties,
         observed_weights=np.zeros(len(observed_covered)),
         weights=np.zeros(len(covered)),
         n_effective=0.0,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
 from llrcore.arrays import Array
@@ -55,8 +56,11 @@ def total_error(noises: Sequence[Noise]) -> float:
     return float(np.sqrt(sum(noise.variance for noise in noises)))
 
 
-def sampling_noise(matching: Matching, result: Difference) -> list[Noise]:
-    """Return the noise from each side's galaxies, and from its regions where it has positions."""
+def sampling_noise(matching: Matching, result: Difference, *, summed: bool = True) -> list[Noise]:
+    """Return the noise from each side's galaxies, and from its regions where it has positions.
+
+    The result's rows are bins of one quantity, which will be ``summed``, or else quantities of their own.
+    """
     noises = []
     for source, sample, influence, n_effective in (
         (OBSERVED_GALAXIES, matching.observed, result.observed_influence, matching.observed_n_effective),
@@ -64,7 +68,9 @@ def sampling_noise(matching: Matching, result: Difference) -> list[Noise]:
     ):
         noises.append(Noise(source, sample.name, influence, max(n_effective - 1, 1)))
         if (region := sample.region) is not None:
-            noises.append(Noise(COSMIC_VARIANCE, sample.name, _cosmic_factor(influence, region), REGIONS - 1))
+            noises.append(
+                Noise(COSMIC_VARIANCE, sample.name, _cosmic_factor(influence, region, summed), REGIONS - 1)
+            )
     return noises
 
 
@@ -77,13 +83,14 @@ def seed_noise(differences: Array) -> list[Noise]:
     return [Noise(TRAINING_SEED, OBSERVED, factor, seeds - 1)]
 
 
-def _cosmic_factor(influence: Array, region: Array) -> Array:
+def _cosmic_factor(influence: Array, region: Array, summed: bool) -> Array:
     """Return the scatter between regions, less the part that the galaxies' own scatter explains."""
     located = region >= 0
     sums = influence @ (region[:, None] == np.arange(REGIONS))
     factor = (sums - sums.mean(axis=1, keepdims=True)) * np.sqrt(REGIONS / (REGIONS - 1))
-    between = np.sum(factor.sum(axis=0) ** 2)
-    within = np.sum(influence.sum(axis=0)[located] ** 2)
+    between, within = (
+        np.sum((one.sum(axis=0) if summed else one) ** 2) for one in (factor, influence[:, located])
+    )
     excess = 1 - within / between if between > within else 0.0
     # Galaxies without a position lie in the same regions and share their offsets.
     return np.asarray(factor * np.sqrt(excess) / located.mean())
@@ -103,14 +110,14 @@ def draw_errors(noises: Sequence[Noise], seed: int) -> Array:
     return total
 
 
-def student_scales(noises: Sequence[Noise], seed: int) -> Array:
-    """Return one factor a draw that makes it Student's t, for errors known from few seeds or regions.
+def freedom(noises: Sequence[Noise], variances: ArrayLike) -> Array:
+    """Return Welch and Satterthwaite's degrees of freedom for a sum of variances, one row for each noise."""
+    parts = np.asarray(variances) + 1e-100
+    return np.asarray(parts.sum(axis=0) ** 2 / ([1 / one.degrees_of_freedom for one in noises] @ parts**2))
 
-    The degrees of freedom are Welch and Satterthwaite's.
-    """
-    spread = sum(noise.variance**2 / noise.degrees_of_freedom for noise in noises)
-    if not spread:
-        return np.ones(_DRAWS)
-    freedom = total_error(noises) ** 4 / spread
+
+def student_scales(noises: Sequence[Noise], seed: int) -> Array:
+    """Return one factor a draw that makes it Student's t, for errors known from few seeds or regions."""
+    degrees = freedom(noises, [one.variance for one in noises])
     quantiles = (generator(seed, "scales").permutation(_DRAWS) + 0.5) / _DRAWS
-    return np.asarray(np.sqrt(freedom / chdtri(freedom, quantiles)))
+    return np.asarray(np.sqrt(degrees / chdtri(degrees, quantiles)))

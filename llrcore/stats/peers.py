@@ -28,7 +28,7 @@ class Peers:
     """
 
     def __init__(self, observed: Sample, rng: np.random.Generator) -> None:
-        features, llr = observed.properties.T, observed.llr
+        features, llr = observed.properties().T, observed.llr
         usable = np.flatnonzero(np.isfinite(features).all(axis=1))
         if len(usable) < FEWEST_OBSERVED:
             raise LeftOutError(
@@ -57,7 +57,7 @@ class Peers:
 
     def judge(self, sample: Sample) -> pd.DataFrame:
         """Return the rows with peers, farthest first, adding ``peer_llr`` and signed ``deviation_sigma``."""
-        points = (sample.properties.T - self._origin) / self._unit
+        points = (sample.properties().T - self._origin) / self._unit
         finite = np.flatnonzero(np.isfinite(points).all(axis=1))
         distance, anchor = self._tree.query(points[finite])
         near = distance <= self._reach

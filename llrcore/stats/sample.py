@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.columns import OBSERVED, TWINS
+from llrcore.columns import MEASURED, OBSERVED, TWINS
 from llrcore.stats.regions import SKY_PATCHES, SUB_BOXES, split_into_regions
 from llrcore.stats.subsets import BY_STAR_FORMATION, Subset, passes
+
+_LOGARITHMIC = ("re_arcsec", "sersic_n")
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,11 @@ class Sample:
         whole = np.asarray(np.isfinite([self.column(name) for name in columns]).all(axis=0))
         return self if whole.all() else self.where(whole)
 
+    def paired_with(self, copies: "Sample") -> tuple[Self, pd.DataFrame]:
+        """Return the images that have a copy under their ID, and row for row those copies."""
+        parent = pd.Index(self.rows["id"]).get_indexer(copies.rows["id"])
+        return self.where(parent[parent >= 0]), copies.rows[parent >= 0]
+
     def split(self, *keys: Array) -> dict[Any, Self]:
         """Return the images under each value of the keys, in order. One whose key is NaN is in none."""
         return {key: self.where(at) for key, at in sorted(self.rows.groupby(list(keys)).indices.items())}
@@ -87,11 +94,10 @@ class Sample:
         """Each image's weight: equal for every galaxy, divided among its views, and summing to one."""
         return np.asarray(1 / (self.n * np.bincount(self.galaxy)[self.galaxy]))
 
-    @cached_property
-    def properties(self) -> Array:
-        """Magnitude, log10 size and log10 index, with shape ``(3, images)``."""
+    def properties(self, names: Sequence[str] = MEASURED) -> Array:
+        """Return columns with shape ``(names, images)``, with size and index as log10."""
         return np.stack(
-            [self.column("mag"), np.log10(self.column("re_arcsec")), np.log10(self.column("sersic_n"))]
+            [np.log10(self.column(name)) if name in _LOGARITHMIC else self.column(name) for name in names]
         )
 
     @cached_property

@@ -8,9 +8,10 @@ from llrcore.findings import Finding
 from llrcore.stats.assessment import assess
 from llrcore.stats.distance import mean_distance
 from llrcore.stats.matching import Matching
-from llrcore.stats.ranking import DECISIVE, Standing, obstacles, ranked
+from llrcore.stats.ranking import DECISIVE, Standing, ranked
 from llrcore.stats.registry import STATMORPH
 from llrcore.stats.tables import SECOND_OPINION
+from llrcore.stats.verdict import obstacles
 
 
 def morphology_standing(matching: Matching, findings: Sequence[Finding], seed: int) -> Standing | None:
@@ -29,6 +30,7 @@ def morphology_standing(matching: Matching, findings: Sequence[Finding], seed: i
         numbers[f"{one.column}_shift"] = one.value / scale
     distances = [distance for one in assessments if (distance := one.distance(seed))]
     mean = mean_distance(distances, scales) if distances else None
+    numbers |= {"distance": mean.value, "distance_err": mean.error} if mean else {}
     return Standing(simulation.name, mean, [*findings, *obstacles(matching)], numbers)
 
 

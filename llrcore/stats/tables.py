@@ -23,7 +23,7 @@ RANKING = Schema(
     | {"verdict": "str", "reason": "str", **_floats("distance_upper", "margin", "p_value"), "n": "int64"}
     | _COVERAGE
     | _floats("delta_llr_raw", "delta_llr_raw_err", "delta_llr_matched", "delta_llr_matched_err")
-    | {"rankable": "bool"},
+    | {"rankable": "bool", **_floats("separation", "separation_err", "share_of_gap"), "diagnosis": "str"},
 )
 ERROR_BUDGET = Schema("error_budget", {"dataset": "str", "source": "str", "error": "float64", "note": "str"})
 PAIRWISE = Schema(
@@ -37,7 +37,7 @@ REDRAW = Schema(
 CONTROLS = Schema(
     "controls",
     {"control": "str", **_floats("value", "limit"), "passed": "boolean", "gate": "bool"}
-    | {"description": "str", "error": "float64"},
+    | {"description": "str", "error": "float64", "unit": "str"},
 )
 SECOND_OPINION = Schema(
     "second_opinion",
@@ -47,5 +47,8 @@ SECOND_OPINION = Schema(
     | {"note": "str"},
 )
 EVIDENCE = Schema(
-    "evidence", {"dataset": "str", "statistic": "str", "subset": "str"} | _floats("value", "error")
+    "evidence",
+    {"dataset": "str", "statistic": "str", "subset": "str"}
+    | _floats("value", "error", "limit")
+    | {"differs": "bool", "tolerance": "float64", "unit": "str"},
 )

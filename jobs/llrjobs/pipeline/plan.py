@@ -15,7 +15,6 @@ from llrcore.io.manifest import MANIFEST, Folder, FolderWriter, digest
 from llrcore.io.outputs import OutputWriter
 from llrcore.reference import CATALOG, Method, Part, Reference, SavedReference, network_name
 from llrcore.rejects import REJECTS
-from llrcore.scoring import checksums
 from llrcore.settings import Settings
 from llrcore.shards import StoredScores
 from llrjobs.pipeline.graph import STEPS
@@ -164,7 +163,7 @@ class Plan(BaseModel, frozen=True):
 
 def require_networks(scored: StoredScores, reference: Reference) -> None:
     """Refuse scored shards whose networks have been trained again since, and mark them all as unfinished."""
-    current, shards = checksums(reference.networks()), zip(scored.folders, scored.networks(), strict=True)
+    current, shards = reference.checksums(), zip(scored.folders, scored.networks(), strict=True)
     stale = [folder.url for folder, used in shards if used != current]
     for url in stale:
         urls.remove(f"{url}/{MANIFEST}")

@@ -135,7 +135,7 @@ class Planner:
             pixels_key=pixels_key,
             networks_key=digest(network, seeds),
         )
-        settings = (sky_key, softening_nmgy, method.second_opinion)
+        settings = (FORMAT_VERSION, sky_key, softening_nmgy, method.second_opinion)
         self._fan_out("prepare-observed", OBSERVED, files, study.shard_size, settings)
         self._add("calibrate", (pixels_key, observed.rejects, study.max_reject_fraction))
         for seed in seeds:
@@ -149,7 +149,7 @@ class Planner:
             files = self._select(name).files
             files = files.assign(repeated=_fractions(files, "repeated") < _REPEATED_FRACTION)
             settings = (method.version, method.pixels_key, study.seed, study.analysis.second_opinion, name)
-            self._fan_out("prepare-simulations", name, files, study.shard_size, settings)
+            self._fan_out("prepare-simulations", name, files, study.shard_size, (FORMAT_VERSION, settings))
         for task in self._tasks["prepare-observed"] + self._tasks["prepare-simulations"]:
             details = {"dataset": task.dataset, "prepared": task.folder, "work": task.work}
             self._add("score", (task.key, method.networks_key), **details)

@@ -21,8 +21,7 @@ from llrcore.io.frames import stack
 from llrcore.io.manifest import digest
 from llrcore.rejects import Rejects
 from llrcore.seeds import stable_hash
-from llrcore.shards import SCORES
-from llrcore.stats.registry import STATISTICS
+from llrcore.shards import beside_scores
 from llrcore.surveys.identifiers import HSC_NAME, file_stem, split_of
 from llrcore.surveys.psf import psf_url
 from llrcore.surveys.records import Listed, find_files, list_images
@@ -119,13 +118,7 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
     if observed:
         fractions = {"test_fraction": study.test_fraction, "validation_fraction": study.validation_fraction}
         table["split"] = [split_of(galaxy_id, **fractions) for galaxy_id in table["galaxy_id"]]
-    ours = [*SCORES.columns, *columns.MORPHOLOGY, *(name for one in STATISTICS for name in one.columns)]
-    for name in catalog.columns.drop("id").intersection(ours):
-        free = name
-        while free in catalog:
-            free = f"catalog_{free}"
-        catalog = catalog.rename(columns={name: free})
-    table, catalog = table.sort_values("id", ignore_index=True), catalog.sort_values("id")
+    table, catalog = table.sort_values("id", ignore_index=True), beside_scores(catalog).sort_values("id")
     return Selection(table, catalog, rejects.table(), notes, summaries)
 
 

@@ -22,11 +22,11 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     catalogs = dict.fromkeys((columns.OBSERVED, columns.TWINS), reference.catalog())
     catalogs |= {name: plan.catalog(name) for name in study.simulations}
     catalog = stack(table.assign(dataset=name) for name, table in catalogs.items())
-    scores = StoredScores([*reference.held_out().folders, *simulated.folders]).scores()
+    scores = reference.signed(StoredScores([*reference.held_out().folders, *simulated.folders]).scores())
     scores = scores.merge(catalog, how="left", on=["dataset", "id"], validate="many_to_one")
     if not study.analysis.second_opinion:
         scores = scores.drop(columns=list(columns.MORPHOLOGY), errors="ignore")
-    control_scores = reference.held_out().control_scores()
+    control_scores = reference.signed(reference.held_out().control_scores())
     comparison = compare(
         scores,
         control_scores=control_scores,

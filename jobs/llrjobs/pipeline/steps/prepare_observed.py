@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from llrcore.columns import OBSERVED, SKY, TWINS
+from llrcore.columns import ENTRY, FIELD, OBSERVED, SKY, TWINS
 from llrcore.errors import UnusableImageError
+from llrcore.io import urls
 from llrcore.io.frames import stack
 from llrcore.io.manifest import FolderWriter
 from llrcore.observe.calibration import PARENTS, parent_row
@@ -13,7 +14,7 @@ from llrcore.observe.field_sky import OwnSky, layout_of
 from llrcore.observe.measure import Parent, measure_parent
 from llrcore.observe.observer import Observer
 from llrcore.observe.pixelise import Pixeliser, Prepared
-from llrcore.observe.prepare import prepare_controls, prepare_pair
+from llrcore.observe.prepare import prepare_closure, prepare_controls, prepare_pair
 from llrcore.observe.sky import Layout
 from llrcore.rejects import REJECTS, Rejects
 from llrcore.shards import REPEAT, PreparedShard
@@ -40,7 +41,9 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
             parent = measure_parent(galaxy.id, cut, method.transform, method.survey.pixel_scale_arcsec)
             own = layout and OwnSky(image=image, layout=layout, psf=cut.psf, library=reference.sky)
             observer = replace(reference.observer, sky=own or reference.sky)
-            for shard, dataset, role, prepared in _images(galaxy, parent, observer, pixeliser):
+            for shard, dataset, role, prepared in _images(
+                galaxy, parent, observer, reference.observer, pixeliser
+            ):
                 shards[shard].add(prepared, dataset, galaxy, role)
             parents.append(parent_row(galaxy, parent, own_sky=bool(own and not own.borrowed)))
             if galaxy.split == "test" and galaxy.sampled:
@@ -71,16 +74,20 @@ def _opened(
 
 
 def _images(
-    galaxy: ObservedGalaxy, parent: Parent, observer: Observer, pixeliser: Pixeliser
+    galaxy: ObservedGalaxy, parent: Parent, observer: Observer, of_simulations: Observer, pixeliser: Pixeliser
 ) -> list[tuple[str, str, str, Prepared]]:
     """Return the shard, dataset, role and pixels of every image that one galaxy gives: all, or an error."""
     observed, twin = prepare_pair(parent, observer, pixeliser, held_out=galaxy.split == "test")
     extras = {}
     if galaxy.split == "test":
+        field = parent.conditions.field or (galaxy.file if isinstance(galaxy, FieldGalaxy) else None)
+        origin = {ENTRY: galaxy.entry + 1, FIELD: field and urls.name(field)}
+        observed = replace(observed, measured={**observed.measured, **origin})
         images = [("scored", OBSERVED, "", observed), ("scored", TWINS, "", twin)]
         if galaxy.sampled:
             extras[REPEAT] = pixeliser.turned(parent.id, parent.stamp.image)
             extras |= prepare_controls(parent, observer, pixeliser)
+            extras |= prepare_closure(parent, of_simulations, pixeliser)
     else:
         images = [("train-observed", OBSERVED, "", observed), ("train-sersic", TWINS, "", twin)]
         if galaxy.sampled and galaxy.split == "train":

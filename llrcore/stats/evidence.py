@@ -1,0 +1,150 @@
+"""All that a verdict rests on: every statistic's matched difference, each against a limit of its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from llrcore.arrays import Array
+from llrcore.stats.assessment import Assessment
+from llrcore.stats.baseline import SCALED_LLR, Baseline
+from llrcore.stats.distance import SIGNIFICANCE
+from llrcore.stats.influence import difference
+from llrcore.stats.matching import Matching
+from llrcore.stats.noise import OBSERVED_GALAXIES, TRAINING_SEED, Noise, freedom, sampling_noise, seed_noise
+from llrcore.stats.separation import Separation
+from llrcore.stats.subsets import ALL
+from llrcore.stats.tolerance import Tolerance
+
+JOINT = "joint"
+"""The row of all features together, whose value is the subset's separation."""
+STRUCTURE = "structure"
+"""The row of the features along `Tolerance.direction`."""
+LEVELS = ("llr", SCALED_LLR, STRUCTURE)
+"""The rows that measure how much structure there is, and not which kind."""
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """How one subset of a simulation differs from the same observed subset.
+
+    ``features`` are the matched differences, in the order of the baseline's names. ``rows`` has them with the LLR
+    in nats, each with its error, the degrees of ``freedom`` of that, and its tolerance.
+    """
+
+    baseline: Baseline
+    tolerance: Tolerance
+    features: Array
+    rows: pd.DataFrame
+    separation: Separation
+
+    @classmethod
+    def of(cls, matching: Matching, baseline: Baseline, llr: Assessment, *, subset: str, seed: int) -> Self:
+        """Compare under possible weights, whose observed side is the baseline's."""
+        result = difference(matching, baseline.own, baseline.features(matching.other))
+        noises = sampling_noise(matching, result, summed=False) + seed_noise(_by_seed(matching, baseline))
+        tolerance = Tolerance.of(baseline, matching.other)
+        weights, names, limits = np.eye(len(baseline.names)), baseline.names, list(tolerance.features)
+        if tolerance.direction is not None:
+            weights = np.vstack([tolerance.direction, weights])
+            names, limits = [STRUCTURE, *names], [tolerance.along, *limits]
+        variances = np.array([np.sum((weights @ one.factor) ** 2, axis=1) for one in noises])
+        in_nats = _freedom(llr.noises, [one.variance for one in llr.noises])
+        rows = {
+            "statistic": ["llr", *names],
+            "value": [llr.value, *(weights @ result.value)],
+            "error": [llr.error, *np.sqrt(variances.sum(axis=0))],
+            "freedom": [float(in_nats), *_freedom(noises, variances)],
+            "tolerance": [tolerance.nats, *limits],
+            "unit": ["nats", *["sigma"] * len(names)],
+        }
+
+        def whitened(noise: Noise) -> Noise:
+            scale = np.sqrt(baseline.optimism) if noise.source == OBSERVED_GALAXIES else 1
+            return replace(
+                noise, owner=f"{noise.owner}/{subset}", factor=scale * baseline.whitened(noise.factor)
+            )
+
+        separation = Separation.of(baseline.whitened(result.value), list(map(whitened, noises)), seed)
+        return cls(baseline, tolerance, result.value, pd.DataFrame(rows), separation)
+
+
+def _freedom(noises: Sequence[Noise], variances: ArrayLike) -> Array:
+    """Return how well errors are known. Few seeds raise no false alarm: where nothing differs, no pair does."""
+    known = [
+        replace(one, degrees_of_freedom=np.inf) if one.source == TRAINING_SEED else one for one in noises
+    ]
+    return freedom(known, variances)
+
+
+def _by_seed(matching: Matching, baseline: Baseline) -> Array:
+    """Return the differences of the features under each pair of networks, as ``(features, seeds)``."""
+    observed, other = matching.sides
+    if (seeds := observed.of_each_seed("llr").shape[1]) < 2:
+        return np.empty((len(baseline.names), 0))
+    found = []
+    for seed in range(seeds):
+        ours, theirs = (
+            np.stack([side.of_each_seed(name)[:, seed] for name in baseline.content.columns])
+            for side in matching.sides
+        )
+        offset = (ours - baseline.values(observed)).mean(axis=1, keepdims=True)
+        found.append(
+            baseline.features(other, theirs - offset) @ matching.weights
+            - baseline.features(observed, ours - offset) @ matching.observed_weights
+        )
+    return np.stack(found, axis=1)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One simulation's ``contrasts`` by subset, of which there is at least that of all its galaxies."""
+
+    contrasts: Mapping[str, Contrast]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each statistic and subset, with its ``limit`` and whether it ``differs``.
+
+        One Bonferroni correction covers them all. The surest measure of the amount of structure, the joint tests
+        and the other rows each get a third of the chance of a false alarm, so that many weak tests do not
+        blunt a few strong ones.
+        """
+        chance = SIGNIFICANCE / 3
+        rows = pd.concat(one.rows.assign(subset=name) for name, one in self.contrasts.items())
+        first = rows["statistic"].isin([STRUCTURE] if STRUCTURE in set(rows["statistic"]) else LEVELS)
+        tests = np.where(first, first.sum(), (~first).sum())
+        rows["limit"] = rows["tolerance"] - stdtrit(rows.pop("freedom"), chance / tests / 2) * rows["error"]
+        joint = [
+            {"statistic": JOINT, "subset": name, "unit": "sigma", "tolerance": one.tolerance.joint}
+            | {"value": one.separation.value, "error": one.separation.error}
+            | {"limit": one.separation.limit(one.tolerance.joint, chance / len(self.contrasts))}
+            for name, one in self.contrasts.items()
+        ]
+        rows = pd.concat([pd.DataFrame(joint), rows], ignore_index=True)
+        return rows.assign(differs=rows["value"].abs() > rows["limit"])
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.table["differs"].any())
+
+    @property
+    def tolerance(self) -> Tolerance:
+        """That of all its galaxies."""
+        return self.contrasts[ALL].tolerance
+
+    @cached_property
+    def separation(self) -> Separation:
+        """That of all galaxies, or the root mean square of the subsets' if that is larger."""
+        whole = self.contrasts[ALL]
+        parts = [one for name, one in self.contrasts.items() if name != ALL]
+        if not parts:
+            return whole.separation
+        shares = [one.baseline.observed.n / whole.baseline.observed.n for one in parts]
+        pooled = Separation.pooled([one.separation for one in parts], shares)
+        return max(whole.separation, pooled, key=lambda one: one.square)

@@ -1,0 +1,91 @@
+"""One simulation's judgement: its evidence, verdict, diagnosis and findings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from llrcore.columns import MAP_PIXEL
+from llrcore.findings import Finding
+from llrcore.stats import untested
+from llrcore.stats.assessment import assess
+from llrcore.stats.baseline import Baselines, Content
+from llrcore.stats.budget import error_budget
+from llrcore.stats.controls import Controls
+from llrcore.stats.diagnosis import diagnose
+from llrcore.stats.evidence import Contrast, Evidence
+from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching, unmatched
+from llrcore.stats.population import population_findings
+from llrcore.stats.ranking import Standing
+from llrcore.stats.registry import LLR
+from llrcore.stats.subsets import ALL
+from llrcore.stats.tables import EVIDENCE
+from llrcore.stats.verdict import obstacles, verdict
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Its place in the ranking, its rows of ``evidence`` and ``error_budget``, and its own findings."""
+
+    standing: Standing
+    evidence: pd.DataFrame
+    budget: list[tuple[str, str, float, str]]
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Holds what all simulations are judged by. ``known`` are the findings on the inputs and the controls."""
+
+    baselines: Baselines
+    controls: Controls
+    known: Sequence[Finding]
+    seed: int
+
+    def __call__(self, matchings: Mapping[str, Matching]) -> Judgement:
+        """Judge a simulation, given the weights of all its galaxies and of any star-formation subsets."""
+        matching = matchings[ALL]
+        observed, simulation = matching.sides
+        (plain,), (llr,) = assess(LLR, unmatched(observed, simulation)), assess(LLR, matching, binned=True)
+        content = Content.shared(observed, simulation)
+        findings = obstacles(matching) or obstacles(matching.having(content.columns))
+        findings += population_findings(observed, simulation)
+        cells: dict[str, Any] = matching.coverage | {"margin": self.controls.margin}
+        for name, one in (("delta_llr_raw", plain), ("delta_llr_matched", llr)):
+            cells |= {name: one.value, f"{name}_err": one.error}
+        cells["share_of_gap"] = llr.value / self.controls.gap if self.controls.gap > 0 else np.nan
+        if distance := llr.distance(self.seed):
+            cells |= {"distance": distance.value, "distance_err": distance.error}
+            cells |= {"distance_upper": distance.upper, "p_value": distance.p_value}
+        budget = error_budget(llr if matching.possible else plain)
+
+        evidence = self._evidence(matchings, content)
+        standing = Standing(simulation.name, None, [*self.known, *findings], cells)
+        cells |= {"verdict": "inconclusive", "reason": standing.why_blocked, "diagnosis": ""}
+        if not (evidence and distance):
+            return Judgement(standing, EVIDENCE.of(), budget, findings)
+        separation = evidence.separation
+        cells |= {"separation": separation.value, "separation_err": separation.error}
+        if not standing.blocked:
+            cells["verdict"], cells["reason"] = verdict(evidence, llr, distance, self.controls.margin)
+            cells["diagnosis"] = diagnose(
+                evidence, observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan
+            )
+        findings += untested.of_simulation(observed, simulation, evidence)
+        standing = Standing(simulation.name, separation, standing.findings, cells, evidence.tolerance.joint)
+        return Judgement(
+            standing, EVIDENCE.of(evidence.table.assign(dataset=simulation.name)), budget, findings
+        )
+
+    def _evidence(self, matchings: Mapping[str, Matching], content: Content) -> Evidence | None:
+        contrasts = {}
+        for subset, matching in matchings.items():
+            if (complete := matching.having(content.columns)).fewest_effective >= FEWEST_EFFECTIVE:
+                baseline, (llr,) = (
+                    self.baselines.of(subset, complete.observed, content),
+                    assess(LLR, matching),
+                )
+                contrasts[subset] = Contrast.of(complete, baseline, llr, subset=subset, seed=self.seed)
+        return Evidence(contrasts) if ALL in contrasts else None

@@ -1,0 +1,80 @@
+"""The method's own errors: how large a difference the mock observation and the matching could cause."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from llrcore.arrays import Array
+from llrcore.columns import AXIS_RATIO
+from llrcore.stats.baseline import SCALED_LLR, SPREADS, TREND, Baseline
+from llrcore.stats.sample import Sample
+from llrcore.stats.structure import ROUNDNESS
+
+SYSTEMATICS = {
+    "psf_width": "Shift in mean LLR from 5% in the width of the PSF.",
+    "centring": "Shift in mean LLR from half a pixel in centring.",
+    "sky_level": "Shift in mean LLR from a sky error of a fifth of the noise.",
+    "zero_point": "Shift in mean LLR from 0.1 mag of zero point.",
+}
+"""The controls for errors that any mock observation may have."""
+
+LEAST_SIGMA = 0.1
+"""No smaller tolerance is trusted: errors that no control imitates need room too."""
+ASSUMED_SHARE_OF_GAP, ASSUMED_SIGMA, ASSUMED_SEPARATION = 0.05, 0.3, 0.6
+"""For the LLR, each other statistic and all together, where no control measured them."""
+
+_SHAPE = ("sersic_n", AXIS_RATIO, *ROUNDNESS.columns)
+_PER_SIGMA_OF_SHAPE = 0.25
+"""Bars, lenses and nuclei move the fitted shape, so matching a sample of other shapes selects on structure."""
+_AVOIDANCE = 25.0
+"""About n / 2z²: it balances what a direction loses to the controls against what it loses to sampling."""
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """For each of a baseline's ``features``, their ``joint`` separation, and the LLR in ``nats``.
+
+    ``direction`` weights the features into the surest measure of the amount of structure: it points from the
+    twins to the galaxies, and avoids what the controls can change. ``along`` is its tolerance. It is None
+    unless the controls measured several statistics.
+    """
+
+    features: Array
+    joint: float
+    nats: float
+    direction: Array | None
+    along: float
+
+    @classmethod
+    def of(cls, baseline: Baseline, simulation: Sample | None = None) -> Self:
+        """Take the largest shift that a control causes, and allow for matching a simulation's shapes."""
+        names, gap = np.array(baseline.names), baseline.gap
+        shifts = [shift for name in SYSTEMATICS if (shift := baseline.shift(name))]
+        moves = np.reshape([shift.value for shift in shifts], (-1, len(names))).T
+        of_llr = np.isin(names, [SCALED_LLR, SPREADS["llr"]]) | np.char.startswith(names, TREND)
+        assumed, moves = np.isnan(moves).all(axis=1) & ~of_llr, np.nan_to_num(moves)
+        features = np.abs(moves).max(axis=1, initial=LEAST_SIGMA)
+        joint = np.linalg.norm(baseline.whitened(moves), axis=0).max(initial=LEAST_SIGMA)
+        nats = max((abs(shift.nats) for shift in shifts), default=0.0)
+        if not shifts:
+            nats = ASSUMED_SHARE_OF_GAP * (abs(gap.nats) if gap else baseline.observed.scatter("llr"))
+            features[0] = max(ASSUMED_SHARE_OF_GAP * abs(gap.value[0]) if gap else 0, LEAST_SIGMA)
+            joint = features[0]
+        if assumed.any():
+            features[assumed], joint = ASSUMED_SIGMA, max(joint, ASSUMED_SEPARATION)
+        direction = None if assumed.any() else _direction(baseline, moves)
+        along = 0 if direction is None else np.abs(direction @ moves).max(initial=LEAST_SIGMA)
+        more = _PER_SIGMA_OF_SHAPE * baseline.displacement(simulation, _SHAPE) if simulation else 0.0
+        nats += more * baseline.nats_per_sigma
+        return cls(features + more, float(joint + more), nats, direction, float(along + more))
+
+
+def _direction(baseline: Baseline, moves: Array) -> Array | None:
+    """Return Fisher's discriminant of galaxies from twins, with the controls' ``moves`` counted as scatter."""
+    count = len(baseline.content.columns)
+    if count < 2 or not baseline.gap or not (gap := np.nan_to_num(baseline.gap.value[:count])).any():
+        return None
+    scatter = baseline.covariance[:count, :count] + _AVOIDANCE * moves[:count] @ moves[:count].T
+    weights = np.pad(np.linalg.solve(scatter, -gap), (0, len(moves) - count))
+    return np.asarray(weights / np.sqrt(weights @ baseline.covariance @ weights))

@@ -1,0 +1,87 @@
+"""A simulation's verdict, and what denies it one."""
+
+import numpy as np
+
+from llrcore.columns import MEASURED
+from llrcore.findings import Finding
+from llrcore.stats.assessment import Assessment
+from llrcore.stats.distance import Distance
+from llrcore.stats.evidence import LEVELS, Evidence
+from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching, match_samples
+
+LARGEST_UNCOVERED = 0.3
+"""A simulation that leaves more of the observed galaxies uncovered gets no verdict."""
+LARGEST_UNLIKE = 0.5
+"""Nor does one of whose own galaxies a larger share is like no observed one."""
+
+_SHARE_THE_MEAN_EXPLAINS = 0.5
+_UNCOVERED_WORTH_SAYING = 0.05
+
+
+def obstacles(matching: Matching) -> list[Finding]:
+    """Return the first reason why these samples cannot support a verdict, if there is one."""
+    observed, other = matching.sides
+    needed = f"where a verdict needs {FEWEST_EFFECTIVE}"
+    if min(observed.n, other.n) < FEWEST_EFFECTIVE:
+        code = "too_few_galaxies"
+        message = f"Too few galaxies: {other.n} simulated and {observed.n} observed, {needed} of each."
+    elif (uncovered := _kinds_uncovered(matching)) > LARGEST_UNCOVERED:
+        code = "observed_uncovered"
+        message = (
+            f"It has no counterpart in magnitude, size and index for {uncovered:.0%} of "
+            f"the observed galaxies; a verdict allows {LARGEST_UNCOVERED:.0%}."
+        )
+        own, theirs = (int(np.isnan(side.properties()).any(axis=0).sum()) for side in (other, observed))
+        if own or theirs:
+            message += f" {own} simulated and {theirs} observed images lack one of those measurements."
+    elif matching.simulation_uncovered > LARGEST_UNLIKE:
+        code = "simulation_uncovered"
+        message = (
+            f"{matching.simulation_uncovered:.0%} of its galaxies are like no observed one in magnitude, size, "
+            f"index and axis ratio; a verdict allows {LARGEST_UNLIKE:.0%}. Select it as the survey was selected."
+        )
+    elif not matching.possible:
+        code = "matching_impossible"
+        message = "No weights give its galaxies the observed magnitudes, sizes, indices and axis ratios."
+    elif (fewest := matching.fewest_effective) < FEWEST_EFFECTIVE:
+        code, message = "too_few_effective", f"Matching leaves {int(fewest)} effective galaxies, {needed}."
+    else:
+        return []
+    return [Finding(other.name, code, "blocking", message)]
+
+
+def _kinds_uncovered(matching: Matching) -> float:
+    """Return the uncovered share apart from axis ratio: a set seen face-on lacks no kind of galaxy."""
+    if matching.observed_uncovered <= LARGEST_UNCOVERED or matching.properties == MEASURED:
+        return matching.observed_uncovered
+    return match_samples(*matching.sides, MEASURED).observed_uncovered
+
+
+def verdict(evidence: Evidence, llr: Assessment, distance: Distance, margin: float) -> tuple[str, str]:
+    """Return the verdict of a simulation that nothing blocks, and its reason in plain words."""
+    table, allowed = evidence.table, margin + evidence.tolerance.nats
+    signs = set(np.sign(table["value"][table["differs"] & table["statistic"].isin(LEVELS)]))
+    clear_shift = abs(llr.value) > max(llr.error, _SHARE_THE_MEAN_EXPLAINS * distance.value)
+    bound = f"the LLR's distance is below {distance.upper:.1f} nats at 95% confidence"
+    differing = f"{table['differs'].sum()} of {len(table)} tests"
+    if not evidence.differs and distance.upper < allowed:
+        word = "consistent"
+        reason = f"No difference exceeds the errors, and {bound}, within the {allowed:.1f} allowed."
+    elif not evidence.differs:
+        word = "inconclusive"
+        reason = f"No difference exceeds the errors, but we know only that {bound}; {allowed:.1f} is allowed."
+    elif clear_shift and signs == {np.sign(llr.value)}:
+        word, side = ("too_smooth", "below") if llr.value < 0 else ("too_structured", "above")
+        reason = (
+            f"Its galaxies score {abs(llr.value):.1f} ± {llr.error:.1f} nats {side} similar observed ones, "
+            f"and it differs in {differing}."
+        )
+    else:
+        word = "different"
+        reason = (
+            f"It differs in {differing}, which a shift in the mean LLR of {llr.value:+.1f} ± {llr.error:.1f} "
+            "nats does not explain."
+        )
+    if (uncovered := llr.matching.observed_uncovered) > _UNCOVERED_WORTH_SAYING:
+        reason += f" This leaves out the {uncovered:.0%} of observed galaxies that it does not cover."
+    return word, reason
