@@ -8,7 +8,7 @@ DOCKER ?= docker
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help install demo test test-faults test-installs acceptance bench lint lock image push submit smoke manifests test-pods
+.PHONY: help install demo test test-faults test-installs acceptance validate bench lint lock image push submit smoke manifests test-pods
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,6 +30,9 @@ test-installs: .venv/installed-dev ## Install from a wheel and from git in clean
 
 acceptance: .venv/installed-dev ## Check the answers of the whole demo and the real sample
 	$(BIN)/pytest tests/acceptance
+
+validate: .venv/installed-bench ## Judge true and impostor simulations in two toy universes; takes ARGS
+	$(BIN)/python -m benchmarks.validation $(ARGS)
 
 bench: .venv/installed-bench ## Measure speed beside the baselines; ROWS names some of them
 	$(BIN)/python -m benchmarks $(ROWS)

@@ -21,7 +21,7 @@ from llrcore.surveys.settings import DeclaredMock
 
 @dataclass(frozen=True)
 class Draw:
-    """``count`` galaxies of a ``universe``, which follow from ``name`` and ``number`` and are no other set's."""
+    """``count`` galaxies of a ``universe``, which follow from ``name`` and ``number``."""
 
     universe: str
     reference: Path

@@ -51,5 +51,10 @@ def write_night(module: str, folder: Path, seed: int, night: int, observed: int)
 def train(module: str, folder: Path, seed: int, **settings: Any) -> None:
     """Run the study of the nights in ``folder`` as a user would, which leaves ``folder/out/reference``."""
     (folder / "study.yaml").write_text(yaml.safe_dump(load(module).study(seed) | settings))
-    command = [Path(sys.executable).with_name("llr"), "run", folder / "study.yaml", "--out", folder / "out"]
+    command = [
+        str(Path(sys.executable).with_name("llr")),
+        "run",
+        f"{folder}/study.yaml",
+        f"--out={folder}/out",
+    ]
     subprocess.run(command, check=True, stdout=sys.stderr)

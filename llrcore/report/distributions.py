@@ -15,9 +15,9 @@ from llrcore.report.wording import AXIS_LABELS, SUBSET_TITLES
 from llrcore.stats.controls import TRAINING, control_samples
 from llrcore.stats.datasets import LeftOutError
 from llrcore.stats.matching import match_samples
-from llrcore.stats.ranking import LARGEST_UNCOVERED
 from llrcore.stats.sample import Sample
 from llrcore.stats.subsets import ALL, PAPER_SUBSETS, Subset
+from llrcore.stats.verdict import LARGEST_UNCOVERED
 
 _NETWORKS = {"logp_observed": "Network of observed galaxies", "logp_sersic": "Network of Sérsic twins"}
 _KEY = "The key gives the number of galaxies and Δ⟨LLR⟩ in nats"
@@ -47,7 +47,7 @@ def whole_sets(data: Contents, groups: Sequence[Sequence[str]] = ()) -> Plate:
         weights = {name: match_samples(baseline.sample, data.samples[name]).weights for name in group}
         if any(each.any() for each in weights.values()):
             matched = [_curve(data, data.samples[name], ALL, ["matched"], weights[name]) for name in group]
-            panels.append(Panel(f"Matched in magnitude, size and index{suffix}", [baseline, *matched]))
+            panels.append(Panel(f"Matched in magnitude, size and shape{suffix}", [baseline, *matched]))
     caption = "LLR distributions as they are (raw). No set here could be matched to the observed galaxies."
     if len(panels) > len(groups):
         caption = (
@@ -133,7 +133,7 @@ def _subsets(data: Contents, names: Sequence[str], subsets: Mapping[str, tuple[s
     caption = (
         f"Raw LLR distributions. {_KEY}, with the error from the galaxies alone, as in the table delta_llr. "
         "Both values compare with the observed galaxies of the same panel; "
-        "the matched one also removes differences in magnitude, size and index."
+        "the matched one also removes differences in magnitude, size and shape."
     )
     if len(panels) < len(subsets):
         caption += " Panels whose columns the observed galaxies lack are left out."

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -15,10 +16,11 @@ from llrcore.report.contents import Contents, Plate
 from llrcore.report.figures import Entry
 from llrcore.report.text import MISSING, number, percent, with_error
 from llrcore.stats.comparison import Comparison
-from llrcore.stats.controls import DEGRADED, SYSTEMATICS
 from llrcore.stats.peers import OUTLIER_SIGMA
 
 _MOST_ROWS = 60
+_MOST_TESTS = 5
+_UNITS = {"nats": "nats", "sigma": "σ"}
 
 
 @dataclass(frozen=True)
@@ -91,22 +93,22 @@ def _five_figures(value: float) -> str:
 
 
 def _control_tables(controls: pd.DataFrame) -> dict[str, _Table]:
-    def reported_value(control: str, value: float, error: float) -> str:
-        if control in DEGRADED | SYSTEMATICS:
-            return f"{with_error(value, error)} nats"
-        return f"{with_error(100 * value, 100 * error, signed=False)} %"
+    def value(row: Any) -> str:
+        if row.unit == "share":
+            return f"{with_error(100 * row.value, 100 * row.error, signed=False)} %"
+        return f"{with_error(row.value, row.error)} {_UNITS[row.unit]}"
 
     gates, others = controls[controls["gate"]], controls[~controls["gate"]]
     gating = {
         "Control": wording.words(gates["control"]),
         "Result": ["passed" if passed else "FAILED" for passed in gates["passed"].fillna(False)],
-        "Value [nats]": wording.measured(gates, "value", "error"),
-        "Limit [nats]": gates["limit"].map(number),
+        "Value": list(map(value, gates.itertuples())),
+        "Limit": [f"{number(row.limit)} {_UNITS[row.unit]}" for row in gates.itertuples()],
         "What it measures": gates["description"],
     }
     reported = {
         "Control": wording.words(others["control"]),
-        "Value": [reported_value(row.control, row.value, row.error) for row in others.itertuples()],
+        "Value": list(map(value, others.itertuples())),
         "What it measures": others["description"],
     }
     prose = ("Control", "Result", "What it measures")
@@ -116,13 +118,26 @@ def _control_tables(controls: pd.DataFrame) -> dict[str, _Table]:
 def _ranking_tables(comparison: Comparison) -> dict[str, _Table]:
     ranking, budget, pairs = comparison.ranking, comparison.error_budget, comparison.pairwise
     redraw, errors = comparison.redraw, budget.pivot(index="dataset", columns="source", values="error")
-    prose = ("Simulation", "Dataset", "Verdict", "Source", "Note", "A", "B", "Separable")
+    prose = (
+        "Simulation",
+        "Dataset",
+        "Verdict",
+        "Source",
+        "Note",
+        "A",
+        "B",
+        "Separable",
+        "Galaxies in",
+        "Statistic",
+        "Differs",
+    )
     by_source = {
         source.replace("_", " ").capitalize(): errors[source].loc[ranking["dataset"]].map(number)
         for source in budget["source"].unique()
     }
     columns = {
         "ranking": wording.ranking_cells(ranking),
+        "evidence": _clearest(comparison),
         "budget": {"Simulation": ranking["dataset"], **by_source},
         "budget_notes": {
             "Simulation": budget["dataset"],
@@ -133,7 +148,7 @@ def _ranking_tables(comparison: Comparison) -> dict[str, _Table]:
             "A": pairs["a"],
             "B": pairs["b"],
             "Probability that A beats B": pairs["probability_a_beats_b"].clip(0.001, 0.999).map(percent),
-            "Gap in distance [nats]": pairs["gap"].map(number),
+            "Gap in separation": pairs["gap"].map(number),
             "Separable": ["yes" if separable else "no" for separable in pairs["separable"]],
         },
         "redraw": {
@@ -146,6 +161,25 @@ def _ranking_tables(comparison: Comparison) -> dict[str, _Table]:
     return {name: _Table(cells, prose) for name, cells in columns.items()}
 
 
+def _clearest(comparison: Comparison) -> dict[str, Sequence[str]]:
+    """Return each simulation's few tests that are nearest to their limits, or farthest beyond them."""
+    rows = comparison.evidence.merge(comparison.ranking[["dataset", "rank"]])
+    rows["excess"] = -rows["value"].abs() / rows["limit"]
+    rows = rows.sort_values(["rank", "excess"]).groupby("rank").head(_MOST_TESTS)
+    units = rows["unit"].map(_UNITS)
+    return {
+        "Simulation": rows["dataset"],
+        "Galaxies in": wording.words(rows["subset"]),
+        "Statistic": wording.words(rows["statistic"]),
+        "Difference": [
+            " ".join(parts) for parts in zip(wording.measured(rows, "value", "error"), units, strict=True)
+        ],
+        "Tolerance": rows["tolerance"].map(number),
+        "Limit": rows["limit"].map(number),
+        "Differs": ["yes" if differs else "no" for differs in rows["differs"]],
+    }
+
+
 def _second_opinion(table: pd.DataFrame) -> _Table:
     def shift(value: float) -> str:
         return number(round(value, 2), signed=True)
@@ -153,7 +187,7 @@ def _second_opinion(table: pd.DataFrame) -> _Table:
     columns = {
         "Rank": table["rank"],
         "Simulation": table["dataset"],
-        "Rank by LLR": table["llr_rank"],
+        "Main rank": table["llr_rank"],
         "Distance": wording.measured(table, "distance", signed=False),
         **{f"Shift in {name}": table[f"{name}_shift"].map(shift) for name in MORPHOLOGY},
         "Unmeasured": table["unmeasured"].map(percent),

@@ -7,7 +7,9 @@ from llrcore.report.text import latex, listed, number
 from llrcore.report.wording import Origin, ranking_cells
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.distance import SIGNIFICANCE
-from llrcore.stats.ranking import FEWEST_EFFECTIVE, LARGEST_UNCOVERED
+from llrcore.stats.matching import FEWEST_EFFECTIVE
+from llrcore.stats.registry import STATISTICS
+from llrcore.stats.verdict import LARGEST_UNCOVERED, LARGEST_UNLIKE
 
 _PIXEL_MODELS = {
     "mixture": "a mixture distribution for each pixel",
@@ -19,8 +21,9 @@ _LEAN = (
     "upsamples only one stream."
 )
 _RANKED_LAST = (
-    f"A simulation that leaves over {LARGEST_UNCOVERED:.0%} of the observed galaxies uncovered, or matches "
-    f"fewer than {FEWEST_EFFECTIVE} effective galaxies, is inconclusive and ranked last."
+    f"A simulation is inconclusive and ranked last if it leaves over {LARGEST_UNCOVERED:.0%} of the observed "
+    f"galaxies uncovered in magnitude, size and index, if over {LARGEST_UNLIKE:.0%} of its own are "
+    f"uncovered, or if it matches fewer than {FEWEST_EFFECTIVE} effective galaxies."
 )
 _ERROR_SOURCES = {
     "training_seed": "the scatter between training seeds",
@@ -31,8 +34,8 @@ _ERROR_SOURCES = {
 def latex_table(comparison: Comparison, origin: Origin) -> str:
     """Return a ``table*`` environment, in ASCII, that needs no package."""
     caption = (
-        f"Simulations ranked against {origin.baseline} by the distance between matched LLR distributions. "
-        "Distances and Δ⟨LLR⟩ are in nats, with 1σ errors; a negative Δ⟨LLR⟩ is too smooth. Uncovered is the "
+        f"Simulations ranked against {origin.baseline} by their separation, in observed standard deviations. "
+        "Δ⟨LLR⟩ is in nats, and errors are 1σ; a negative Δ⟨LLR⟩ is too smooth. Uncovered is the "
         "share of observed galaxies without a simulated counterpart. "
         f"{_RANKED_LAST} {origin.controls_summary}"
     )
@@ -45,7 +48,7 @@ def latex_table(comparison: Comparison, origin: Origin) -> str:
     cells = ranking_cells(comparison.ranking)
     columns = {name: cells[name] for name in ("Rank", "Simulation", "Galaxies")}
     columns["Uncovered"] = cells["Observed uncovered"]
-    columns |= {name: cells[name] for name in ("Raw Δ⟨LLR⟩", "Matched Δ⟨LLR⟩", "Distance", "Verdict")}
+    columns |= {name: cells[name] for name in ("Raw Δ⟨LLR⟩", "Matched Δ⟨LLR⟩", "Separation", "Verdict")}
     rows = zip(*columns.values(), strict=True)
     head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (columns, *rows))
     lines = [
@@ -127,16 +130,30 @@ def _comparison(data: Contents) -> list[str]:
         baseline,
         f"We compared it with {sizes}.",
         "Δ⟨LLR⟩ is a simulation's mean LLR minus the observed mean: raw, or matched by weighting the "
-        "simulation to the observed magnitudes, half-light radii and Sérsic indices where the two overlap.",
+        "simulation to the observed magnitudes, half-light radii, Sérsic indices and any measured axis "
+        "ratios, where the two overlap.",
         f"Matching was not possible for {listed(unmatched)}." if unmatched else "",
-        "Simulations are ranked by the 1-Wasserstein distance between the matched LLR distributions, less "
-        "the part due to sampling noise, and never less than the absolute matched Δ⟨LLR⟩.",
+        _statistics(set(data.results.comparison.evidence["statistic"])),
+        "Simulations are ranked by their separation: the Mahalanobis distance between the matched means of "
+        "these statistics, less the part due to sampling noise, over all galaxies or within the "
+        "star-formation subsets, whichever is larger.",
         _RANKED_LAST,
-        f"A simulation is called consistent if it does not differ at the {SIGNIFICANCE:.0%} level and the "
-        f"{1 - SIGNIFICANCE:.0%} upper bound on its distance is below "
-        f"{number(ranking['margin'].iloc[0])} nats.",
+        "A simulation is called consistent if no statistic differs by more than its tolerance for errors in "
+        f"the mock observation, at a family-wise level of {SIGNIFICANCE:.0%}, and if the "
+        f"{1 - SIGNIFICANCE:.0%} upper bound on the 1-Wasserstein distance between the matched LLR "
+        f"distributions is below {number(ranking['margin'].iloc[0])} nats plus the LLR's tolerance.",
         errors,
     ]
+
+
+def _statistics(tested: set[str]) -> str:
+    titles = [one.title or one.name for one in STATISTICS if one.judged and tested & set(one.columns)]
+    if not titles:
+        return ""
+    return (
+        f"We tested {listed(titles)}, each relative to observed galaxies of the same properties, with the "
+        "LLR's scatter and its trend with each property."
+    )
 
 
 def _plural(value: int, noun: str) -> str:

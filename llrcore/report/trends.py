@@ -13,7 +13,7 @@ from llrcore.report.contents import Contents, Plate
 from llrcore.report.wording import AXIS_LABELS, SUBSET_TITLES
 from llrcore.stats import trends
 from llrcore.stats.datasets import FEWEST_IN_CELL, LeftOutError
-from llrcore.stats.ranking import LARGEST_UNCOVERED
+from llrcore.stats.verdict import LARGEST_UNCOVERED
 
 
 def against_mass(data: Contents) -> Plate:
@@ -40,7 +40,7 @@ def against_radius(data: Contents) -> Plate:
     table, value = trends.radial_profiles(data, profiles), "delta_llr_per_pixel_matched"
     caption = (
         "Mean LLR per pixel in rings about the centre, each set minus the observed galaxies, matched in "
-        "magnitude, size and index, with 1σ errors. Below zero a set is too smooth at that radius; above, "
+        "magnitude, size and shape, with 1σ errors. Below zero a set is too smooth at that radius; above, "
         "too structured. The rings share their galaxies, so their errors are correlated. The "
         "table has raw values too. Each panel has its own scale."
     )

@@ -10,8 +10,8 @@ from llrcore.findings import blocking, findings_in
 from llrcore.report.inputs import Results
 from llrcore.report.text import listed, number, percent, with_error
 from llrcore.stats.comparison import Comparison
-from llrcore.stats.controls import SYSTEMATICS
 from llrcore.stats.galaxies import SSFR
+from llrcore.stats.tolerance import SYSTEMATICS
 
 TOY_SURVEY = "toy universe"
 VERDICTS = {
@@ -37,7 +37,7 @@ SUBSET_TITLES = {
     **{f"{k}_{m}_mass": f"{KINDS[k]}, log M★ {_MASS_RANGES[m]}" for k in KINDS for m in _MASS_RANGES},
     **{f"discs_{kind}": f"{KINDS[kind]} discs (n < 2, Re > 2″)" for kind in KINDS},
 }
-_GATES = ("halves_agree", "twins_below_observed", "empty_sky", "training_matches_held_out")
+_GATES = ("twins_below_observed", "empty_sky", "training_matches_held_out", "closure")
 
 
 class Origin:
@@ -99,6 +99,8 @@ class Origin:
                 f"{len(failed)} of {len(self.gates)} gating controls failed ({_names(failed)}), so no "
                 "verdict is given and the numbers should not be quoted as measurements."
             )
+        elif not self.gates:
+            text = "No gating control could be run."
         elif len(self.gates) == 1:
             text = f"The one gating control that could be run ({_names(self.gates)}) passed."
         else:
@@ -137,19 +139,16 @@ def pair_warnings(comparison: Comparison, origin: Origin) -> list[str]:
         return []
     if origin.void:
         return [f"{origin.void}, so no pair of simulations can be separated."]
-    controls = comparison.controls
-    shifts = controls[controls["control"].isin(list(SYSTEMATICS))].dropna(subset="value")
     sentences = [
         f"{name} cannot be separated from {listed(tied['b'])}."
         for name, tied in pairs[~pairs["separable"]].groupby("a", sort=False)
     ]
     for pair in pairs[pairs["separable"] & pairs["below_systematics"]].itertuples():
-        largest = shifts.loc[shifts["value"].abs().idxmax()]
         sentences.append(
-            f"{pair.a} beats {pair.b}, but by {number(pair.gap)} nats, which is less than the shift of "
-            f"{with_error(largest['value'], largest['error'])} in the control {_names([largest['control']])}."
+            f"{pair.a} beats {pair.b}, but by a separation of {number(pair.gap)}, which is less than "
+            "errors in the mock observation could cause."
         )
-    if shifts.empty:
+    if not comparison.controls["control"].isin(list(SYSTEMATICS)).any():
         sentences.append(
             "The shifts from errors in PSF, centring, sky and zero point were not measured, so any gap "
             "between simulations may be smaller than they are."
@@ -165,7 +164,8 @@ def ranking_cells(ranking: pd.DataFrame) -> dict[str, Sequence[str]]:
         "Rank": ranking["rank"].astype("str"),
         "Simulation": ranking["dataset"],
         "Verdict": words(ranking["verdict"]),
-        "Distance": measured(ranking, "distance", signed=False),
+        "Separation": measured(ranking, "separation", signed=False),
+        "LLR distance": measured(ranking, "distance", signed=False),
         "Matched Δ⟨LLR⟩": measured(ranking, "delta_llr_matched"),
         "Raw Δ⟨LLR⟩": measured(ranking, "delta_llr_raw"),
         "Galaxies": ranking["n"].astype("str"),

@@ -52,8 +52,8 @@ def closure_gate(baseline: Baseline) -> Iterator[Gate]:
     limits = Tolerance.of(baseline).features + _corrected(len(shift.value)) * shift.error
     worst = int(np.nanargmax(np.abs(shift.value) / limits))
     description = (
-        "Twins' profiles sent through the simulations' path, minus the twins, in the statistic that is nearest "
-        f"to its limit ({baseline.names[worst]}); must be within its tolerance and 3σ."
+        "Twins' profiles sent through the simulations' path, minus the twins, in the statistic that is "
+        f"nearest to its limit ({baseline.names[worst]}); must be within its tolerance and 3σ."
     )
     gate = Gate.near_zero("closure", shift.value[worst], shift.error[worst], limits[worst], description)
     yield gate._replace(unit="sigma")

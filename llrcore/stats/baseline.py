@@ -23,7 +23,7 @@ _SHRINKAGE = 0.1
 
 @dataclass(frozen=True)
 class Content:
-    """What two samples both have: judged ``columns``, ``properties`` to match and observing ``conditions``."""
+    """What two samples share: judged ``columns``, ``properties`` to match and observing ``conditions``."""
 
     columns: tuple[str, ...]
     properties: tuple[str, ...]
@@ -83,12 +83,11 @@ class Baseline:
         """Return ``(features, images)`` of another sample, with its own `values` or with these."""
         properties = sample.properties(self.content.properties)
         values = self.values(sample) if values is None else values
-        return (
-            self._extended(self._scale(values, properties, self._conditions(sample)), properties) / self._unit
-        )
+        scaled = self._scale(values, properties, self._conditions(sample))
+        return np.asarray(self._extended(scaled, properties) / self._unit)
 
     def whitened(self, features: Array) -> Array:
-        """Turn features on the first axis into independent ones, so that a length is a Mahalanobis distance."""
+        """Make the features on the first axis independent, so that a length is a Mahalanobis distance."""
         return np.asarray(self._whitening[0] @ features)
 
     @property
@@ -97,7 +96,7 @@ class Baseline:
         return self._whitening[1]
 
     def displacement(self, sample: Sample, names: Sequence[str]) -> float:
-        """Return how far a sample's mean lies from these galaxies' in some properties, in standard deviations.
+        """Return how far a sample's mean lies from these galaxies' in some properties, in their scatter.
 
         What sampling noise adds is subtracted.
         """
@@ -147,7 +146,7 @@ class Baseline:
             return None
         changes = self.features(after) - self.features(before)
         lacking = [column for column in self.content.columns if not self._copies[name].has(column)]
-        lacking += [*map(SPREADS.get, lacking), *[ODDNESS] * bool(lacking)]
+        lacking += [SPREADS.get(column, ODDNESS) for column in lacking] + [ODDNESS] * bool(lacking)
         changes[np.isin(self.names, lacking)] = np.nan
         moved = np.nan_to_num(
             after.properties(self.content.properties) - before.properties(self.content.properties)

@@ -119,7 +119,7 @@ def compare(
 
 
 def _check_one_reference(*tables: pd.DataFrame | None) -> None:
-    """Refuse scores of several references. Each pair of networks has an offset that would pass for a verdict."""
+    """Refuse scores of several references. The offset between their networks would pass for a verdict."""
     marked = [table[[REFERENCE]] for table in tables if table is not None and REFERENCE in table]
     if len(found := sorted({str(name) for table in marked for name in table.stack().dropna().unique()})) > 1:
         raise InputError(

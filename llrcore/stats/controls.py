@@ -40,7 +40,7 @@ class Controls:
     Attributes
     ----------
     gap, margin
-        Observed minus twins in nats, NaN without twins; and a quarter of that, or else of the observed scatter.
+        Observed minus twins in nats, or NaN; and a quarter of that, or else of the observed scatter.
     findings
         A blocking one if any gate failed. A gate with too few galaxies to have an error fails.
     """

@@ -40,7 +40,7 @@ _FWHM_PER_SIGMA = 2.355
 
 
 def diagnose(evidence: Evidence, pixel_arcsec: float) -> str:
-    """Return a few sentences. ``pixel_arcsec`` is the width of a network's pixel, or NaN if that is unknown."""
+    """Return a few sentences. ``pixel_arcsec`` is the width of a network's pixel, or NaN if unknown."""
     table = evidence.table
     differing = [name for name in evidence.contrasts if table["differs"][table["subset"] == name].any()]
     if not differing:

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from llrcore.arrays import Array
-from llrcore.stats.assessment import Assessment
-from llrcore.stats.baseline import SCALED_LLR, Baseline
+from llrcore.stats.assessment import Assessment, assess
+from llrcore.stats.baseline import SCALED_LLR, Baseline, Baselines, Content
 from llrcore.stats.distance import SIGNIFICANCE
 from llrcore.stats.influence import difference
-from llrcore.stats.matching import Matching
+from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching
 from llrcore.stats.noise import OBSERVED_GALAXIES, TRAINING_SEED, Noise, freedom, sampling_noise, seed_noise
+from llrcore.stats.registry import LLR
 from llrcore.stats.separation import Separation
 from llrcore.stats.subsets import ALL
 from llrcore.stats.tolerance import Tolerance
@@ -33,8 +34,8 @@ LEVELS = ("llr", SCALED_LLR, STRUCTURE)
 class Contrast:
     """How one subset of a simulation differs from the same observed subset.
 
-    ``features`` are the matched differences, in the order of the baseline's names. ``rows`` has them with the LLR
-    in nats, each with its error, the degrees of ``freedom`` of that, and its tolerance.
+    ``features`` are the matched differences, in the order of the baseline's names. ``rows`` has them with
+    the LLR in nats, each with its error, the degrees of ``freedom`` of that, and its tolerance.
     """
 
     baseline: Baseline
@@ -75,7 +76,7 @@ class Contrast:
 
 
 def _freedom(noises: Sequence[Noise], variances: ArrayLike) -> Array:
-    """Return how well errors are known. Few seeds raise no false alarm: where nothing differs, no pair does."""
+    """Return how well errors are known. Few seeds raise no false alarm, since each gives a valid test."""
     known = [
         replace(one, degrees_of_freedom=np.inf) if one.source == TRAINING_SEED else one for one in noises
     ]
@@ -111,9 +112,9 @@ class Evidence:
     def table(self) -> pd.DataFrame:
         """A row for each statistic and subset, with its ``limit`` and whether it ``differs``.
 
-        One Bonferroni correction covers them all. The surest measure of the amount of structure, the joint tests
-        and the other rows each get a third of the chance of a false alarm, so that many weak tests do not
-        blunt a few strong ones.
+        One Bonferroni correction covers them all. The surest measure of the amount of structure, the joint
+        tests and the other rows each get a third of the chance of a false alarm, so that many weak tests do
+        not blunt a few strong ones.
         """
         chance = SIGNIFICANCE / 3
         rows = pd.concat(one.rows.assign(subset=name) for name, one in self.contrasts.items())
@@ -148,3 +149,13 @@ class Evidence:
         shares = [one.baseline.observed.n / whole.baseline.observed.n for one in parts]
         pooled = Separation.pooled([one.separation for one in parts], shares)
         return max(whole.separation, pooled, key=lambda one: one.square)
+
+
+def gather_evidence(matchings: Mapping[str, Matching], baselines: Baselines, *, seed: int) -> Evidence | None:
+    """Test each subset that has enough galaxies with every statistic. None if the whole has too few."""
+    contrasts, content = {}, Content.shared(*matchings[ALL].sides)
+    for subset, matching in matchings.items():
+        if (complete := matching.having(content.columns)).fewest_effective >= FEWEST_EFFECTIVE:
+            baseline, (llr,) = baselines.of(subset, complete.observed, content), assess(LLR, matching)
+            contrasts[subset] = Contrast.of(complete, baseline, llr, subset=subset, seed=seed)
+    return Evidence(contrasts) if ALL in contrasts else None

@@ -15,8 +15,8 @@ from llrcore.stats.baseline import Baselines, Content
 from llrcore.stats.budget import error_budget
 from llrcore.stats.controls import Controls
 from llrcore.stats.diagnosis import diagnose
-from llrcore.stats.evidence import Contrast, Evidence
-from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching, unmatched
+from llrcore.stats.evidence import gather_evidence
+from llrcore.stats.matching import Matching, unmatched
 from llrcore.stats.population import population_findings
 from llrcore.stats.ranking import Standing
 from llrcore.stats.registry import LLR
@@ -61,7 +61,7 @@ class Judge:
             cells |= {"distance_upper": distance.upper, "p_value": distance.p_value}
         budget = error_budget(llr if matching.possible else plain)
 
-        evidence = self._evidence(matchings, content)
+        evidence = gather_evidence(matchings, self.baselines, seed=self.seed)
         standing = Standing(simulation.name, None, [*self.known, *findings], cells)
         cells |= {"verdict": "inconclusive", "reason": standing.why_blocked, "diagnosis": ""}
         if not (evidence and distance):
@@ -78,14 +78,3 @@ class Judge:
         return Judgement(
             standing, EVIDENCE.of(evidence.table.assign(dataset=simulation.name)), budget, findings
         )
-
-    def _evidence(self, matchings: Mapping[str, Matching], content: Content) -> Evidence | None:
-        contrasts = {}
-        for subset, matching in matchings.items():
-            if (complete := matching.having(content.columns)).fewest_effective >= FEWEST_EFFECTIVE:
-                baseline, (llr,) = (
-                    self.baselines.of(subset, complete.observed, content),
-                    assess(LLR, matching),
-                )
-                contrasts[subset] = Contrast.of(complete, baseline, llr, subset=subset, seed=self.seed)
-        return Evidence(contrasts) if ALL in contrasts else None

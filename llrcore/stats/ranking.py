@@ -21,8 +21,8 @@ DECISIVE = 1 - SIGNIFICANCE / 2
 class Standing:
     """What places one simulation in a ranking, with further ``cells`` for its row.
 
-    The smallest ``measure`` is the best, and it is None where matching is impossible. ``tolerance`` is how far
-    the method's own errors could move it. Only those ``findings`` that concern it count.
+    The smallest ``measure`` is the best, and it is None where matching is impossible. ``tolerance`` is how
+    far the method's own errors could move it. Only those ``findings`` that concern it count.
     """
 
     dataset: str
@@ -57,12 +57,12 @@ class Standing:
 
 
 def ranked(standings: Iterable[Standing]) -> list[Standing]:
-    """Order by their measure, with those that cannot support a verdict last: none gains by lacking galaxies."""
+    """Order by measure, with those that cannot support a verdict last: none gains by lacking galaxies."""
 
     def place(one: Standing) -> tuple[bool, float, float, str]:
         # Separations that are both given as zero still have an order before they are clipped.
-        measures = (one.measure.value, one.measure.draws.mean()) if one.measure else (np.inf, np.inf)
-        return one.last, *measures, one.dataset
+        value, drawn = (one.measure.value, one.measure.draws.mean()) if one.measure else (np.inf, np.inf)
+        return one.last, value, drawn, one.dataset
 
     return sorted(standings, key=place)
 

@@ -19,7 +19,7 @@ LLR = Statistic.of(
 )
 LOGP_OBSERVED = Statistic.of(
     "logp_observed",
-    "how typical the images are (logp_observed)",
+    "the likelihood under the observed network",
     {"logp_observed": Place(more="more predictable images", less="less typical images")},
     lambda maps: _total(maps.logp_observed),
 )

@@ -20,7 +20,7 @@ _SOFTENING = 1.5
 
 
 class NormalScores:
-    """Maps each row of ``(rows, images)`` values so that these ones are Gaussian. It is linear in the tails."""
+    """Maps each row of ``(rows, images)`` values so that these ones are Gaussian, and extends its tails."""
 
     def __init__(self, values: Array) -> None:
         self._maps = []
@@ -41,10 +41,10 @@ class NormalScores:
 
 
 class Scale:
-    """Learns the centre and scatter of observed ``values`` at each of their ``properties`` and ``conditions``.
+    """Learns the centre and scatter of observed ``values`` at given ``properties`` and ``conditions``.
 
-    All three are ``(rows, images)``, and the values are finite. The centre is cubic in the properties and linear
-    in the conditions. ``own`` has the observed values on the scale, each by a fit that leaves it out.
+    All three are ``(rows, images)``, and the values are finite. The centre is cubic in the properties and
+    linear in the conditions. ``own`` has the observed values on the scale, each by a fit that leaves it out.
     """
 
     def __init__(self, values: Array, properties: Array, conditions: Array) -> None:

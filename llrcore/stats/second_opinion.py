@@ -1,4 +1,4 @@
-"""A ranking by classical morphology, as a check on the LLR's."""
+"""A ranking by classical morphology, as a check on the main one."""
 
 from collections.abc import Iterator, Sequence
 
@@ -35,7 +35,7 @@ def morphology_standing(matching: Matching, findings: Sequence[Finding], seed: i
 
 
 def second_opinion_table(by_morphology: Sequence[Standing], by_llr: Sequence[Standing]) -> pd.DataFrame:
-    """Rank the simulations by morphology, and note where the LLR's ranking disagrees."""
+    """Rank the simulations by morphology, and note where the main ranking disagrees."""
     llr = {one.dataset: one for one in ranked(by_llr)}
     morphology = {one.dataset: one for one in by_morphology}
 
@@ -46,9 +46,9 @@ def second_opinion_table(by_morphology: Sequence[Standing], by_llr: Sequence[Sta
                 continue
             ahead, llr_ahead = morphology[name].beats(morphology[rival]), llr[name].beats(llr[rival])
             if ahead >= DECISIVE and 1 - llr_ahead >= DECISIVE:
-                yield f"These statistics rank it above {rival}, but the LLR ranks it below."
+                yield f"These statistics rank it above {rival}, but the separation ranks it below."
             elif 1 - ahead >= DECISIVE and llr_ahead >= DECISIVE:
-                yield f"These statistics rank it below {rival}, but the LLR ranks it above."
+                yield f"These statistics rank it below {rival}, but the separation ranks it above."
 
     rows = []
     for rank, one in enumerate(ranked(by_morphology), start=1):

@@ -1,7 +1,7 @@
 """The separation of two samples: the Mahalanobis distance between the means of their features.
 
-It is a root of a sum of squares, so a surplus in one feature cannot make up for a deficit in another. Sampling
-noise adds a known amount to that sum, which is subtracted, so that it does not depend on the samples' sizes.
+It is a root of a sum of squares, so a surplus in one feature cannot make up for a deficit in another.
+Sampling noise adds a known amount to that sum, which is subtracted, so the samples' sizes do not change it.
 """
 
 from collections.abc import Sequence

@@ -56,7 +56,9 @@ def _detail_and_asymmetry(maps: Maps) -> Array:
     ky, kx = 2 * np.pi * fft.fftfreq(_CANVAS_PX)[:, None], 2 * np.pi * fft.rfftfreq(_CANVAS_PX)
     padding = (_PAD_PX, _CANVAS_PX - IMAGE_PX - _PAD_PX)
     padded = np.pad(maps.pixels.astype("float64"), [(0, 0), padding, padding], "reflect")
-    spectra = fft.rfft2(padded) * np.exp(1j * ky * y) * np.exp(1j * kx * x)
+    # Without the taper at the Nyquist frequency, a sharp core would ring far out, as its shift decides.
+    along_y, along_x = (np.exp(1j * k * by) * (1 - np.sin(k / 2) ** 8) for k, by in ((ky, y), (kx, x)))
+    spectra = fft.rfft2(padded) * along_y * along_x
     kept, reversed_, inside = [], [], slice(_PAD_PX, _PAD_PX + IMAGE_PX)
     for sigmas in SCALES_PX.values():
         narrow, wide = (np.exp(-(kx**2 + ky**2) * sigma**2 / 2) for sigma in sigmas)
@@ -91,7 +93,7 @@ LLR_BY_RADIUS = Statistic.of(
 )
 LOGP_BY_RADIUS = Statistic.of(
     "logp_by_radius",
-    "typicality by radius",
+    "the likelihood by radius",
     _by_ring("logp", "more predictable pixels", "less typical pixels"),
     lambda maps: _in_rings(maps.logp_observed),
 )

@@ -26,7 +26,7 @@ ASSUMED_SHARE_OF_GAP, ASSUMED_SIGMA, ASSUMED_SEPARATION = 0.05, 0.3, 0.6
 
 _SHAPE = ("sersic_n", AXIS_RATIO, *ROUNDNESS.columns)
 _PER_SIGMA_OF_SHAPE = 0.25
-"""Bars, lenses and nuclei move the fitted shape, so matching a sample of other shapes selects on structure."""
+"""Bars, lenses and nuclei move the fitted shape, so matching other shapes also selects on structure."""
 _AVOIDANCE = 25.0
 """About n / 2z²: it balances what a direction loses to the controls against what it loses to sampling."""
 
@@ -71,7 +71,7 @@ class Tolerance:
 
 
 def _direction(baseline: Baseline, moves: Array) -> Array | None:
-    """Return Fisher's discriminant of galaxies from twins, with the controls' ``moves`` counted as scatter."""
+    """Return Fisher's discriminant of galaxies from twins, with the controls' ``moves`` as scatter."""
     count = len(baseline.content.columns)
     if count < 2 or not baseline.gap or not (gap := np.nan_to_num(baseline.gap.value[:count])).any():
         return None

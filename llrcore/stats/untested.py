@@ -31,8 +31,8 @@ def of_baseline(observed: Sample, copies: Mapping[str, Sample]) -> Iterator[Find
         yield Finding(OBSERVED, "not_tested", "warning", message)
     if observed.of_each_seed("llr").shape[1] < 2:
         message = (
-            "The scores come from one pair of networks, so the scatter between trainings is unknown and is in "
-            "no error. `training.pairs` measures it."
+            "The scores come from one pair of networks, so the scatter between trainings is unknown and is "
+            "in no error. `training.pairs` measures it."
         )
         yield Finding(OBSERVED, "training_scatter_unknown", "note", message)
 
@@ -46,8 +46,8 @@ def of_simulation(observed: Sample, simulation: Sample, evidence: Evidence) -> I
         yield Finding(simulation.name, "not_tested", "warning", message)
     if subsets := [name.replace("_", "-") for name in BY_STAR_FORMATION if name not in evidence.contrasts]:
         message = (
-            f"Its {' and '.join(subsets)} galaxies were not tested apart. That needs masses and SFRs, and enough "
-            "comparable galaxies, on both sides."
+            f"Its {' and '.join(subsets)} galaxies were not tested apart. That needs masses and SFRs, "
+            "and enough comparable galaxies, on both sides."
         )
         yield Finding(simulation.name, "subsets_not_tested", "note", message)
 

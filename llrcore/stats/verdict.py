@@ -37,8 +37,8 @@ def obstacles(matching: Matching) -> list[Finding]:
     elif matching.simulation_uncovered > LARGEST_UNLIKE:
         code = "simulation_uncovered"
         message = (
-            f"{matching.simulation_uncovered:.0%} of its galaxies are like no observed one in magnitude, size, "
-            f"index and axis ratio; a verdict allows {LARGEST_UNLIKE:.0%}. Select it as the survey was selected."
+            f"{matching.simulation_uncovered:.0%} of its galaxies are like no observed one in magnitude, "
+            f"size, index and axis ratio; a verdict allows {LARGEST_UNLIKE:.0%}. Apply the survey's cuts."
         )
     elif not matching.possible:
         code = "matching_impossible"

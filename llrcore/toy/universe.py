@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from astropy.io import fits
 
@@ -20,6 +21,7 @@ SIMULATIONS: dict[str, dict[str, Any]] = {
     "structure-25": {"structure": 0.25},
     "structure-160": {"structure": 1.6},
     "smooth-quiescent-cores": {"core": 0.0},
+    "grainy": {"structure": 0.6, "particles": 6000},
 }
 NIGHTS = 8
 _FIELD_SHAPE = (1024, 1536)
@@ -50,7 +52,7 @@ def simulation_files(seed: int, name: str, count: int) -> Files:
     for number in range(count):
         rng = generator(seed, "toy simulated", name, number)
         galaxy = toy.random_galaxy(rng)
-        yield f"{name}/galaxy-{number}.fits", _fits(toy.render(galaxy, **SIMULATIONS[name]))
+        yield f"{name}/galaxy-{number}.fits", _fits(_simulated(galaxy, rng, **SIMULATIONS[name]))
         position = dict(zip(columns.BOX_POSITION, rng.uniform(0, _BOX_MPC, 3), strict=True))
         rows.append(_row(f"galaxy-{number}", galaxy) | position)
     yield f"{name}/catalog.csv", to_csv(pd.DataFrame(rows))
@@ -82,6 +84,13 @@ def study(seed: int) -> dict[str, Any]:
             for name in SIMULATIONS
         },
     }
+
+
+def _simulated(
+    galaxy: toy.ToyGalaxy, rng: np.random.Generator, particles: int = 0, **features: float
+) -> Array:
+    image = toy.render(galaxy, **features)
+    return toy.with_particles(image, particles, rng) if particles else image
 
 
 def _row(image_id: int | str, galaxy: toy.ToyGalaxy) -> dict[str, Any]:

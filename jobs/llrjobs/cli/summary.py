@@ -11,19 +11,32 @@ from llrcore.io.manifest import Folder
 
 
 def print_summary(out: str, console: Console) -> None:
-    """Print each dataset's Δ⟨LLR⟩ and verdict, the findings, and where the results are."""
+    """Print each dataset's Δ⟨LLR⟩, verdict and diagnosis, the findings, and where the results are."""
     tables = Folder(f"{out}/tables")
-    headings = (Column("dataset", overflow="fold"), "n", "raw Δ⟨LLR⟩", "matched Δ⟨LLR⟩", "verdict")
+    headings = (
+        Column("dataset", overflow="fold"),
+        "n",
+        "raw Δ⟨LLR⟩",
+        "matched Δ⟨LLR⟩",
+        "separation",
+        "verdict",
+    )
     table = Table(*headings, box=None)
-    for row in tables.read_table("ranking").itertuples():
+    ranking = tables.read_table("ranking")
+    for row in ranking.itertuples():
         raw = _with_error(row.delta_llr_raw, row.delta_llr_raw_err)
         matched = _with_error(row.delta_llr_matched, row.delta_llr_matched_err)
-        table.add_row(row.dataset, str(row.n), raw, matched, row.verdict)
+        separation = (
+            "undefined" if math.isnan(row.separation) else f"{row.separation:.2f} ± {row.separation_err:.2f}"
+        )
+        table.add_row(row.dataset, str(row.n), raw, matched, separation, row.verdict)
     twins = tables.read_table("delta_llr").query(f"dataset == '{TWINS}' and subset == 'all'")
     if len(twins := twins.sort_values("matched")):
         deltas = map(_with_error, twins["delta_llr"], twins["delta_llr_err"])
         table.add_row(TWINS, str(twins["n"].iloc[0]), *deltas)
     console.print(table)
+    for row in ranking[~ranking["verdict"].isin(["consistent", "inconclusive"])].itertuples():
+        console.print(f"{row.dataset}: {row.diagnosis}")
     findings = findings_in(FINDINGS.read(tables))
     for one in findings:
         if one.severity != "note":

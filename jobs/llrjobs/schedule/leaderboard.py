@@ -18,6 +18,7 @@ from llrjobs.telemetry.metrics import schedule_finished
 _COLUMNS = [
     *("release", "dataset", "n", "distance", "distance_err", "delta_llr_matched", "delta_llr_matched_err"),
     *("delta_llr_raw", "delta_llr_raw_err", "verdict", "reason"),
+    *("separation", "separation_err", "diagnosis"),
 ]
 _MANIFEST = "leaderboard.manifest.json"
 
@@ -49,16 +50,16 @@ def publish(watch: Watch, entries: Sequence[Standing]) -> None:
 
 
 def rank_together(rankings: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Order the rows of each release's ``ranking`` by distance.
+    """Order the rows of each release's ``ranking`` by separation.
 
     A simulation whose sample cannot support a verdict, or whose controls failed, comes last and has no
-    rank: none gains by lacking galaxies. Equal distances share a rank.
+    rank: none gains by lacking galaxies. Equal separations share a rank.
     """
     names = [*_COLUMNS, "rankable"]
     parts = [ranking.assign(release=name)[names] for name, ranking in rankings.items()]
     table = stack(parts or [pd.DataFrame(columns=names, dtype="str")])
-    distances = table["distance"].astype(float).where(table.pop("rankable").astype(bool))
-    table.insert(0, "rank", distances.rank(method="min").astype("Int64"))
+    separations = table["separation"].astype(float).where(table.pop("rankable").astype(bool))
+    table.insert(0, "rank", separations.rank(method="min").astype("Int64"))
     return table.sort_values(["rank", "release", "dataset"], ignore_index=True)
 
 

@@ -103,6 +103,8 @@ def _results(out: str, *, release: str) -> Iterator[Metric]:
         used = scores["id"][scores["dataset"] == row.dataset].nunique()
         yield "llr_rejected_images", labels, lost
         yield "llr_rejected_ratio", labels, lost / (lost + used)
+        yield "llr_separation", labels, row.separation
+        yield "llr_separation_error", labels, row.separation_err
         yield "llr_distance_nats", labels, row.distance
         yield "llr_distance_error_nats", labels, row.distance_err
         for matched, column in (("false", "delta_llr_raw"), ("true", "delta_llr_matched")):
