@@ -10,6 +10,7 @@ from llrcore.columns import AXIS_RATIO
 from llrcore.stats.baseline import SCALED_LLR, SPREADS, TREND, Baseline
 from llrcore.stats.sample import Sample
 from llrcore.stats.structure import ROUNDNESS
+from llrcore.stats.subsets import ALL
 
 SYSTEMATICS = {
     "psf_width": "Shift in mean LLR from 5% in the width of the PSF.",
@@ -24,9 +25,12 @@ LEAST_SIGMA = 0.1
 ASSUMED_SHARE_OF_GAP, ASSUMED_SIGMA, ASSUMED_SEPARATION = 0.05, 0.3, 0.6
 """For the LLR, each other statistic and all together, where no control measured them."""
 
-_SHAPE = ("sersic_n", AXIS_RATIO, *ROUNDNESS.columns)
-_PER_SIGMA_OF_SHAPE = 0.25
-"""Bars, lenses and nuclei move the fitted shape, so matching other shapes also selects on structure."""
+_RATIOS = (AXIS_RATIO, *ROUNDNESS.columns)
+_PER_SIGMA_OF_SHAPE, _PER_SIGMA_OF_QUIESCENT_RATIO = 0.25, 0.5
+"""Bars, lenses and nuclei move the fitted shape, so matching other shapes also selects on structure.
+
+These are the largest such effects among true galaxies of other axis ratios, in the two toy universes.
+"""
 _AVOIDANCE = 25.0
 """About n / 2z²: it balances what a direction loses to the controls against what it loses to sampling."""
 
@@ -47,7 +51,7 @@ class Tolerance:
     along: float
 
     @classmethod
-    def of(cls, baseline: Baseline, simulation: Sample | None = None) -> Self:
+    def of(cls, baseline: Baseline, simulation: Sample | None = None, subset: str = ALL) -> Self:
         """Take the largest shift that a control causes, and allow for matching a simulation's shapes."""
         names, gap = np.array(baseline.names), baseline.gap
         shifts = [shift for name in SYSTEMATICS if (shift := baseline.shift(name))]
@@ -65,9 +69,15 @@ class Tolerance:
             features[assumed], joint = ASSUMED_SIGMA, max(joint, ASSUMED_SEPARATION)
         direction = None if assumed.any() else _direction(baseline, moves)
         along = 0 if direction is None else np.abs(direction @ moves).max(initial=LEAST_SIGMA)
-        more = _PER_SIGMA_OF_SHAPE * baseline.displacement(simulation, _SHAPE) if simulation else 0.0
+        more = _for_shapes(baseline, simulation, subset) if simulation else 0.0
         nats += more * baseline.nats_per_sigma
         return cls(features + more, float(joint + more), nats, direction, float(along + more))
+
+
+def _for_shapes(baseline: Baseline, simulation: Sample, subset: str) -> float:
+    index, ratio = (baseline.displacement(simulation, names) for names in (["sersic_n"], _RATIOS))
+    per_ratio = _PER_SIGMA_OF_QUIESCENT_RATIO if subset == "quiescent" else _PER_SIGMA_OF_SHAPE
+    return float(np.hypot(_PER_SIGMA_OF_SHAPE * index, per_ratio * ratio))
 
 
 def _direction(baseline: Baseline, moves: Array) -> Array | None:
