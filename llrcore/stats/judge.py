@@ -22,7 +22,7 @@ from llrcore.stats.ranking import Standing
 from llrcore.stats.registry import LLR
 from llrcore.stats.subsets import ALL
 from llrcore.stats.tables import EVIDENCE
-from llrcore.stats.verdict import obstacles, verdict
+from llrcore.stats.verdict import obstacles, unjudged_subsets, verdict
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ class Judge:
         separation = evidence.separation
         cells |= {"separation": separation.value, "separation_err": separation.error}
         if not standing.blocked:
-            cells["verdict"], cells["reason"] = verdict(evidence, llr, distance, self.controls.margin)
+            cells["verdict"], cells["reason"] = verdict(
+                evidence, llr, distance, self.controls.margin, unjudged_subsets(matchings)
+            )
             cells["diagnosis"] = diagnose(
                 evidence, observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan
             )

@@ -59,10 +59,10 @@ class Standing:
 def ranked(standings: Iterable[Standing]) -> list[Standing]:
     """Order by measure, with those that cannot support a verdict last: none gains by lacking galaxies."""
 
-    def place(one: Standing) -> tuple[bool, float, float, str]:
-        # Separations that are both given as zero still have an order before they are clipped.
-        value, drawn = (one.measure.value, one.measure.draws.mean()) if one.measure else (np.inf, np.inf)
-        return one.last, value, drawn, one.dataset
+    def place(one: Standing) -> tuple[bool, float, str]:
+        if isinstance(one.measure, Separation):  # two that are given as zero still have an order
+            return one.last, one.measure.square, one.dataset
+        return one.last, one.measure.value if one.measure else np.inf, one.dataset
 
     return sorted(standings, key=place)
 

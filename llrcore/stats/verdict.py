@@ -1,5 +1,7 @@
 """A simulation's verdict, and what denies it one."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from llrcore.columns import MEASURED
@@ -7,7 +9,9 @@ from llrcore.findings import Finding
 from llrcore.stats.assessment import Assessment
 from llrcore.stats.distance import Distance
 from llrcore.stats.evidence import LEVELS, Evidence
+from llrcore.stats.galaxies import SSFR
 from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching, match_samples
+from llrcore.stats.subsets import ALL
 
 LARGEST_UNCOVERED = 0.3
 """A simulation that leaves more of the observed galaxies uncovered gets no verdict."""
@@ -57,14 +61,35 @@ def _kinds_uncovered(matching: Matching) -> float:
     return match_samples(*matching.sides, MEASURED).observed_uncovered
 
 
-def verdict(evidence: Evidence, llr: Assessment, distance: Distance, margin: float) -> tuple[str, str]:
+def unjudged_subsets(matchings: Mapping[str, Matching]) -> list[str]:
+    """Name the subsets of observed galaxies that a simulation with SFRs has too few like, to be tested in."""
+
+    def poor(matching: Matching) -> bool:
+        return matching.fewest_effective < FEWEST_EFFECTIVE or matching.observed_uncovered > LARGEST_UNLIKE
+
+    return [
+        name.replace("_", "-")
+        for name, matching in matchings.items()
+        if name != ALL and matchings[ALL].other.has(SSFR) and matching.observed.n >= 2 * FEWEST_EFFECTIVE
+        if poor(matching) and poor(match_samples(*matching.sides, MEASURED))
+    ]
+
+
+def verdict(
+    evidence: Evidence, llr: Assessment, distance: Distance, margin: float, unjudged: Sequence[str]
+) -> tuple[str, str]:
     """Return the verdict of a simulation that nothing blocks, and its reason in plain words."""
     table, allowed = evidence.table, margin + evidence.tolerance.nats
     signs = set(np.sign(table["value"][table["differs"] & table["statistic"].isin(LEVELS)]))
     clear_shift = abs(llr.value) > max(llr.error, _SHARE_THE_MEAN_EXPLAINS * distance.value)
     bound = f"the LLR's distance is below {distance.upper:.1f} nats at 95% confidence"
     differing = f"{table['differs'].sum()} of {len(table)} tests"
-    if not evidence.differs and distance.upper < allowed:
+    if not evidence.differs and unjudged:
+        word, kinds = "inconclusive", " or ".join(unjudged)
+        reason = (
+            f"No difference exceeds the errors, but too few of its galaxies are like observed {kinds} ones."
+        )
+    elif not evidence.differs and distance.upper < allowed:
         word = "consistent"
         reason = f"No difference exceeds the errors, and {bound}, within the {allowed:.1f} allowed."
     elif not evidence.differs:
