@@ -49,6 +49,16 @@ def test_the_toy_verdicts_are_the_true_ones(demo):
     ]
 
 
+def test_the_diagnoses_name_quiescent_centres_and_particle_noise(demo):
+    ranking = table(demo, "tables/ranking").set_index("dataset")
+    assert ranking["verdict"]["grainy"] == "different"
+    assert "particle noise" in ranking["diagnosis"]["grainy"]
+    assert (
+        "Quiescent galaxies have less structure in their centres"
+        in ranking["diagnosis"]["smooth-quiescent-cores"]
+    )
+
+
 def test_a_defect_in_quiescent_centres_shows_in_that_subset_alone(demo):
     rows = (
         table(demo, "tables/delta_llr")
@@ -77,7 +87,7 @@ def test_real_galaxies_beat_their_twins_by_their_own_pixels(sample):
 
 
 def test_the_real_sample_passes_its_gates_and_scores_every_illustris_mock(sample):
-    assert table(sample, "tables/controls").query("gate")["passed"].tolist() == [True] * 4
+    assert table(sample, "tables/controls").query("gate")["passed"].all()
     row = table(sample, "tables/delta_llr").query("dataset == 'illustris-1' and not matched").iloc[0]
     assert row["n"] == 22
     assert row["delta_llr_err"] > 0

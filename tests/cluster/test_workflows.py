@@ -91,6 +91,7 @@ def test_prometheus_has_the_results_and_the_tasks_groups_are_gone(study, monitor
 
     ranking = table(f"{study.out}/tables/ranking").set_index("dataset")
     assert query("llr_delta_llr_nats", "dataset", ',matched="false"') == ranking["delta_llr_raw"].to_dict()
+    assert query("llr_separation", "dataset") == pytest.approx(ranking["separation"].to_dict(), nan_ok=True)
     assert query("llr_distance_nats", "dataset") == pytest.approx(ranking["distance"].to_dict(), nan_ok=True)
     assert query("llr_step_seconds", "step").keys() == STEPS.keys()
     assert query("llr_step_images_per_second", "step")["score"] > 0

@@ -46,10 +46,17 @@ def test_a_stored_reference_scores_as_it_did_whatever_the_defaults_have_become(
     # Another processor's rounding moves a score by about 0.001; another sky patch moves it by several nats.
     pd.testing.assert_frame_equal(scores, expected, rtol=0, atol=0.05)
 
-    verdicts = pd.read_csv(fixture / "ranking.csv")
+    # Matched values may change with what is matched; raw values and verdicts may not.
+    verdicts = pd.read_csv(fixture / "ranking.csv").filter(regex="^(?!distance|delta_llr_matched)")
     ranking = pd.read_parquet(tmp_path / "tables/ranking.parquet")[verdicts.columns]
     pd.testing.assert_frame_equal(ranking, verdicts, rtol=0, atol=0.05)
     assert "too_smooth" in set(ranking["verdict"])
+
+    untested = pd.read_parquet(tmp_path / "tables/findings.parquet").query("finding == 'not_tested'")[
+        "message"
+    ]
+    assert ["closure" in message for message in untested] == [True] * (fixture == FIXTURES[0])
+    assert "detail_fine_centre" in set(pd.read_parquet(tmp_path / "tables/evidence.parquet")["statistic"])
 
     maps = Reference(fixture / "reference").maps()
     held_out = expected.query("dataset == 'observed'").set_index("id")["llr"].to_dict()

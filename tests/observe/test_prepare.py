@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from builders import (
     ELECTRONS_PER_NMGY,
@@ -15,7 +18,8 @@ from builders import (
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.sersic import Renderer, Sersic
 from llrcore.observe.measure import measure_parent
-from llrcore.observe.prepare import prepare_controls, prepare_pair, prepare_simulated
+from llrcore.observe.observer import Observer
+from llrcore.observe.prepare import prepare_closure, prepare_controls, prepare_pair, prepare_simulated
 from llrcore.observe.recipes import FORMAT_1, METHOD_VERSION, RECIPES
 from llrcore.simulations.noise_free import Mock
 from llrcore.surveys.observations import Observation
@@ -94,7 +98,8 @@ def test_the_twin_of_a_sersic_galaxy_differs_from_it_by_noise_alone(sky):
 def test_a_twin_can_follow_catalogue_values(sky):
     prepare = preparation(sky)
     twin = pair(prepare, catalog=CATALOG)[1]
-    assert twin.measured == pytest.approx({name: CATALOG[name] for name in twin.measured}, rel=0.02)
+    for name in ("mag", "re_arcsec", "sersic_n", "axis_ratio"):
+        assert twin.measured[name] == pytest.approx(CATALOG[name], rel=0.02)
     with pytest.raises(UnusableImageError, match="re_arcsec is nan"):
         measured(prepare, catalog=CATALOG | {"re_arcsec": np.nan})
 
@@ -107,7 +112,8 @@ def test_a_simulated_galaxy_borrows_its_conditions(sky):
     )
     np.testing.assert_array_equal(sample.pixels, again.pixels)
     assert not np.array_equal(sample.pixels, repeat.pixels)
-    assert sample.measured == pytest.approx({"mag": 16.307, "re_arcsec": 1.177, "sersic_n": 0.5}, rel=0.05)
+    expected = {"mag": 16.307, "re_arcsec": 1.177, "sersic_n": 0.5, "axis_ratio": 1, "noise_nmgy": 0.025}
+    assert {name: sample.measured[name] for name in expected} == pytest.approx(expected, rel=0.05)
     assert sample.pixels[0, :8].std() == pytest.approx(0.025 / 2 / Survey().softening_nmgy, rel=0.1)
     # A network pixel covers two survey pixels, so its centre lies a quarter of it further on.
     assert moments(sample.pixels[0] * sample.footprint)[:2] == pytest.approx((1.25, -0.75), abs=0.05)
@@ -145,7 +151,8 @@ def snapshot(prepare):
 @pytest.mark.parametrize("recipe", RELEASED)
 def test_regression_the_released_recipes_give_the_released_pixels(sky, recipe):
     """A snapshot, not a known answer. Stored references rest on these pixels, so it never changes."""
-    assert snapshot(preparation(sky, recipe)) == pytest.approx(RELEASED[recipe], abs=5e-5)
+    now = snapshot(preparation(sky, recipe))
+    assert {name: now[name] for name in RELEASED[recipe]} == pytest.approx(RELEASED[recipe], abs=5e-5)
 
 
 def test_the_method_version_belongs_to_these_recipes():
@@ -164,3 +171,36 @@ def test_the_second_opinion_measures_the_same_images(sky):
     values = pair(prepare)[0].measured
     assert 2.8 < values["concentration"] < 4
     assert abs(values["asymmetry"]) < 0.1
+
+
+def closure_error(sky, observer_kind=Observer):
+    """Return the usual difference between a profile by the simulations' path and as a twin, over its peak."""
+    observer, pixeliser = preparation(sky)
+    galaxy, observer = measured((observer, pixeliser)), observer_kind(**vars(observer))
+    differences = []
+    for seed in range(12):
+        pixeliser = replace(pixeliser, seed=seed)
+        twin = prepare_pair(galaxy, observer, pixeliser, held_out=True)[1].pixels
+        differences.append(
+            (prepare_closure(galaxy, observer, pixeliser)["closure"].pixels - twin) / twin.max()
+        )
+    return np.abs(np.median(differences, axis=0))[0, 12:20, 12:20].max()
+
+
+def test_closure_repeats_the_twin_unless_the_simulations_path_is_wrong(sky):
+    class Blurring(Observer):
+        def observe(self, mock, exposure):
+            return super().observe(replace(mock, image=ndimage.gaussian_filter(mock.image, 2)), exposure)
+
+    assert closure_error(sky) < 0.02 < 0.1 < closure_error(sky, Blurring)
+
+
+def test_controls_whose_fit_changes_are_fitted_again(sky):
+    prepare = preparation(sky)
+    galaxy = measured(prepare)
+    own, controls = prepare[1].measured("7", galaxy), prepare_controls(galaxy, *prepare)
+    assert controls["blurred"].measured["sersic_n"] < 0.9 * own.measured["sersic_n"]
+    assert controls["zero_point"].measured == {"mag": pytest.approx(own.measured["mag"] + 0.1)}
+    change = (controls["missing_cores"].pixels - own.pixels)[0]
+    assert change[15:17, 15:17].mean() < -0.05 * own.pixels.max()
+    assert np.abs(change[:6]).max() < 1e-6

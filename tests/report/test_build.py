@@ -148,7 +148,8 @@ def test_the_page_works_in_a_browser(run, tmp_path, width):
     assert seen["scripts"] == seen["overflow"] == 0
     worst = results.comparison.ranking.iloc[1]
     assert seen["ranking"][1][:3] == ["2", HOSTILE, "too smooth"]
-    assert seen["ranking"][1][4] == with_error(worst["delta_llr_matched"], worst["delta_llr_matched_err"])
+    assert seen["ranking"][1][3] == with_error(worst["separation"], worst["separation_err"], signed=False)
+    assert seen["ranking"][1][5] == with_error(worst["delta_llr_matched"], worst["delta_llr_matched_err"])
 
 
 def test_a_tiny_sample_that_cannot_be_matched_and_fails_a_control():
@@ -221,5 +222,5 @@ def test_the_page_says_where_the_second_opinion_disagrees():
     results = results_of(*datasets)
     page = dict(build_report(results))["report.html"].decode()
     for note in results.comparison.second_opinion["note"]:
-        assert "but the LLR" in note
+        assert "but the separation" in note
         assert note in page

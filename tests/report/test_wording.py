@@ -30,7 +30,10 @@ def test_a_clear_winner_is_named():
     controls, headline, pairs = sentences(
         whole_run(OBSERVED, galaxies("a", 600, shift=-60), galaxies("b", 600))
     )
-    assert controls == "All 4 gating controls that were run passed."
+    assert (
+        controls
+        == "All 3 gating controls that were run passed. Not run, for lack of their scores: “closure”."
+    )
     assert headline == "b ranks first of 2."
     assert pairs.startswith("Every pair can be separated")
 
@@ -48,7 +51,7 @@ def test_a_gap_below_a_control_shift_is_called_so():
     results = whole_run(OBSERVED, *simulations, control_scores=controls_of(OBSERVED, psf_shift=-50))
     _, headline, pairs = sentences(results)
     assert "Its lead over b is smaller than errors in the mock observation" in headline
-    assert "less than the shift of −50.0" in pairs
+    assert "less than errors in the mock observation could cause" in pairs
     assert "Some gaps are smaller" in paper.latex_table(results.comparison, wording.Origin(results))
 
 
@@ -59,7 +62,7 @@ def test_a_failed_gate_follows_the_numbers_everywhere():
     controls, headline, _ = sentences(results)
     assert headline == "The comparison is inconclusive."
     for text in (controls, methods(results), paper.latex_table(results.comparison, origin)):
-        assert "1 of 4 gating controls failed" in text
+        assert "1 of 3 gating controls failed" in text
     assert "do not quote" in origin.footnote
 
 
@@ -116,7 +119,7 @@ def test_notes_are_folded_on_the_page_and_only_counted_in_the_methods():
     page, text, caption = page_methods_and_caption(results_of(OBSERVED, galaxies("a", 200), findings=notes))
     folded = re.search('<details id="notes">(.*?)</details>', page, re.DOTALL)[1]
     assert all(note.message in folded for note in notes)
-    assert "lists 2 notes" in text
+    assert f"lists {folded.count('<p>')} notes" in text
     assert "/home/me" not in text + caption
 
 

@@ -25,12 +25,13 @@ def table():
 @pytest.fixture
 def controls(table):
     rng = np.random.default_rng(1)
-    some = table[table["dataset"] == "observed"][::5]
+    some, twins = (table[table["dataset"] == name][::5] for name in ("observed", "twins"))
+    parents = dict.fromkeys(SHIFTS, some) | {"particle_sampled": twins}
     return pd.concat(
         [
             population(rng, "training", 500),
             population(rng, "empty_sky", 100, structure=0),
-            *(some.assign(dataset=name, llr=some["llr"] + shift) for name, shift in SHIFTS.items()),
+            *(rows.assign(dataset=name, llr=rows["llr"] + SHIFTS[name]) for name, rows in parents.items()),
         ],
         ignore_index=True,
     )[["dataset", "id", "llr"]]
@@ -41,7 +42,6 @@ def test_sound_controls_pass_and_shifts_are_paired(table, controls):
     rows = result.controls.set_index("control")
     gates = rows[rows["gate"]]
     assert gates.index.tolist() == [
-        "halves_agree",
         "twins_below_observed",
         "empty_sky",
         "training_matches_held_out",
@@ -50,8 +50,7 @@ def test_sound_controls_pass_and_shifts_are_paired(table, controls):
     assert rows.loc[~rows["gate"], ["limit", "passed"]].isna().all(axis=None)
     assert rows.loc[list(SHIFTS), "value"].to_dict() == pytest.approx(SHIFTS)
     assert rows.loc[list(SHIFTS), "error"].max() < 1e-9
-    assert (result.pairwise["below_systematics"] == (result.pairwise["gap"] < 14)).all()
-    assert result.pairwise["below_systematics"].nunique() == 2
+    assert result.pairwise["below_systematics"].tolist() == (result.pairwise["b"] != "smooth").tolist()
 
 
 def test_twin_rows_have_their_known_values(table):
@@ -65,7 +64,7 @@ def test_twin_rows_have_their_known_values(table):
 
 
 def test_rows_without_inputs_are_left_out(table):
-    assert compare(table[table["dataset"] != "twins"]).controls["control"].tolist() == ["halves_agree"]
+    assert compare(table[table["dataset"] != "twins"]).controls.empty
 
 
 @pytest.mark.parametrize(
@@ -84,6 +83,53 @@ def test_a_failed_gate_makes_everything_inconclusive(table, controls, dataset, s
     assert set(result.ranking["verdict"]) == {"inconclusive"}
     assert result.ranking["reason"].str.contains(gate).all()
     assert not result.pairwise["separable"].any()
+
+
+def gates(table, controls):
+    return compare(table, control_scores=controls).controls.query("gate").set_index("control")
+
+
+@pytest.mark.parametrize(
+    ("column", "gate"), [("study_entry", "entries_agree"), ("survey_field", "fields_agree")]
+)
+def test_one_part_of_the_survey_that_scores_otherwise_fails_its_gate(table, controls, column, gate):
+    table[column] = (table.index % 8).where(table["dataset"] == "observed")
+    assert gates(table, controls).loc[gate, "passed"]
+    table.loc[table[column] == 3, "llr"] -= 70
+    row = gates(table, controls).loc[gate]
+    assert not row["passed"]
+    assert row["value"] == pytest.approx(-70, rel=0.3)
+    assert "(3" in row["description"]
+
+
+def test_a_part_with_brighter_galaxies_passes(table, controls):
+    table["study_entry"] = (table["mag"] < 16.2).astype(int)
+    assert gates(table, controls).loc["entries_agree", "passed"]
+
+
+@pytest.mark.parametrize(("true_spread", "passed"), [(1, True), (0, False), (2.5, False)])
+def test_the_llr_must_fall_with_the_stated_seeing_as_it_does_when_blurred(table, true_spread, passed):
+    steps = np.where(table.index % 2, 3, -3)
+    table = table.assign(seeing_arcsec=1.3 * 1.05**steps, llr=table["llr"] - 10 * true_spread * steps)
+    observed = table[table["dataset"] == "observed"]
+    controls = observed.assign(dataset="psf_width", llr=observed["llr"] - 10)
+    assert gates(table, controls).loc["seeing_agrees", "passed"] == passed
+
+
+@pytest.mark.parametrize(("shift", "passed"), [(0, True), (5, True), (40, False)])
+def test_closure_fails_beyond_the_tolerance(table, controls, shift, passed):
+    twins = table[table["dataset"] == "twins"]
+    noise = np.random.default_rng(2).normal(0, 10, len(twins))
+    controls = pd.concat([controls, twins.assign(dataset="closure", llr=twins["llr"] + shift + noise)])
+    assert gates(table, controls).loc["closure", "passed"] == passed
+
+
+def test_sound_surveys_seldom_fail_a_gate():
+    failures = 0
+    for seed in range(40):
+        table = scores(np.random.default_rng(seed), 60).assign(study_entry=lambda rows: rows.index % 4)
+        failures += not gates(table, None)["passed"].all()
+    assert failures <= 1
 
 
 @pytest.mark.parametrize(

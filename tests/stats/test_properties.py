@@ -131,7 +131,7 @@ print(*sys.modules)
 
 def test_observed_alone_gives_empty_tables_with_their_columns():
     tables = compare(population(np.random.default_rng(0), "observed", 50)).tables()
-    assert [name for name, rows in tables.items() if len(rows)] == ["delta_llr", "controls"]
+    assert [name for name, rows in tables.items() if len(rows)] == ["delta_llr", "findings"]
     assert list(tables["ranking"])[:5] == ["dataset", "rank", "distance", "distance_err", "verdict"]
     assert list(tables["controls"])[:4] == ["control", "value", "limit", "passed"]
     assert (

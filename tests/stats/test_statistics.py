@@ -41,29 +41,26 @@ def evidence(table):
     return compare(table).evidence.set_index(["statistic", "subset"]).sort_index()
 
 
-def test_listing_a_statistic_gives_its_evidence_and_changes_no_other_table(table, request):
-    before = compare(table).tables()
+def test_listing_a_statistic_makes_it_evidence_for_the_verdict(table, request):
+    before = compare(table)
     request.getfixturevalue("listed")
-    after = compare(table).tables()
-    assert set(before.pop("evidence")["statistic"]) == {"llr"}
-    rows = after.pop("evidence").set_index(["statistic", "subset"])
-    for name, unchanged in before.items():
-        pd.testing.assert_frame_equal(after[name], unchanged, check_exact=True)
-    assert len(rows) == 3 * 3
-    assert set(rows["dataset"]) == {"sim"}
-    truths = {("llr_south", "all"): 0, ("llr_north", "star_forming"): 0, ("llr_north", "quiescent"): -2}
-    for key, truth in truths.items():
-        assert rows.loc[key, "value"] == pytest.approx(truth, abs=3 * rows.loc[key, "error"])
-        assert 0.04 < rows.loc[key, "error"] < 0.1  # unit noise in 400 to 1,000 galaxies a side
+    after = compare(table)
+    assert (before.ranking["verdict"].item(), after.ranking["verdict"].item()) == ("consistent", "different")
+    assert after.ranking["diagnosis"].item().startswith("Quiescent galaxies have a lower llr_north")
+    pd.testing.assert_frame_equal(after.delta_llr, before.delta_llr, check_exact=True)
+    differs = after.evidence.set_index(["statistic", "subset"])["differs"]
+    assert differs["llr_north"].to_dict() == {"all": True, "star_forming": False, "quiescent": True}
+    assert not differs["llr_south"].any()
 
 
 @pytest.mark.usefixtures("listed")
 def test_a_listed_statistic_is_averaged_over_seeds_whose_scatter_joins_its_error(table):
-    shifts, is_sim = [0, 1, 5], table["dataset"] == "sim"
+    """Its noise is one, so its scale is its own."""
+    shifts, is_sim = [-0.1, 0.1, 0.6], table["dataset"] == "sim"
     seeds = [table.assign(seed=one, llr_south=table["llr_south"] + one * is_sim) for one in shifts]
     one, three = (evidence(rows).loc["llr_south", "all"] for rows in (table, pd.concat(seeds)))
-    assert three["value"] == pytest.approx(one["value"] + 2)
-    assert three["error"] == pytest.approx(np.hypot(one["error"], stats.sem(shifts)))
+    assert three["value"] - one["value"] == pytest.approx(0.2, rel=0.1)
+    assert three["error"] == pytest.approx(np.hypot(one["error"], stats.sem(shifts)), rel=0.1)
 
 
 @pytest.mark.usefixtures("listed")
@@ -80,7 +77,9 @@ def test_a_column_is_skipped_where_the_table_or_either_dataset_lacks_it(table):
         for name in ("observed", "sim")
     ]
     for rows in (table.drop(columns="llr_north"), *lacking):
-        pd.testing.assert_frame_equal(evidence(rows), evidence(table).drop("llr_north"))
+        pd.testing.assert_frame_equal(evidence(rows), evidence(table.drop(columns="llr_north")))
+        assert "llr_south" in evidence(rows).index
+        assert compare(rows).findings.query("finding == 'not_tested'")["message"].str.contains("halves").any()
 
 
 @pytest.mark.usefixtures("listed")
@@ -88,7 +87,9 @@ def test_images_without_a_value_are_left_out_before_matching(table):
     lost = (table["dataset"] == "sim") & (table["mag"] < 16.5) & (table.index % 2 == 0)
     gaps, shorter = evidence(table.assign(llr_north=table["llr_north"].mask(lost))), evidence(table[~lost])
     pd.testing.assert_frame_equal(gaps.drop("llr"), shorter.drop("llr"))
-    pd.testing.assert_frame_equal(gaps.loc["llr"], evidence(table).loc["llr"])
+    pd.testing.assert_frame_equal(
+        gaps.loc["llr", ["value", "error"]], evidence(table).loc["llr", ["value", "error"]]
+    )
 
 
 def test_the_llrs_evidence_is_that_of_the_other_tables(table):
@@ -96,7 +97,7 @@ def test_the_llrs_evidence_is_that_of_the_other_tables(table):
     table[["x_mpc", "y_mpc", "z_mpc"]] = rng.random((len(table), 3))
     table["llr"] += 50 * (table["x_mpc"] > 0.5)
     result = compare(pd.concat(table.assign(seed=s, llr=table["llr"] * (1 + s / 10)) for s in (0, 1)))
-    rows, ranking = result.evidence.set_index("subset"), result.ranking.iloc[0]
+    rows, ranking = result.evidence.query("statistic == 'llr'").set_index("subset"), result.ranking.iloc[0]
     assert rows.loc["all", ["value", "error"]].tolist() == pytest.approx(
         ranking[["delta_llr_matched", "delta_llr_matched_err"]].tolist()
     )
