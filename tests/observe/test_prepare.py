@@ -174,17 +174,17 @@ def test_the_second_opinion_measures_the_same_images(sky):
 
 
 def closure_error(sky, observer_kind=Observer):
-    """Return the usual difference between a profile by the simulations' path and as a twin, over its peak."""
+    """Return how far a profile's peak by the simulations' path, which turns it, lies from its twin's."""
     observer, pixeliser = preparation(sky)
     galaxy, observer = measured((observer, pixeliser)), observer_kind(**vars(observer))
-    differences = []
+    ratios = []
     for seed in range(12):
         pixeliser = replace(pixeliser, seed=seed)
-        twin = prepare_pair(galaxy, observer, pixeliser, held_out=True)[1].pixels
-        differences.append(
-            (prepare_closure(galaxy, observer, pixeliser)["closure"].pixels - twin) / twin.max()
+        twin = prepare_pair(galaxy, observer, pixeliser, held_out=True)[1]
+        ratios.append(
+            prepare_closure(galaxy, observer, pixeliser)["closure"].pixels.max() / twin.pixels.max()
         )
-    return np.abs(np.median(differences, axis=0))[0, 12:20, 12:20].max()
+    return abs(np.mean(ratios) - 1)
 
 
 def test_closure_repeats_the_twin_unless_the_simulations_path_is_wrong(sky):
