@@ -13,6 +13,7 @@ from llrcore.columns import (
     AXIS_RATIO,
     ENTRY,
     FIELD,
+    FLAGS,
     MAP_PIXEL,
     MEASURED,
     MORPHOLOGY,
@@ -41,7 +42,7 @@ SCORES = Schema(
     "scores",
     {**_NAMES, "galaxy_id": "str", **_LIKELIHOODS}
     | dict.fromkeys((*MEASURED, "llr_outside", "llr_repeat", AXIS_RATIO, SEEING, NOISE), "float64")
-    | {ENTRY: "Int64", FIELD: "str"},
+    | {ENTRY: "Int64", FIELD: "str", FLAGS: "str"},
     open=True,
 )
 CONTROL_SCORES = Schema("control_scores", _NAMES | _LIKELIHOODS, open=True)

@@ -23,7 +23,8 @@ from llrcore.simulations.noise_free import mock_from
 from llrcore.simulations.view import View
 from llrcore.surveys import sdss
 from llrcore.surveys.conventions import band_plane
-from llrcore.surveys.observations import survey_image, without_fill
+from llrcore.surveys.masks import without_fill
+from llrcore.surveys.observations import survey_image
 from llrcore.surveys.psf import PSF_PX, psf_image
 from llrcore.surveys.settings import SDSS_SCALE_ARCSEC, Declared, DeclaredMock, DeclaredObservation, Survey
 

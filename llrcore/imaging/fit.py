@@ -18,10 +18,11 @@ _MAX_ITERATIONS = 40
 
 @dataclass(frozen=True)
 class Fit:
-    """The best profile, and its convolved image in nMgy per pixel without the sky."""
+    """The best profile, its convolved image in nMgy per pixel without the sky, and any doubts about it."""
 
     profile: Sersic
     image: Array
+    flags: tuple[str, ...] = ()
 
 
 def fit_sersic(stamp: Stamp, psf: Array, *, electrons_per_nmgy: float) -> Fit:

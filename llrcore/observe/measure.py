@@ -31,14 +31,16 @@ class Measurement:
     fit: Fit
     conditions: Conditions
 
-    def columns(self, pixel_scale_arcsec: float, *, morphology: bool) -> dict[str, float]:
+    def columns(self, pixel_scale_arcsec: float, *, morphology: bool) -> dict[str, float | str]:
         """Return its values in the scores table, with statmorph's if ``morphology``."""
         profile, (height, width) = self.fit.profile, self.stamp.image.shape
         values = (magnitude(profile.flux_nmgy), profile.re_px * pixel_scale_arcsec, profile.n)
-        found = dict(zip(columns.MEASURED, values, strict=True)) | {
+        found: dict[str, float | str] = {
+            **dict(zip(columns.MEASURED, values, strict=True)),
             columns.AXIS_RATIO: profile.axis_ratio,
             columns.SEEING: effective_fwhm_px(self.conditions.psf) * pixel_scale_arcsec,
             columns.NOISE: self.stamp.sky_rms_nmgy,
+            columns.FLAGS: " ".join(self.fit.flags),
         }
         if morphology:
             found |= measure_morphology(

@@ -24,6 +24,11 @@ class Recipe:
         Whose PSF and noise a twin or a simulated galaxy gets: an observed galaxy's, or its sky patch's.
     regridding
         How a simulated image reaches the survey's pixels.
+    centring
+        What is put where an observed galaxy's centre was: a simulated image's middle, or its galaxy if that
+        lies elsewhere.
+    sky_noise
+        Whether the noise is measured, and sky patches are fitted to a galaxy, as white or as correlated.
     """
 
     name: RecipeName
@@ -31,6 +36,8 @@ class Recipe:
     conditions: Literal["galaxy", "sky"]
     regridding: Literal["sinc", "area"]
     likelihood: Likelihood
+    centring: Literal["image", "galaxy"] = "image"
+    sky_noise: Literal["white", "correlated"] = "white"
 
     def __post_init__(self) -> None:
         if not 0 <= self.rotations <= 100:
@@ -45,9 +52,9 @@ FORMAT_1 = {
 }
 """What each name means in a reference of format 1, which stores only the name. This never changes."""
 
-RECIPES = {**FORMAT_1}
+RECIPES = {name: replace(one, centring="galaxy", sky_noise="correlated") for name, one in FORMAT_1.items()}
 """What each name means in a new study."""
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 """Raised by any change to `RECIPES`, so that no work done under the earlier ones is taken up."""
 
 _SMALL = TrainingSchedule(

@@ -8,7 +8,7 @@ from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.io.fits.headers import require_scale
 from llrcore.simulations.view import View, agreed
-from llrcore.surveys.observations import without_fill
+from llrcore.surveys.masks import without_fill
 from llrcore.surveys.psf import psf_image, read_psf
 from llrcore.surveys.settings import DeclaredMock, Survey
 

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from llrcore.arrays import Array, Shape
 from llrcore.errors import InputError
-from llrcore.imaging.background import noise_rms
-from llrcore.imaging.geometry import central
-from llrcore.io.fits.hdus import Hdu, as_float64, image_hdu, stored_plane
+from llrcore.io.fits.hdus import Hdu, image_hdu, stored_plane
 from llrcore.io.fits.headers import Header, header_band, pixel_scale_arcsec, require_band, require_scale
 from llrcore.surveys import sdss
 from llrcore.surveys.astrometry import Astrometry
 from llrcore.surveys.conventions import asinh_of, band_plane, zero_point_mag
+from llrcore.surveys.masks import without_fill
 from llrcore.surveys.sdss_names import Companions
 from llrcore.surveys.settings import DeclaredObservation, Survey
 from llrcore.surveys.units import Unit, UnknownUnitError, declared_unit, flux_nmgy, magnitude, parse_unit
@@ -23,8 +21,6 @@ from llrcore.surveys.units import Unit, UnknownUnitError, declared_unit, flux_nm
 _ALL = slice(None)
 _ZERO_POINT_SPREAD_MAG = 1.0
 """A survey's own calibrations lie well within this of a typical one, so further off is a contradiction."""
-_FAR_BELOW_SKY = 50
-"""In units of the noise."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,20 +151,3 @@ def _unit(
     if survey.zero_point_mag is None:
         raise UnknownUnitError(url, bunit)
     return Unit(flux_nmgy(survey.zero_point_mag))
-
-
-def without_fill(stored: Array) -> Array:
-    """Return a copy in float64, with NaN for the values that stand for missing pixels.
-
-    Those are infinities and their float32 stand-ins; 5 × 5 blocks of zero or of the lowest value, which
-    cutout tools put beyond the edge of a field; and pixels such as −9999 that lie far below the sky.
-    """
-    values = as_float64(stored)
-    values[np.abs(values) >= 1e30] = np.nan
-    for fill in (0, np.fmin.reduce(values, axis=None)):
-        if (same := values == fill).sum() >= 25:
-            values[ndimage.binary_opening(same, np.ones((5, 5)))] = np.nan
-    middle = central(values, tuple(min(size, 128) for size in values.shape))
-    if np.isfinite(middle).mean() > 0.5 and min(middle.shape) > 4:
-        values[values < np.nanquantile(middle, 0.05) - _FAR_BELOW_SKY * noise_rms(middle)] = np.nan
-    return values

@@ -19,8 +19,8 @@ _SDSS_COUNTS_PER_NMGY = 197
 SDSS_SCALE_ARCSEC = 0.396
 _DEEP_SOURCE_FRACTION = 0.6
 """Faint sources cover far more of a deep image than of an SDSS field."""
-_OF_OBSERVED = ("psf", "psf_fwhm_arcsec", "electrons_per_nmgy")
-_OF_NOISE_FREE = ("pixel_scale_kpc", "redshift", "rest_frame")
+_OF_OBSERVED = ("electrons_per_nmgy", "mask", "mask_hdu")
+_OF_NOISE_FREE = ("pixel_scale_kpc", "redshift", "rest_frame", "distance_mpc")
 PresetName = Literal["sdss", "legacy", "hsc", "panstarrs", "euclid", "jwst"]
 
 
@@ -109,27 +109,33 @@ class Declared(Settings):
 
 
 class DeclaredObservation(Declared):
-    """Facts about survey images. ``psf`` is a FITS file; ``{id}`` in its name stands for the image's ID."""
+    """Facts about survey images. ``psf`` and ``mask`` are FITS files; ``{id}`` stands for the image's ID."""
 
     electrons_per_nmgy: Positive | None = None
     psf: str | None = None
+    psf_hdu: Index | str | None = None
     psf_fwhm_arcsec: Positive | None = None
+    mask: str | None = None
+    mask_hdu: Index | str | None = None
 
 
 class DeclaredMock(DeclaredObservation):
     """Facts about simulated images.
 
-    ``already_observed`` marks images that hold a PSF, sky and noise. Only they take a PSF and a gain.
+    ``already_observed`` marks images that hold a PSF, sky and noise. Only they take a gain and a mask.
+    For any image, ``psf`` or ``psf_fwhm_arcsec`` is the blur that it already holds.
 
     The others are noise-free, and ``redshift`` is where to place them. ``rest_frame`` says whether an image
     still lacks cosmological dimming, where its format does not. Distances follow a flat cosmology, by
     default RealSim's. ``wavelength_um`` converts a unit that is not per unit frequency.
+    ``distance_mpc`` is that of a SKIRT instrument whose file does not state it.
     """
 
     already_observed: bool = False
     pixel_scale_kpc: Positive | None = None
     redshift: Positive | None = None
     rest_frame: bool | None = None
+    distance_mpc: Positive | None = None
     wavelength_um: Positive | None = None
     hubble_km_s_mpc: Annotated[float, Field(ge=20, le=200)] = 70.0
     omega_matter: Annotated[float, Field(gt=0, le=1)] = 0.3
@@ -141,7 +147,7 @@ class DeclaredMock(DeclaredObservation):
                 raise ValueError(
                     f"`{key}` is for noise-free images; those that are `already_observed` stay as they are"
                     if self.already_observed
-                    else f"`{key}` is for images that are `already_observed`; noise-free ones get the PSF "
+                    else f"`{key}` is for images that are `already_observed`; noise-free ones get the sky "
                     "and noise of the observed galaxies"
                 )
         return self

@@ -157,7 +157,8 @@ def test_regression_the_released_recipes_give_the_released_pixels(sky, recipe):
 
 def test_the_method_version_belongs_to_these_recipes():
     """Tasks are keyed by the version, so a change to RECIPES must raise it."""
-    assert (METHOD_VERSION, RECIPES) == (2, FORMAT_1)
+    choices = {"centring": "galaxy", "sky_noise": "correlated"}
+    assert (3, {name: replace(one, **choices) for name, one in FORMAT_1.items()}) == (METHOD_VERSION, RECIPES)
 
 
 def test_the_papers_recipe_takes_the_psf_and_noise_of_the_sky(sky):

@@ -1,6 +1,7 @@
 """The study file: what to read, and how."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
@@ -172,6 +173,9 @@ def load_study(location: str, *, data_root: str | None = None) -> Study:
 
 def _resolved(entry: Settings, base: str) -> Any:
     entry = entry.resolved(base) if isinstance(entry, Catalogued) else entry
-    resolvers = {"images": urls.resolve_pattern, "fields": urls.resolve_pattern, "psf": urls.resolve}
+    resolvers: dict[str, Callable[[str, str], str]] = dict.fromkeys(
+        ("images", "fields"), urls.resolve_pattern
+    )
+    resolvers |= dict.fromkeys(("psf", "mask"), urls.resolve)
     paths = {key: path for key in resolvers if (path := getattr(entry, key, None))}
     return entry.model_copy(update={key: resolvers[key](path, base) for key, path in paths.items()})

@@ -1,0 +1,29 @@
+"""Which pixels of a survey image are missing."""
+
+import numpy as np
+from scipy import ndimage
+
+from llrcore.arrays import Array
+from llrcore.imaging.background import noise_rms
+from llrcore.imaging.geometry import central
+from llrcore.io.fits.hdus import as_float64
+
+_FAR_BELOW_SKY = 50
+"""In units of the noise."""
+
+
+def without_fill(stored: Array) -> Array:
+    """Return a copy in float64, with NaN for the values that stand for missing pixels.
+
+    Those are infinities and their float32 stand-ins; 5 × 5 blocks of zero or of the lowest value, which
+    cutout tools put beyond the edge of a field; and pixels such as −9999 that lie far below the sky.
+    """
+    values = as_float64(stored)
+    values[np.abs(values) >= 1e30] = np.nan
+    for fill in (0, np.fmin.reduce(values, axis=None)):
+        if (same := values == fill).sum() >= 25:
+            values[ndimage.binary_opening(same, np.ones((5, 5)))] = np.nan
+    middle = central(values, tuple(min(size, 128) for size in values.shape))
+    if np.isfinite(middle).mean() > 0.5 and min(middle.shape) > 4:
+        values[values < np.nanquantile(middle, 0.05) - _FAR_BELOW_SKY * noise_rms(middle)] = np.nan
+    return values
