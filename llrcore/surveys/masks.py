@@ -3,13 +3,32 @@
 import numpy as np
 from scipy import ndimage
 
-from llrcore.arrays import Array
+from llrcore.arrays import Array, Shape
+from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import noise_rms
 from llrcore.imaging.geometry import central
-from llrcore.io.fits.hdus import as_float64
+from llrcore.io import urls
+from llrcore.io.fits.files import open_fits
+from llrcore.io.fits.hdus import as_float64, image_hdu, stored_plane
+from llrcore.surveys.identifiers import file_stem
+from llrcore.surveys.records import companion_url
+from llrcore.surveys.settings import DeclaredObservation
 
 _FAR_BELOW_SKY = 50
 """In units of the noise."""
+
+
+def read_mask(declared: DeclaredObservation, image_id: str, url: str, shape: Shape) -> Array | None:
+    """Return the mask of the image at ``url``: from the file `mask`, or else from its own `mask_hdu`."""
+    if declared.mask is None and declared.mask_hdu is None:
+        return None
+    source = companion_url(declared.mask, image_id, file_stem(url)) if declared.mask else url
+    if not urls.stat(source):
+        raise UnusableImageError(f"its mask {source} does not exist")
+    mask = stored_plane(image_hdu(open_fits(source, field=True), declared.mask_hdu, source), None, source)
+    if mask.shape != shape:
+        raise UnusableImageError(f"its mask has the shape {mask.shape}, and the image {shape}")
+    return mask
 
 
 def without_fill(stored: Array) -> Array:

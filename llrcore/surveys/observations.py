@@ -46,6 +46,8 @@ class SurveyImage:
     electrons_per_nmgy: float | None
     field: str | None
     psfield: sdss.PsField | None
+    mask: Array | None = None
+    """Not zero where a pixel is bad."""
 
     @property
     def shape(self) -> Shape:
@@ -58,6 +60,8 @@ class SurveyImage:
     def pixels(self, rows: slice = _ALL, columns: slice = _ALL) -> Array:
         """Return a part of the image in nMgy per pixel. Missing pixels are NaN."""
         values = without_fill(self.stored[rows, columns])
+        if self.mask is not None:
+            values[self.mask[rows, columns] != 0] = np.nan
         linear = self.asinh(values) if self.asinh else values
         return self.unit.to_nmgy_per_pixel(linear, self.pixel_scale_arcsec)
 

@@ -13,24 +13,17 @@ from llrcore.io import urls
 from llrcore.io.fits.files import open_fits
 from llrcore.io.fits.hdus import as_float64, image_hdu
 from llrcore.io.fits.headers import pixel_scale_arcsec, require_scale
+from llrcore.surveys.records import companion_url
 from llrcore.surveys.settings import DeclaredObservation, Survey
 
 PSF_PX = 51
 _READ_PSF_BIAS = 1000
 
 
-def psf_url(template: str, image_id: str, field: str = "") -> str:
-    """Fill in a `psf` setting. ``field`` is the file name, less its extension, of a whole field."""
-    return template.replace("{id}", image_id).replace("{field}", field or image_id)
-
-
 def read_psf(declared: DeclaredObservation, survey: Survey, image_id: str, field: str = "") -> Array:
     """Return an image's PSF, ``PSF_PX`` wide: from its file where there is one, else from the width."""
     if declared.psf is not None:
-        # IDs come from catalogues, which others may have written.
-        if "{id}" in declared.psf and (".." in image_id.split("/") or "::" in image_id):
-            raise UnusableImageError("its ID would lead out of the folder of `psf`")
-        url = psf_url(declared.psf, image_id, field)
+        url = companion_url(declared.psf, image_id, field)
         if file := urls.stat(url):
             return _read_file(file, survey.pixel_scale_arcsec)
         if url == declared.psf:

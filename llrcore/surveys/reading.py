@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from llrcore.arrays import Array
 from llrcore.columns import POSITION_ANGLE
@@ -11,6 +11,7 @@ from llrcore.imaging.pixels import cutout_px, needed_px
 from llrcore.io.fits.files import open_fits
 from llrcore.surveys.fields import locate
 from llrcore.surveys.identifiers import file_stem
+from llrcore.surveys.masks import read_mask
 from llrcore.surveys.observations import Observation, SurveyImage, survey_image
 from llrcore.surveys.psf import read_psf
 from llrcore.surveys.records import FieldGalaxy, ObservedGalaxy, SkyField
@@ -47,7 +48,11 @@ class SurveyReader:
         return needed_px(self.survey.stamp_px, rotated=self.rotated) // 2
 
     def open(self, record: ObservedGalaxy | SkyField) -> SurveyImage:
-        """Open a record's cutout or field."""
+        """Open a record's cutout or field, with its mask."""
+        image = self._open(record)
+        return replace(image, mask=read_mask(self.entries[record.entry], record.id, record.file, image.shape))
+
+    def _open(self, record: ObservedGalaxy | SkyField) -> SurveyImage:
         url, entry = record.file, self.entries[record.entry]
         if not isinstance(record, FieldGalaxy | SkyField):
             return survey_image(open_fits(url), url, entry, self.survey)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from llrcore.errors import UnusableImageError
 from llrcore.io import urls
 from llrcore.rejects import Rejects
 from llrcore.surveys.identifiers import Split, image_ids
@@ -70,6 +71,14 @@ class SkyField:
     @property
     def source(self) -> str:
         return self.file
+
+
+def companion_url(template: str, image_id: str, field: str = "") -> str:
+    """Fill in a `psf` or `mask` setting. ``field`` is the file name, less its extension, of a whole field."""
+    # IDs come from catalogues, which others may have written.
+    if "{id}" in template and (".." in image_id.split("/") or "::" in image_id):
+        raise UnusableImageError("its ID would lead out of the folder of `psf` or `mask`")
+    return template.replace("{id}", image_id).replace("{field}", field or image_id)
 
 
 def find_files(pattern: str, dataset: str) -> list[urls.File]:

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
@@ -14,7 +15,7 @@ from llrcore.catalogs.joins import repeats_on_sky, rows_for
 from llrcore.catalogs.load import load_catalog
 from llrcore.catalogs.stages import Catalog
 from llrcore.columns import SKY
-from llrcore.errors import InputError
+from llrcore.errors import InputError, UnusableImageError
 from llrcore.findings import Finding
 from llrcore.io import urls
 from llrcore.io.frames import stack
@@ -23,8 +24,7 @@ from llrcore.rejects import Rejects
 from llrcore.seeds import stable_hash
 from llrcore.shards import beside_scores
 from llrcore.surveys.identifiers import HSC_NAME, file_stem, split_of
-from llrcore.surveys.psf import psf_url
-from llrcore.surveys.records import Listed, find_files, list_images
+from llrcore.surveys.records import Listed, companion_url, find_files, list_images
 from llrcore.surveys.sdss_names import Companions
 from llrjobs.pipeline.inputs.fields import check_companions, companions_of, field_images, place
 from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, Study
@@ -55,30 +55,36 @@ class Selection:
 
 
 class _Shared:
-    """What the images of one entry depend on beside their own files: its settings and its PSF files."""
+    """What the images of one entry depend on beside their own files: its settings, PSFs and masks."""
 
     def __init__(self, entry: ObservedEntry | SimulationEntry | SkyEntry) -> None:
         elsewhere = {"images", "fields", "catalog", "columns", "cuts"}
-        self._psf, self._settings = entry.psf, entry.model_dump(exclude=elsewhere, exclude_defaults=True)
-        pattern = re.sub(r"\{(id|field)\}", "*", glob.escape(entry.psf or ""))
-        self._psfs = {file.url: vars(file) for file in urls.find(pattern)} if pattern else {}
+        self._settings = entry.model_dump(exclude=elsewhere, exclude_defaults=True)
+        self._psf, self._mask = entry.psf, entry.mask
+        templates = filter(None, (self._psf, self._mask))
+        patterns = (re.sub(r"\{(id|field)\}", "*", glob.escape(template)) for template in templates)
+        self._files = {file.url: vars(file) for pattern in patterns for file in urls.find(pattern)}
 
     def version(self, stored: object, url: str, image_id: str) -> str:
-        """Hash a file with the settings and its PSF file."""
-        psf = self._psf and self._psfs.get(psf_url(self._psf, image_id, file_stem(url)))
-        return digest(stored, self._settings, psf)
+        """Hash a file with the settings, its PSF file and its mask."""
+        return digest(
+            stored, self._settings, *(self._file(one, image_id, url) for one in (self._psf, self._mask))
+        )
 
     def check_psfs(self, files: pd.DataFrame) -> list[str]:
         """Refuse a `psf` that fits no image, and return a note of how many images it misses."""
         if not self._psf:
             return []
-        wanted = (psf_url(self._psf, row.id, file_stem(row.file)) for row in files.itertuples())
-        absent = [url for url in wanted if url not in self._psfs]
+        absent = [row.id for row in files.itertuples() if not self._file(self._psf, row.id, row.file)]
+        example = f"such as {self._psf.replace('{id}', absent[0])}" if absent else ""
         if absent and len(absent) == len(files):
-            raise InputError(
-                f"No image has its `psf` file, such as {absent[0]}. Mend `psf`, or set `id_pattern`."
-            )
-        return [f"{len(absent)} images have no PSF file, such as {absent[0]}"] if absent else []
+            raise InputError(f"No image has its `psf` file, {example}. Correct `psf`, or set `id_pattern`.")
+        return [f"{len(absent)} images have no PSF file, {example}"] if absent else []
+
+    def _file(self, template: str | None, image_id: str, url: str) -> object:
+        with suppress(UnusableImageError):
+            return template and self._files.get(companion_url(template, image_id, file_stem(url)))
+        return None
 
 
 def select_galaxies(study: Study, dataset: str) -> Selection:
