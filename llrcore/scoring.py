@@ -1,23 +1,27 @@
 """From a simulation to its scores and maps against a reference, for the pipeline and the API alike."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from llrcore.imaging.fingerprint import pixel_fingerprint
 from llrcore.io.frames import stack
 from llrcore.io.manifest import Folder
 from llrcore.model.inference import log_likelihood_maps
 from llrcore.model.maps import RING_RADII_PX, Maps, ring_means
 from llrcore.model.spec import IMAGE_PX
+from llrcore.observe.admission import Admission
 from llrcore.observe.pixelise import Pixeliser
 from llrcore.observe.prepare import prepare_simulated
 from llrcore.reference import NETWORK_FILE, NETWORKS, Reference, network_name
 from llrcore.rejects import Rejects
 from llrcore.shards import REPEAT, SCORES, PreparedShard, ScoredShard, statistics_of
+from llrcore.simulations.noise_free import Mock
 from llrcore.simulations.sources import SimulatedGalaxy, Source
+from llrcore.stats.repeats import FINGERPRINT
 
 if TYPE_CHECKING:
     from llrcore.model.network import PixelCNN
@@ -34,13 +38,23 @@ class Intake:
     rejects: Rejects
     shard: PreparedShard = field(default_factory=PreparedShard)
 
+    @cached_property
+    def admission(self) -> Admission:
+        method = self.reference.method
+        return Admission(self.reference.conditions, method.survey, bool(method.recipe.rotations))
+
     def add(self, source: Source, galaxy: SimulatedGalaxy) -> None:
         """Put a galaxy into the shard, or else among the rejects."""
         stages = self.reference.conditions, self.reference.observer, self.pixeliser
         with self.rejects.catching(galaxy.source):
-            images = prepare_simulated(galaxy.id, source.load(galaxy), *stages, repeat=galaxy.repeated)
+            loaded = source.load(galaxy)
+            admitted = self.admission(loaded) if isinstance(loaded, Mock) else loaded
+            marks = {FINGERPRINT: pixel_fingerprint(loaded.image)}
+            images = prepare_simulated(galaxy.id, admitted, *stages, repeat=galaxy.repeated)
             for role, image in zip(("", REPEAT), images, strict=False):
-                self.shard.add(image, self.rejects.dataset, galaxy, role)
+                self.shard.add(
+                    replace(image, measured={**image.measured, **marks}), self.rejects.dataset, galaxy, role
+                )
 
 
 def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:

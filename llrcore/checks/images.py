@@ -3,30 +3,41 @@
 import math
 from collections.abc import Iterator
 
-from llrcore.checks.inputs import CORE, NOISE, PEAK, PIXEL, PSF, Inputs
+import numpy as np
+from scipy.special import bdtrc
+
+from llrcore.checks.inputs import CORE, NOISE, PEAK, PSF, Inputs
 from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding
 from llrcore.imaging.pixels import softening_for
 from llrcore.io import urls
 from llrcore.model.spec import CAP
 
-_COARSER = 1.05
+_CONDITIONS = {PSF: ("PSF", "″", 0.05), NOISE: ("noise", " nMgy", 0.1)}
+"""How far each may differ: by what the controls `psf_width` and `zero_point` allow for."""
+_SURE = 0.01
 
 
 def already_observed(inputs: Inputs) -> Iterator[Finding]:
-    noise, psf = (inputs.values(OBSERVED, name).median() for name in (NOISE, PSF))
+    """Say that a simulation has its own conditions, and deny it a verdict if they are not the survey's."""
     for one in inputs.readings:
-        if one.declared and one.declared.already_observed:
-            message = (
-                "its images came with their own seeing, sky and noise. Any difference from the survey's "
-                "passes for structure, and no matching or control covers it."
+        if not (one.declared and one.declared.already_observed):
+            continue
+        message = "its images came with their own seeing, sky and noise, which no control covers."
+        yield one.found("already_observed", "warning", message)
+        for name, (label, unit, limit) in _CONDITIONS.items():
+            ours, theirs = (
+                np.log(values.dropna().astype("float64"))
+                for values in (inputs.values(OBSERVED, name), one.facts[name])
             )
-            if len(one.facts) and noise > 0:
-                message += (
-                    f" Its noise is {one.median(NOISE):.3g} nMgy and its PSF {one.median(PSF):.2f}″, against "
-                    f"the observed galaxies' {noise:.3g} and {psf:.2f}″."
+            error = np.hypot(*np.nan_to_num([ours.sem(), theirs.sem()]))
+            if abs(theirs.mean() - ours.mean()) > np.log1p(limit) + 2 * error:
+                message = (
+                    f"its {label} is {np.exp(theirs.mean()):.3g}{unit}, against the observed galaxies' "
+                    f"{np.exp(ours.mean()):.3g}{unit}; over {limit:.0%} passes for structure. Give "
+                    "noise-free images, or observe them as the survey does."
                 )
-            yield one.found("already_observed", "warning", message)
+                yield one.found("conditions_unlike_observed", "blocking", message)
 
 
 def losses(inputs: Inputs) -> Iterator[Finding]:
@@ -38,10 +49,14 @@ def losses(inputs: Inputs) -> Iterator[Finding]:
         if unusable and len(unusable) == read and (dataset != SKY or read == count):
             message = f"{dataset}: none of the {read} images read is usable. {unusable[0]}."
             yield Finding(dataset, "no_usable_image", "blocking", message)
-        elif len(unusable) > inputs.max_reject_fraction * read:
-            limit = "" if dataset == SKY else "; a run stops if `max_reject_fraction` of all are"
-            message = f"{dataset}: {len(unusable)} of the {read} images read are unusable{limit}."
-            yield Finding(dataset, "unusable_images", "warning", message)
+        elif len(unusable) > (limit := inputs.max_reject_fraction) * read:
+            message = f"{dataset}: {len(unusable)} of the {read} images read are unusable"
+            if dataset != SKY and (read == count or bdtrc(len(unusable) - 1, read, limit) < _SURE):
+                message += f"; `max_reject_fraction` allows {limit:.0%}. {unusable[0]}."
+                yield Finding(dataset, "too_many_rejects", "blocking", message)
+            else:
+                message += "." if dataset == SKY else "; a run stops if `max_reject_fraction` of all are."
+                yield Finding(dataset, "unusable_images", "warning", message)
 
 
 def overlapping_fields(inputs: Inputs) -> Iterator[Finding]:
@@ -67,14 +82,3 @@ def capped_cores(inputs: Inputs) -> Iterator[Finding]:
             "nine in ten below it."
         )
         yield Finding(OBSERVED, "capped_cores", "warning", message)
-
-
-def coarse_pixels(inputs: Inputs) -> Iterator[Finding]:
-    scale = inputs.survey.pixel_scale_arcsec
-    for one in inputs.simulated if inputs.of(OBSERVED) else ():
-        if (pixel := one.median(PIXEL)) > _COARSER * scale:
-            message = (
-                f"its pixels are {pixel:.3g}″, coarser than the survey's {scale:g}″, so it will look "
-                "smoother than it is."
-            )
-            yield one.found("coarse_pixels", "warning", message)

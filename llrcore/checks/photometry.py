@@ -103,12 +103,11 @@ def stated_unit(inputs: Inputs) -> Iterator[Finding]:
             f"{where}it is {_apart(apart)} than the observed galaxies. {_PLACING}, and whether its pixels "
             "hold a flux or a surface brightness."
         )
+        message += " If all is as you mean it, run with --no-check."
         if abs(at_mass) > _AT_MASS_MAG and abs(offset) > _SUSPECT_MAG:
-            message += " If all is as you mean it, run with --no-check."
-            yield one.found("suspect_unit", "blocking", message)
+            yield one.found("wrong_unit", "blocking", message)
         elif abs(apart) > _SUSPECT_MAG:
-            message += " An error there would give a wrong verdict."
-            yield one.found("suspect_unit", "warning", message)
+            yield one.found("suspect_unit", "blocking", message)
 
 
 def noise_unlike_observed(inputs: Inputs) -> Iterator[Finding]:

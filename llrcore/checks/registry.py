@@ -9,18 +9,17 @@ from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding, blocking
 
 CHECKS: list[Callable[[Inputs], Iterator[Finding]]] = [
-    images.already_observed,
     images.losses,
     photometry.impossible,
     photometry.unlike_catalog,
     photometry.noise_unlike_sky,
     images.overlapping_fields,
     images.capped_cores,
-    images.coarse_pixels,
     photometry.unlike_observed,
     photometry.stated_unit,
     photometry.noise_unlike_observed,
     coverage.poor_overlap,
+    images.already_observed,
 ]
 """In order. A dataset that one check blocks is hidden from the rest, which would only repeat its fault."""
 

@@ -8,6 +8,7 @@ from llrcore.arrays import Array
 from llrcore.imaging.geometry import central, turned
 
 _SEARCH_PX, _REACH_PX = 17, 10
+_MOST_PX = 256
 
 
 def fingerprint(image: Array) -> str:
@@ -21,3 +22,9 @@ def fingerprint(image: Array) -> str:
     window = central(image, (_SEARCH_PX + width - 1,) * 2)[y : y + width, x : x + width]
     ranks = (np.unique(window, return_inverse=True)[1] + 1).reshape(window.shape).astype("<u2")
     return hashlib.sha256(min(turned(ranks, code).tobytes() for code in range(8))).hexdigest()[:32]
+
+
+def pixel_fingerprint(image: Array) -> str:
+    """Hash the values in the middle of a simulated image. The result survives a flip or a quarter turn."""
+    middle = tuple(slice(cut := max(size - _MOST_PX, 0) // 2, size - cut) for size in image.shape)
+    return hashlib.sha256(np.sort(image[middle].astype("<f4"), axis=None).tobytes()).hexdigest()[:16]

@@ -1,6 +1,7 @@
 """The one fitter: a PSF-convolved Sérsic profile and a flat sky, with neighbours masked."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy import ndimage
@@ -14,6 +15,10 @@ from llrcore.imaging.sersic import INDEX_RANGE, Renderer, Sersic
 _MAX_SHEAR = 7.0  # an axis ratio of 0.07
 _MIN_RADIUS_PX = 0.3
 _MAX_ITERATIONS = 40
+_RESOLVED_PER_FWHM = 0.25
+FIT_FAILED = "fit_failed"
+FIT_FLAGS = ("unconverged", "at_bound", "unresolved")
+"""A fit ran out of steps; its radius, index or axis ratio is on a bound; it is far smaller than the PSF."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ def fit_sersic(stamp: Stamp, psf: Array, *, electrons_per_nmgy: float) -> Fit:
     """Fit the galaxy in the middle of a stamp by weighted least squares (Levenberg–Marquardt).
 
     The index stays within 0.3–8 and the circularised radius between 0.3 pixels and the stamp's width. A fit
-    that ends on one of those bounds is kept: dropping it would remove the most concentrated galaxies.
+    that ends on one of those bounds is flagged and kept: dropping it would lose concentrated galaxies.
 
     Raises
     ------
@@ -56,7 +61,7 @@ def fit_sersic(stamp: Stamp, psf: Array, *, electrons_per_nmgy: float) -> Fit:
 
     vector = np.clip(np.append(_first_guess(stamp, psf).vector(), 0), lower, upper)
     model, products = evaluate(vector)
-    damping = 1e-3
+    damping, converged = 1e-3, False
     for _ in range(_MAX_ITERATIONS):
         curvature, gradient, chi2 = products[:8, :8], products[:8, 8], products[8, 8]
         free = ~((vector <= lower) & (gradient < 0) | (vector >= upper) & (gradient > 0))
@@ -64,7 +69,7 @@ def fit_sersic(stamp: Stamp, psf: Array, *, electrons_per_nmgy: float) -> Fit:
         step = np.zeros(8)
         step[free] = np.linalg.lstsq(system, gradient[free])[0]
         # Stop once the step is a small part of the parameters' errors, scaled up for a poor fit.
-        if step @ gradient < 0.02 * max(1, chi2 / weights.size) * min(1, 1e-2 / damping):
+        if converged := bool(step @ gradient < 0.02 * max(1, chi2 / weights.size) * min(1, 1e-2 / damping)):
             break
         step /= max(1, np.abs(step[:3]).max() / 0.7)
         trial = np.clip(vector + step, lower, upper)
@@ -76,7 +81,11 @@ def fit_sersic(stamp: Stamp, psf: Array, *, electrons_per_nmgy: float) -> Fit:
 
     if np.abs(vector[5:7]).max() >= MAX_OFFSET_PX:
         raise UnusableImageError(f"the galaxy is more than {MAX_OFFSET_PX} pixels from the image's centre")
-    return Fit(Sersic.from_vector(vector), model)
+    at_bound = ((vector <= lower) | (vector >= upper))[1:5].any()
+    unresolved = np.exp(vector[1]) < _RESOLVED_PER_FWHM * effective_fwhm_px(psf)
+    return Fit(
+        Sersic.from_vector(vector), model, tuple(compress(FIT_FLAGS, (not converged, at_bound, unresolved)))
+    )
 
 
 def _first_guess(stamp: Stamp, psf: Array) -> Sersic:

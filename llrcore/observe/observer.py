@@ -9,6 +9,7 @@ from llrcore.imaging.convolution import canvas_shape, convolve
 from llrcore.imaging.geometry import central, turned
 from llrcore.imaging.resampling import rebin, resample
 from llrcore.observe.conditions import Conditions
+from llrcore.observe.held_blur import remaining_blur
 from llrcore.observe.recipes import Recipe
 from llrcore.observe.sky import Sky
 from llrcore.simulations.noise_free import Mock
@@ -54,8 +55,10 @@ class Observer:
 
     def observe(self, mock: Mock, exposure: Exposure) -> Array:
         """Return the image of a simulated galaxy, randomly flipped and turned."""
+        code = int(exposure.rng.integers(8))
+        psf = None if mock.psf is None else turned(mock.psf, code)
         light = through_telescope(
-            replace(mock, image=turned(mock.image, int(exposure.rng.integers(8)))),
+            replace(mock, image=turned(mock.image, code), psf=psf),
             exposure.conditions,
             pixel_scale_arcsec=self.pixel_scale_arcsec,
             pixel_once=self.recipe.regridding == "sinc",
@@ -79,7 +82,7 @@ def through_telescope(
     y, x = (size // 2 - (size - 1) / 2 for size in image.shape)
     return convolve(
         image,
-        conditions.psf,
+        conditions.psf if mock.psf is None else remaining_blur(mock.psf, conditions.psf),
         conditions.shape,
         shift_xy=(conditions.offset_px[0] + x, conditions.offset_px[1] + y),
         sharpen_px2=1 / (12 * max(ratio, _COARSEST_RATIO) ** 2) if pixel_once else 0,

@@ -11,14 +11,15 @@ from functools import partial
 
 import numpy as np
 
+from llrcore.columns import FLAGS
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.convolution import convolve
-from llrcore.imaging.fit import Fit
+from llrcore.imaging.fit import FIT_FAILED
 from llrcore.imaging.geometry import central
 from llrcore.observe import controls
 from llrcore.observe.conditions import Conditions
-from llrcore.observe.measure import Measurement, Parent, measure, measure_parent
+from llrcore.observe.measure import Parent, measure, measure_parent
 from llrcore.observe.observer import Observer
 from llrcore.observe.pixelise import Pixeliser, Prepared
 from llrcore.observe.sky import MAX_NOISE_RATIO
@@ -46,12 +47,14 @@ def prepare_pair(
     if not held_out:
         bare_twin = pixeliser.bare(parent.id, subtract_sky(image).image)
         return pixeliser.bare(parent.id, parent.stamp.image), bare_twin
+    observed = pixeliser.measured(parent.id, parent)
     try:
-        twin = measure(image, seen)
+        twin = pixeliser.measured(parent.id, measure(image, seen), outline=parent)
     except UnusableImageError:
-        # A neighbour in the patch hides it. Its true profile is known, and its parent keeps a partner.
-        twin = Measurement(subtract_sky(image), Fit(parent.twin_profile, parent.fit.image), seen)
-    return pixeliser.measured(parent.id, parent), pixeliser.measured(parent.id, twin, outline=parent)
+        # A neighbour in the patch hides it. It keeps its parent company, but has no properties to match.
+        bare = pixeliser.bare(parent.id, subtract_sky(image).image)
+        twin = replace(bare, footprint=observed.footprint, measured={FLAGS: FIT_FAILED})
+    return observed, twin
 
 
 def prepare_controls(parent: Parent, observer: Observer, pixeliser: Pixeliser) -> dict[str, Prepared]:
@@ -114,9 +117,6 @@ def prepare_simulated(
         parent = _as_observed(image_id, simulated, held_out, pixeliser)
         again = [pixeliser.turned(image_id, parent.stamp.image)] if repeat else []
         return [pixeliser.measured(image_id, parent), *again]
-    if simulated.level_noise_nmgy:
-        noise = float(np.median([one.sky_rms_nmgy for one in held_out]))
-        simulated.refuse_sky(noise / observer.pixel_scale_arcsec)
 
     def once(rng: np.random.Generator, purpose: str) -> Prepared:
         exposure = observer.expose(held_out[int(rng.integers(len(held_out)))], rng, test=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import galsim
@@ -28,7 +29,9 @@ _CATALOG_RANGES = {
 def draw_twin(profile: Sersic, psf: Array, shape: Shape) -> Array:
     """Return a noise-free twin in nMgy per pixel, by GalSim where it is quick and directly otherwise."""
     if _GALSIM_INDEX[0] <= profile.n <= _GALSIM_INDEX[1] and profile.re_px <= _GALSIM_RE_PX:
-        return draw_with_galsim(profile, psf, shape)
+        # Its C++ fails on some profiles, such as an index within rounding of 0.5.
+        with suppress(RuntimeError):
+            return draw_with_galsim(profile, psf, shape)
     return Renderer(psf, shape).draw(profile)
 
 

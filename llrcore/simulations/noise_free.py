@@ -30,12 +30,13 @@ class Mock:
     """A galaxy in nMgy per pixel as it arrives at the telescope: dimmed, with no PSF, sky or noise.
 
     ``level_noise_nmgy`` is the white noise of a level that fills its border, which only a deeper survey than
-    SDSS would show to be sky.
+    SDSS would show to be sky. ``psf`` is any blur that it holds after all, on the survey's pixels.
     """
 
     image: Array
     pixel_scale_arcsec: float
     level_noise_nmgy: float = 0
+    psf: Array | None = None
 
     def refuse_sky(self, survey_noise_nmgy_per_arcsec: float) -> None:
         """Raise `UnusableImageError` if it holds a sky that would show in a survey of this noise."""

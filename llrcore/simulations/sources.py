@@ -2,26 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import fft
 
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
+from llrcore.imaging.convolution import frequencies
 from llrcore.rejects import Rejects
 from llrcore.simulations.already_observed import ObservedMock, observed_mock_from
 from llrcore.simulations.formats import read_view
 from llrcore.simulations.formats.common import ImageFile
 from llrcore.simulations.noise_free import Mock, mock_from
 from llrcore.simulations.view import View
+from llrcore.surveys.psf import PSF_PX, read_psf
 from llrcore.surveys.records import Listed, list_images
 from llrcore.surveys.settings import DeclaredMock, Survey
 from llrcore.surveys.units import parse_unit
 
 _COARSEST_RATIO, _NARROWEST_PX = 8, 4
 """In the survey's pixels: the largest pixel, and the smallest image."""
+_FWHM_PER_SIGMA = 2.355
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +70,19 @@ class Source(ABC):
                 f"its {min(mock.image.shape)} pixels of {mock.pixel_scale_arcsec:.3g}″ cannot show a galaxy "
                 f"on the survey's of {survey.pixel_scale_arcsec:g}″; check the unit of its pixel size"
             )
-        return mock
+        return replace(mock, psf=self._held_psf(galaxy))
+
+    def _held_psf(self, galaxy: SimulatedGalaxy) -> Array | None:
+        """Return the blur of a noise-free image. A width alone is a Gaussian's, as smoothing usually is."""
+        if self.declared.psf:
+            return read_psf(self.declared, self.survey, galaxy.id)
+        if not self.declared.psf_fwhm_arcsec:
+            return None
+        sigma_px = self.declared.psf_fwhm_arcsec / self.survey.pixel_scale_arcsec / _FWHM_PER_SIGMA
+        ky, kx = frequencies((PSF_PX, PSF_PX))
+        return np.asarray(
+            fft.fftshift(fft.irfft2(np.exp(-(kx**2 + ky**2) * sigma_px**2 / 2), (PSF_PX, PSF_PX)))
+        )
 
 
 @dataclass(frozen=True)

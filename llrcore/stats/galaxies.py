@@ -19,6 +19,7 @@ from llrcore.columns import (
 )
 from llrcore.errors import InputError
 from llrcore.stats import registry
+from llrcore.stats.repeats import with_repeats_joined
 
 SSFR = "log_ssfr_yr"
 """log10 of SFR / M★ per year: minus infinity for an SFR of zero, NaN where either is missing."""
@@ -43,7 +44,8 @@ def per_image(scores: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Array]]:
     -------
     pandas.DataFrame
         One row per ``(dataset, id)``, sorted by both, without ``seed``. No image is dropped. An absent
-        ``galaxy_id`` is the ``id``, a twin has its parent's, and absent likelihood columns are NaN.
+        ``galaxy_id`` is the ``id``, repeats share one, a twin has its parent's,
+        and absent likelihood columns are NaN.
         ``log_ssfr_yr`` is added where the table has masses and SFRs.
     dict of arrays
         The likelihoods and the listed statistics' columns before averaging, each ``(images, seeds)``.
@@ -56,6 +58,7 @@ def per_image(scores: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Array]]:
         allowed: the image counts in raw results, and as uncovered in matched ones.
     """
     images, by_seed = average_seeds(scores, required=MEASURED, what="scores table")
+    images = with_repeats_joined(images)
     is_observed = images["dataset"] == OBSERVED
     if not is_observed.any():
         found = ", ".join(images["dataset"].unique()) or "none"

@@ -17,9 +17,10 @@ from llrcore.stats.controls import Controls
 from llrcore.stats.diagnosis import diagnose
 from llrcore.stats.evidence import gather_evidence
 from llrcore.stats.matching import Matching, unmatched
-from llrcore.stats.population import population_findings
+from llrcore.stats.population import doubtful_fits, population_findings
 from llrcore.stats.ranking import Standing
 from llrcore.stats.registry import LLR
+from llrcore.stats.repeats import repeats_noted
 from llrcore.stats.subsets import ALL
 from llrcore.stats.tables import EVIDENCE
 from llrcore.stats.verdict import obstacles, unjudged_subsets, verdict
@@ -51,7 +52,8 @@ class Judge:
         (plain,), (llr,) = assess(LLR, unmatched(observed, simulation)), assess(LLR, matching, binned=True)
         content = Content.shared(observed, simulation)
         findings = obstacles(matching) or obstacles(matching.having(content.columns))
-        findings += population_findings(observed, simulation)
+        findings += [*population_findings(observed, simulation), *repeats_noted(simulation.rows)]
+        findings += doubtful_fits(observed, simulation)
         cells: dict[str, Any] = matching.coverage | {"margin": self.controls.margin}
         for name, one in (("delta_llr_raw", plain), ("delta_llr_matched", llr)):
             cells |= {name: one.value, f"{name}_err": one.error}

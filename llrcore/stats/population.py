@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llrcore.columns import AXIS_RATIO
+from llrcore.columns import AXIS_RATIO, FLAGS
 from llrcore.findings import Finding
+from llrcore.imaging.fit import FIT_FLAGS
 from llrcore.stats.sample import Sample
 
 _SIGMAS = 3.0
 _FEWEST = 8
+_MORE_FLAGGED = 0.1
 _ERROR_PER_QUARTILE_RANGE = 0.93
 """A Gaussian sample's median has this error, over √n."""
 
@@ -62,6 +64,21 @@ def population_findings(observed: Sample, simulation: Sample) -> Iterator[Findin
         if abs(theirs - ours) > max(one.least, _SIGMAS * np.hypot(our_error, their_error)):
             message = f"Its galaxies {one.worded(theirs - ours)} the observed galaxies."
             yield Finding(simulation.name, one.code, "warning", message)
+
+
+def doubtful_fits(observed: Sample, simulation: Sample) -> Iterator[Finding]:
+    """Yield a warning if far more of a simulation's fits are flagged than of the observed galaxies'."""
+    if not (observed.has(FLAGS) and simulation.has(FLAGS)):
+        return
+    for flag in FIT_FLAGS:
+        ours, theirs = (
+            float(side.weights @ side.rows[FLAGS].astype("str").str.contains(flag, na=False))
+            for side in (observed, simulation)
+        )
+        error = np.sqrt(max(ours, theirs) * (1 / observed.n + 1 / simulation.n))
+        if theirs - ours > max(_MORE_FLAGGED, _SIGMAS * error):
+            message = f"{theirs:.0%} of its fits are flagged `{flag}`, against {ours:.0%} of the observed."
+            yield Finding(simulation.name, "doubtful_fits", "warning", message)
 
 
 def _median(sample: Sample, column: str) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from builders import (
 )
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.sersic import Renderer, Sersic
-from llrcore.observe.measure import measure_parent
+from llrcore.observe.measure import measure, measure_parent
 from llrcore.observe.observer import Observer
 from llrcore.observe.prepare import prepare_closure, prepare_controls, prepare_pair, prepare_simulated
 from llrcore.observe.recipes import FORMAT_1, METHOD_VERSION, RECIPES
@@ -205,3 +205,22 @@ def test_controls_whose_fit_changes_are_fitted_again(sky):
     change = (controls["missing_cores"].pixels - own.pixels)[0]
     assert change[15:17, 15:17].mean() < -0.05 * own.pixels.max()
     assert np.abs(change[:6]).max() < 1e-6
+
+
+@pytest.mark.parametrize("index", [0.499999999999999, 0.500000000000001])
+def test_an_index_that_galsim_cannot_draw_gives_the_same_twin(sky, index):
+    awkward, plain = (pair(preparation(sky), catalog=CATALOG | {"sersic_n": n})[1] for n in (index, 0.5))
+    np.testing.assert_allclose(awkward.pixels, plain.pixels, atol=0.01 * plain.pixels.max())
+
+
+def test_a_twin_that_cannot_be_fitted_is_flagged_and_has_no_properties(sky):
+    twin = pair(preparation(sky), catalog=CATALOG | {"mag": 30})[1]
+    assert twin.measured == {"flags": "fit_failed"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "flags"), [({}, ""), ({"re_px": 0.6, "n": 1}, "unresolved"), ({"n": 0.2}, "at_bound")]
+)
+def test_doubtful_fits_are_flagged(changes, flags):
+    image = noisy(Renderer(PSF, (96, 96)).draw(replace(TRUTH, **changes)), np.random.default_rng(0))
+    assert measure(image, conditions()).columns(0.396, morphology=False)["flags"] == flags

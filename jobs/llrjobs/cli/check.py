@@ -41,7 +41,9 @@ def lines(examination: Examination, inputs: Inputs, findings: list[Finding], wor
     if not blocking(findings):
         if inputs.of(OBSERVED):
             yield _cost(estimate(examination, inputs, workers), workers)
-        yield "No errors found."
+        small = [one.dataset for one in findings if one.finding == "too_few_galaxies"]
+        whom = "any simulation" if OBSERVED in small else ", ".join(small)
+        yield f"No errors found, but a run will give no verdict for {whom}." if small else "No errors found."
 
 
 def _heading(reading: Reading) -> str:

@@ -43,6 +43,8 @@ def check_study(
     from llrjobs.study.settings import load_study
 
     examination = Examination(load_study(study, data_root=data_root), reference)
+    if examination.reference:
+        examination.reference.folder.check_contents()
     inputs, findings = examination.look()
     console().print("\n".join(lines(examination, inputs, findings, workers)).strip())
     require_none_blocking(findings)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from llrcore.checks import measuring
+from llrcore.checks import listing, measuring
 from llrcore.checks.inputs import Inputs
 from llrcore.checks.registry import run_checks
 from llrcore.columns import MASS, OBSERVED, SKY
@@ -27,6 +27,10 @@ from llrjobs.study.settings import Study
 _GLANCE, CLOSE_LOOK = 6, 32
 """How many galaxies of each dataset are read."""
 _UNREADABLE = "unreadable_input"
+_VERDICT_ONLY = ("suspect_unit", "conditions_unlike_observed")
+"""Blocking findings that let a run go on, since its scores are still of use."""
+_FORETOLD = ("too_few_galaxies", "too_many_rejects")
+"""What a run finds for itself, from every image."""
 _MOST_COMPARED_FIELDS = 500
 _GALAXIES_PER_FIELD = 4
 """A field takes far longer to read than a cutout, so it counts as this many."""
@@ -39,6 +43,7 @@ class Examination:
         self.reference = SavedReference.at(urls.resolve(reference)) if reference else None
         self.study = _for_reference(study, self.reference.method) if self.reference else study
         self.recipe = self.reference.method.recipe if self.reference else RECIPES[study.recipe]
+        self._ignores_observed = bool(self.reference and study.observed)
         self.selections: dict[str, Selection] = {}
         if not (self.study.observed or self.study.simulations):
             raise InputError("The study has no `observed` galaxies and no `simulations`.")
@@ -59,12 +64,15 @@ class Examination:
         if self.reference:
             self.reference.provenance()
             findings += self.reference.findings()
+            if self._ignores_observed:
+                message = "The study's `observed` galaxies are not used: the baseline is the reference's."
+                findings.append(Finding(OBSERVED, "observed_ignored", "warning", message))
             inputs.readings.append(measuring.read_reference(self.reference))
             inputs.masses[OBSERVED] = _masses(self.reference.catalog())
         for dataset in [*([OBSERVED] if study.observed else []), *study.simulations]:
             try:
                 selection = self.select(dataset)
-                findings += selection.notes + _rejected_unread(dataset, selection)
+                findings += _listed(dataset, selection, study)
                 inputs.masses[dataset] = _masses(selection.catalog)
                 (self._add_observed if dataset == OBSERVED else self._add_simulation)(inputs, dataset, count)
             except InputError as error:
@@ -76,14 +84,18 @@ class Examination:
     def findings(self, *, refuse: bool) -> list[Finding]:
         """Return what a few files show or, if that is more than notes, what a close look does.
 
-        A blocking finding raises `InputError`. For a user who has chosen not to ``refuse`` it is a warning,
-        unless an input cannot be read at all.
+        A blocking finding raises `InputError`, unless it denies only the verdict. For a user who has chosen
+        not to ``refuse`` it is a warning, unless an input cannot be read at all.
         """
         inputs, findings = self.look(_GLANCE)
         sampled = any(one.read < one.count for one in inputs.readings)
-        if sampled and any(one.severity != "note" for one in findings):
+        if sampled and any(one.severity != "note" and one.finding not in _FORETOLD for one in findings):
             findings = self.look()[1]  # a few files may be unusual ones
-        require_none_blocking(one for one in findings if refuse or one.finding == _UNREADABLE)
+        findings = [one for one in findings if one.finding not in _FORETOLD]
+        if refuse:
+            require_none_blocking(one for one in findings if one.finding not in _VERDICT_ONLY)
+            return findings
+        require_none_blocking(one for one in findings if one.finding == _UNREADABLE)
         return [replace(one, severity="warning") if one.severity == "blocking" else one for one in findings]
 
     def _add_simulation(self, inputs: Inputs, name: str, count: int) -> None:
@@ -152,14 +164,18 @@ def _masses(catalog: pd.DataFrame) -> pd.Series:
     return catalog.reindex(columns=[MASS])[MASS].dropna()
 
 
-def _rejected_unread(dataset: str, selection: Selection) -> list[Finding]:
-    if (rejects := selection.rejects).empty:
-        return []
-    first = f"{rejects['source'].iloc[0]}: {rejects['reason'].iloc[0]}"
-    if selection.files.empty:
+def _listed(dataset: str, selection: Selection, study: Study) -> list[Finding]:
+    """Return what a dataset's names and numbers show."""
+    files, rejects = selection.files, selection.rejects
+    if files.empty and len(rejects):
+        first = f"{rejects['source'].iloc[0]}: {rejects['reason'].iloc[0]}"
         raise InputError(f"{dataset}: all {len(rejects)} files are rejected. {first}.")
-    message = f"{dataset}: {len(rejects)} files are rejected unread, such as {first}."
-    return [Finding(dataset, "rejected_unread", "note", message)]
+    judged = files[files["split"] == "test"] if dataset == OBSERVED else files
+    return [
+        *selection.notes,
+        *listing.rejected_unread(dataset, rejects, selection.count, study.max_reject_fraction),
+        *listing.too_few(dataset, judged["galaxy_id"].nunique()),
+    ]
 
 
 def _spread(files: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Join the scores to the catalogues, compare the datasets and write ``tables/``."""
 
 from llrcore import columns
+from llrcore.checks.listing import selective_rejects
 from llrcore.io.frames import stack
 from llrcore.io.manifest import FolderWriter
 from llrcore.rejects import REJECTS, rejects_noted
@@ -13,7 +14,8 @@ from llrjobs.pipeline.plan import Advance, Plan, Task, require_networks
 def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     study, reference, simulated = plan.study, plan.saved(), plan.simulated()
     lost = (REJECTS.read(prepared.results()) for prepared in plan.tasks["prepare-simulations"])
-    rejects = stack([reference.rejects(), plan.selection_rejects(*study.simulations), *lost])
+    of_reference = [reference.rejects()] if study.observed else []
+    rejects = stack([*of_reference, plan.selection_rejects(*study.simulations), *lost])
     rejects = rejects.sort_values(["dataset", "source"])
     selected = {name: int(plan.inputs[name]["files"]) for name in study.simulations}
     check_losses(rejects, selected, plan.study, plan.out)
@@ -27,12 +29,16 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     if not study.analysis.second_opinion:
         scores = scores.drop(columns=list(columns.MORPHOLOGY), errors="ignore")
     control_scores = reference.signed(reference.held_out().control_scores())
+    findings = [*plan.findings, *rejects_noted(rejects)]
+    for name in study.simulations:
+        used = scores["id"][scores["dataset"] == name]
+        findings += selective_rejects(name, catalogs[name], used, study.max_reject_fraction)
     comparison = compare(
         scores,
         control_scores=control_scores,
         subsets=study.analysis.subsets,
         seed=study.seed,
-        findings=[*plan.findings, *rejects_noted(rejects)],
+        findings=findings,
     )
     for schema, table in ((SCORES, scores), (CONTROL_SCORES, control_scores), (REJECTS, rejects)):
         schema.write(writer, table, csv=True)

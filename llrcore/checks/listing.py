@@ -1,0 +1,69 @@
+"""Checks of what a dataset lists, which need no image to be read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.stats import hypergeom
+
+from llrcore.columns import CENTRAL, MASS, OBSERVED, SFR
+from llrcore.findings import Finding
+from llrcore.stats.matching import FEWEST_EFFECTIVE
+from llrcore.stats.subsets import QUIESCENT_BELOW_LOG_SSFR_YR
+
+_SURE = 1e-3
+
+
+def rejected_unread(dataset: str, rejects: pd.DataFrame, count: int, limit: float) -> Iterator[Finding]:
+    """Count the files that their names or positions rule out, of ``count`` in all."""
+    if rejects.empty:
+        return
+    first = f"{rejects['source'].iloc[0]}: {rejects['reason'].iloc[0]}"
+    message = f"{dataset}: {len(rejects)} of its {count} files are rejected unread, such as {first}."
+    if len(rejects) > limit * count:
+        yield Finding(
+            dataset, "too_many_rejects", "blocking", f"{message} `max_reject_fraction` allows {limit:.0%}."
+        )
+    else:
+        yield Finding(dataset, "rejected_unread", "note", message)
+
+
+def too_few(dataset: str, galaxies: int) -> Iterator[Finding]:
+    """Foretell that a simulation, or the held-out set, is too small."""
+    if galaxies < FEWEST_EFFECTIVE:
+        held = f"{galaxies} galaxies are held out" if dataset == OBSERVED else f"it has {galaxies} galaxies"
+        message = f"{dataset}: {held}; a verdict needs {FEWEST_EFFECTIVE}."
+        yield Finding(dataset, "too_few_galaxies", "warning", message)
+
+
+def selective_rejects(
+    dataset: str, catalog: pd.DataFrame, used: pd.Series, limit: float
+) -> Iterator[Finding]:
+    """Deny a verdict if one kind of galaxy has lost over ``limit``, and more than chance explains.
+
+    The survivors of such a kind no longer stand for it. ``used`` has the IDs that were scored.
+    """
+    lost = ~catalog["id"].isin(used)
+    mass, sfr, central = (
+        catalog.reindex(columns=[name])[name].astype("float64") for name in (MASS, SFR, CENTRAL)
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        excess = np.log10(sfr) - mass - QUIESCENT_BELOW_LOG_SSFR_YR
+    kinds = {
+        "quiescent galaxies": excess < 0,
+        "star-forming galaxies": excess >= 0,
+        "central galaxies": central == 1,
+        "satellites": central == 0,
+        "most massive quarter": mass > mass.quantile(0.75),
+        "least massive quarter": mass < mass.quantile(0.25),
+    }
+    for kind, chosen in kinds.items():
+        count, gone = int(chosen.sum()), int(lost[chosen].sum())
+        if gone > limit * count and hypergeom.sf(gone - 1, len(lost), lost.sum(), count) < _SURE:
+            message = (
+                f"{dataset}: {gone / count:.0%} of its {kind} could not be used, against "
+                f"{lost[~chosen].mean():.0%} of the rest; `max_reject_fraction` allows {limit:.0%}. "
+                "The rejects give the reasons."
+            )
+            yield Finding(dataset, "selective_rejects", "blocking", message)
+            return
