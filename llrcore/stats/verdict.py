@@ -17,6 +17,8 @@ LARGEST_UNCOVERED = 0.3
 """A simulation that leaves more of the observed galaxies uncovered gets no verdict."""
 LARGEST_UNLIKE = 0.5
 """Nor does one of whose own galaxies a larger share is like no observed one."""
+FEWEST_FOR_CONSISTENT = 50
+"""With fewer, a statistic could be wrong by nearly its whole scatter and stay within its limit."""
 
 _SHARE_THE_MEAN_EXPLAINS = 0.5
 _UNCOVERED_WORTH_SAYING = 0.05
@@ -75,6 +77,11 @@ def unjudged_subsets(matchings: Mapping[str, Matching]) -> list[str]:
     ]
 
 
+def _combined(matching: Matching) -> float:
+    """Return the size of one sample whose mean is as uncertain as the difference of these two."""
+    return 1 / (1 / matching.n_effective + 1 / matching.observed_n_effective)
+
+
 def verdict(
     evidence: Evidence, llr: Assessment, distance: Distance, margin: float, unjudged: Sequence[str]
 ) -> tuple[str, str]:
@@ -88,6 +95,12 @@ def verdict(
         word, kinds = "inconclusive", " or ".join(unjudged)
         reason = (
             f"No difference exceeds the errors, but too few of its galaxies are like observed {kinds} ones."
+        )
+    elif not evidence.differs and (weight := _combined(llr.matching)) < FEWEST_FOR_CONSISTENT:
+        word = "inconclusive"
+        reason = (
+            f"No difference exceeds the errors, but the comparison rests on {int(weight)} effective galaxies, "
+            f"and needs {FEWEST_FOR_CONSISTENT} to exclude a large one."
         )
     elif not evidence.differs and distance.upper < allowed:
         word = "consistent"

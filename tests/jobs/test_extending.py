@@ -32,7 +32,7 @@ def out(tmp_path_factory):
         np.save(folder / f"{number}.npy", fits.getdata(STORED / f"smooth/{number}.fits.gz"))
     entry = {"images": "*.npy", "id_pattern": r"\d+", **KEYS}
     (folder / "study.yaml").write_text(yaml.safe_dump({"simulations": {"mine": entry}}))
-    lists = {"CENTRE": STATISTICS, "npy": FORMATS, "few_galaxies": CHECKS}
+    lists = {"CORE": STATISTICS, "npy": FORMATS, "few_galaxies": CHECKS}
     for name, listed in lists.items():
         listed.insert(0, added[name])
     try:
@@ -60,8 +60,8 @@ def test_a_new_statistic_is_measured_on_an_old_reference_too_and_compared(out):
     observed = pd.read_parquet(out / "tables/scores.parquet").query("dataset == 'observed'")
     maps = Reference(STORED / "reference").maps()
     expected = [maps[name].llr[12:20, 12:20].sum() for name in observed["id"]]
-    np.testing.assert_allclose(observed["llr_centre"], expected, rtol=1e-5)
-    row = pd.read_parquet(out / "tables/evidence.parquet").query("statistic == 'llr_centre'").iloc[0]
+    np.testing.assert_allclose(observed["llr_core"], expected, rtol=1e-5)
+    row = pd.read_parquet(out / "tables/evidence.parquet").query("statistic == 'llr_core'").iloc[0]
     assert row["value"] < -3 * row["error"] < 0
 
 

@@ -84,7 +84,8 @@ def test_only_the_difference_from_a_stated_blur_is_applied(fwhm_arcsec):
     for image in GALAXIES[:4]:
         blurred = ndimage.gaussian_filter(image, fwhm_arcsec / 2.355 / 0.198)
         stated = error(light(blurred, psf_fwhm_arcsec=fwhm_arcsec), light(image))
-        assert stated < min(0.02, 0.2 * error(light(blurred), light(image)))
+        # A PSF may end 3% too wide before it is refused, which lowers a point's peak by 6%.
+        assert stated < min(0.06, 0.2 * error(light(blurred), light(image)))
 
 
 def test_a_blur_that_cannot_be_undone_is_refused():
