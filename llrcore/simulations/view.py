@@ -15,7 +15,7 @@ class View:
 
     ``pixels`` is 2-D, in ``unit``, which its source spells as ``unit_text``. ``label`` names the filter or
     wavelength. ``rest_frame`` says whether the image still lacks cosmological dimming, and ``observed``
-    whether it holds a PSF and sky.
+    whether it holds a PSF and sky. ``blurred_by`` is a header card that shows it to hold a PSF.
     """
 
     format: str
@@ -29,6 +29,7 @@ class View:
     rest_frame: bool | None = None
     observed: bool | None = False
     psf: Array | None = None
+    blurred_by: str = ""
 
     def calibration(self, declared: DeclaredMock, url: str) -> Unit:
         """Return the unit of the pixel values, on which the file and the study must agree."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from llrcore.arrays import Array, Shape
-from llrcore.errors import InputError
+from llrcore.errors import InputError, UnusableImageError
 from llrcore.io.fits.hdus import Hdu, image_hdu, stored_plane
 from llrcore.io.fits.headers import Header, header_band, pixel_scale_arcsec, require_band, require_scale
 from llrcore.surveys import sdss
@@ -108,11 +108,13 @@ def survey_image(
     Raises
     ------
     UnusableImageError
-        If it is of another band or pixel scale than the survey.
+        If it is of another band or pixel scale than the survey, or is a map of weights or the like.
     InputError
         If its units are unknown.
     """
-    hdu = image_hdu(hdus, declared.hdu, url)
+    hdu = image_hdu(hdus, declared.hdu, url, survey.band)
+    if hdu.ancillary:
+        raise UnusableImageError(f"its header says that it holds {hdu.ancillary}, not an image of the sky")
     stored = stored_plane(hdu, band_plane(hdu.header, declared.plane, survey.band), url)
     require_band(header_band(hdu.header), survey.band)
     scale = pixel_scale_arcsec(hdu.header) or declared.pixel_scale_arcsec or survey.pixel_scale_arcsec

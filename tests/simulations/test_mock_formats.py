@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 import archive_images as archive
 from builders import PSF, blob, noisy, read_simulated, write_fits
-from llrcore.checks.describe import describe_mock
+from llrcore.checks.describe.simulated import describe_mock
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.io.fits.files import open_fits
 from llrcore.surveys.settings import DeclaredMock, Survey
@@ -160,7 +160,7 @@ def test_a_plain_mock_observation_borrows_no_unit_or_scale_from_the_survey(tmp_p
     stops_the_run("`pixel_scale_arcsec`", url, HSC, unit="nmgy", **OBSERVED)
 
 
-@pytest.mark.parametrize("keys", [{"psf_fwhm_arcsec": 1.3}, OBSERVED | PLACED])
+@pytest.mark.parametrize("keys", [{"electrons_per_nmgy": 900}, OBSERVED | PLACED])
 def test_the_keys_of_the_other_kind_are_refused(keys):
     with pytest.raises(ValidationError, match="already_observed"):
         DeclaredMock(**keys)

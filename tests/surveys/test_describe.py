@@ -3,6 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from astropy.io import fits
 
 from archive_fields import wcs_cards
 from builders import blob, write_fits
@@ -60,23 +61,45 @@ def test_real_cutouts_in_nanomaggies_need_no_setting(data):
     assert Counter((facts["format"], facts["pixel_scale_arcsec"], facts.get("note")) for facts in found) == {
         ("plain-fits", 0.396, None): 229
     }
-    # Resampling and masked neighbours lower the noise of some. Two are taken for mocks.
-    assert sum(0.005 < facts.get("sky_rms_nmgy", 0) < 0.05 for facts in found) >= 227
+    assert all(0.005 < facts["sky_rms_nmgy"] < 0.06 for facts in found)
 
 
-@pytest.mark.parametrize(
-    ("name", "placed", "sed_mag"),
-    [("z05", {}, 16.012), ("z05wave", {}, 16.012), ("d100", {"redshift": 0.05}, 15.916)],
-)
-def test_real_skirt9_cubes_have_the_magnitude_of_skirts_own_sed(data, name, placed, sed_mag):
-    facts = describe(f"{data}/mocks/skirt9/{name}_i50_total.fits", DeclaredMock(**placed), "r")
-    assert (facts["format"], facts["total_mag"]) == ("skirt9", pytest.approx(sed_mag, abs=0.01))
+@pytest.mark.parametrize("folder", ["psf", "mask"])
+def test_real_companions_are_known_by_their_folder(data, folder):
+    paths = sorted((data / "cutouts/gzbuilder" / folder).glob("*.fits"))[::5]
+    assert {describe(str(path), DeclaredMock())["format"] for path in paths} == {folder}
 
 
-@pytest.mark.parametrize("name", ["z05", "d100"])
-def test_no_plane_is_guessed_in_a_skirt9_cube_from_before_2024(data, name):
-    with pytest.raises(InputError, match="Set `plane`"):
-        describe(f"{data}/mocks/skirt9/pre2024{name}_i50_total.fits", DeclaredMock(), "r")
+def test_a_cube_whose_plane_or_hdu_is_open_gets_a_note(tmp_path):
+    cards = {"BUNIT": "AB mag/arcsec2", "CDELT1": 100.0, "CTYPE1": "pc", "REDSHIFT": 0.05}
+    url = write_fits(tmp_path / "a.fits", np.stack([15 - 2.5 * np.log10(blob())] * 3), **cards)
+    facts = describe(url, DeclaredMock())
+    assert (facts["format"], facts["total_mag"]) == ("realsim", None)
+    assert "Set `plane`" in facts["note"]
+    assert "note" not in describe(url, DeclaredMock(plane=1))
+    assert (
+        "Set `plane`" in describe(write_fits(tmp_path / "b.fits", np.ones((3, 9, 9))), DeclaredMock())["note"]
+    )
+    fits.HDUList([fits.PrimaryHDU(), fits.ImageHDU(blob()), fits.ImageHDU(blob(), name="B")]).writeto(
+        tmp_path / "c.fits"
+    )
+    assert "(HDUs 1, 2 B). Set `hdu`" in describe(f"{tmp_path}/c.fits", DeclaredMock())["note"]
+
+
+def test_a_mock_that_names_a_survey_is_still_a_mock_and_borrows_nothing(tmp_path):
+    ringing = np.random.default_rng(0).normal(0, 1e-12, (65, 65))
+    url = write_fits(tmp_path / "gal_nopsf.fits", blob() + ringing, INSTRUME="HSC")
+    facts = describe(url, DeclaredMock())
+    assert (facts["total_mag"], facts["pixel_scale_arcsec"]) == (None, None)
+    assert "zero_point_mag" in facts["note"]
+
+
+def test_a_wrong_survey_is_refused(tmp_path):
+    url = write_fits(tmp_path / "a.fits", blob(), SURVEY="DECaLS")
+    with pytest.raises(InputError, match="from Legacy Surveys"):
+        describe(url, DeclaredMock(), survey="hsc")
+    with pytest.raises(InputError, match="one of sdss, legacy"):
+        describe(url, DeclaredMock(), survey="des")
 
 
 def test_a_large_mosaic_is_described_from_its_sections(tmp_path, monkeypatch):

@@ -133,13 +133,23 @@ def compare(
 def inspect(
     file: Annotated[str, typer.Argument(help="An image, PSF, SDSS calibration file or table.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    band: Annotated[str, typer.Option(help="The band to read from a file that holds several.")] = "r",
+    survey: Annotated[
+        str | None, typer.Option(metavar="PRESET", help="The survey, where the header does not show it.")
+    ] = None,
+    band: Annotated[
+        str | None,
+        typer.Option(
+            help="The band to read from a file that holds several.", show_default="the survey's, or r"
+        ),
+    ] = None,
     zero_point_mag: Annotated[float | None, typer.Option(help="AB magnitude of a pixel value of 1.")] = None,
     unit: Annotated[str | None, typer.Option(help="Unit of the pixel values, such as uJy.")] = None,
     pixel_scale_arcsec: Annotated[float | None, typer.Option(help="Angular size of a pixel.")] = None,
     pixel_scale_kpc: Annotated[float | None, typer.Option(help="Physical size of a mock's pixel.")] = None,
     redshift: Annotated[float | None, typer.Option(help="Where to place a mock.")] = None,
     rest_frame: Annotated[bool | None, typer.Option(help="Whether a mock still needs dimming.")] = None,
+    distance_mpc: Annotated[float | None, typer.Option(help="Of an older SKIRT 9 instrument.")] = None,
+    psf_fwhm_arcsec: Annotated[float | None, typer.Option(help="The blur that a mock holds.")] = None,
     wavelength_um: Annotated[float | None, typer.Option(help="For a mock's unit per wavelength.")] = None,
     hdu: Annotated[str | None, typer.Option(help="Name or number of the image's HDU.")] = None,
     plane: Annotated[int | None, typer.Option(help="Plane of a cube, from 0.")] = None,
@@ -153,7 +163,7 @@ def inspect(
 
     keys = {key: value for key, value in given.items() if key in DeclaredMock.model_fields}
     try:
-        facts = describe(urls.resolve(file), validated(DeclaredMock, keys, "Wrong option"), band)
+        facts = describe(urls.resolve(file), validated(DeclaredMock, keys, "Wrong option"), band, survey)
     except UnusableImageError as error:
         raise InputError(f"{file}: {error}.") from error
     lines = (f"{key:<20} {_readable(value)}" for key, value in facts.items())

@@ -1,6 +1,7 @@
 """The HDUs of an open file, and which of them and of their planes is the image."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +12,12 @@ import numpy as np
 
 from llrcore.arrays import Array, Shape
 from llrcore.errors import InputError, LlrError, UnusableImageError
-from llrcore.io.fits.headers import Header
+from llrcore.io.fits.headers import Header, band_name, header_band
 
 _BAND_ROWS = 128
+_ANCILLARY = re.compile(
+    r"(?<![a-z])(invvar|ivar|variance|var|rms|err|error|sigma|weight|wht|mask|dq|(?<!image_)(?<!no_)psf)$"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,12 @@ class Hdu:
     @property
     def is_image(self) -> bool:
         return self.data is not None and self.data.dtype.names is None
+
+    @property
+    def ancillary(self) -> str | None:
+        """What its cards or name say that it holds in place of the sky: ``invvar``, ``psf`` and so on."""
+        labels = (*map(self.header.get, ("IMAGETYP", "IMTYPE", "EXTTYPE")), self.name)
+        return next((found[1] for label in labels if (found := _ANCILLARY.search(str(label).lower()))), None)
 
     @property
     def columns(self) -> set[str]:
@@ -78,22 +88,38 @@ def rejecting_damage() -> Iterator[None]:
         raise UnusableImageError(f"the file is cut short, damaged or not FITS ({cause})") from error
 
 
-def image_hdu(hdus: list[Hdu], choice: int | str | None, url: str) -> Hdu:
-    """Pick the image: the chosen HDU, else the primary one, ``SCI``, ``IMAGE`` or the only one."""
+def image_hdu(hdus: list[Hdu], choice: int | str | None, url: str, band: str | None = None) -> Hdu:
+    """Pick the image: the chosen HDU, else the primary one, ``SCI``, ``IMAGE`` or the only one.
+
+    Given a ``band``, HDUs that state another and `Hdu.ancillary` ones give way. If none is of the band,
+    a primary image is still returned: its header is all that a caller needs to read to refuse it.
+    """
     images = [hdu for hdu in hdus if hdu.is_image]
     if choice is not None:
         wanted = str(choice).upper()
         images = [hdu for i, hdu in enumerate(hdus) if hdu.is_image and wanted in (str(i), hdu.name.upper())]
         if not images:
             raise InputError(f"{url} has no image in `hdu` {choice}.")
-    elif hdus[0].is_image:
-        images = hdus[:1]
+    if band and images:
+        images = [hdu for hdu in images if not hdu.ancillary] or images
+        of_band = [hdu for hdu in images if header_band(hdu.header) in (None, band_name(band))]
+        if not of_band and images[0] is not hdus[0]:
+            raise UnusableImageError(f"the image is in the {' or '.join(bands_of(images))} band, not {band}")
+        images = of_band or images
+    if images and images[0] is hdus[0]:
+        images = images[:1]
     images = [hdu for hdu in images if {hdu.name, hdu.header.get("EXTTYPE")} & {"SCI", "IMAGE"}] or images
     if len(images) > 1:
-        raise InputError(f"{url} holds several images ({', '.join(hdu.name for hdu in images)}). Set `hdu`.")
+        names = (f"{i} {hdu.name}".strip() for i, hdu in enumerate(hdus) if any(hdu is one for one in images))
+        raise InputError(f"{url} holds several images (HDUs {', '.join(names)}). Set `hdu`.")
     if not images or images[0].data.size == 0:
         raise UnusableImageError("the file holds no image")
     return images[0]
+
+
+def bands_of(hdus: list[Hdu]) -> list[str]:
+    """Return the bands that the headers of images state, each once."""
+    return list(dict.fromkeys(filter(None, (header_band(hdu.header) for hdu in hdus if hdu.is_image))))
 
 
 def as_float64(stored: Array) -> Array:

@@ -9,6 +9,7 @@ from llrcore.errors import InputError, UnusableImageError
 from llrcore.io.fits.files import open_fits
 from llrcore.io.fits.hdus import Hdu, stored_plane
 from llrcore.io.fits.headers import Header, band_name, number
+from llrcore.simulations.formats.blur import blurring_card
 from llrcore.simulations.view import View
 from llrcore.surveys.units import Unit, parse_unit
 
@@ -31,8 +32,9 @@ class ImageFile:
             raise UnusableImageError(
                 f"its pixels are not square: CDELT1 is {width:.4g} and CDELT2 {height:.4g}"
             )
-        unit_text = str(hdu.header.get("BUNIT") or "")
-        return View(pixels=stored_plane(hdu, plane, self.url), unit_text=unit_text, **facts)
+        unit_text, blurred_by = str(hdu.header.get("BUNIT") or ""), blurring_card(hdu.header)
+        pixels = stored_plane(hdu, plane, self.url)
+        return View(pixels=pixels, unit_text=unit_text, blurred_by=blurred_by, **facts)
 
 
 def header_unit(header: Header, wavelength_um: float | None = None) -> Unit | None:
@@ -59,10 +61,10 @@ def plane_of(filters: Sequence[str], band: str, chosen: int | None, url: str) ->
     planes = [
         plane
         for plane, name in enumerate(filters)
-        if band_name(name) == band_name(band) or band.lower() in re.split(r"[^a-z0-9]+", name.lower())
+        if band_name(name) == band_name(band)
+        # A band that is not one of SDSS's letters, such as Ks or NUV, may be any word of the name.
+        or (band.lower() not in set("ugrizy") and band.lower() in re.split(r"[^a-z0-9]+", name.lower()))
     ]
-    # Johnson's and Cousins's U, R and I are not u, r and i.
-    planes = [plane for plane in planes if not re.search("johnson|cousins", filters[plane].lower())]
     if not planes:
         raise UnusableImageError(f"the cube has no {band} band, only {', '.join(filters)}")
     if chosen in planes or (chosen is None and len(planes) == 1):
