@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from llrcore import columns
 from llrcore.checks import measuring
 from llrcore.checks.inputs import Inputs, Reading
+from llrcore.checks.listing import views_in_table
 from llrcore.checks.registry import run_checks
 from llrcore.errors import InputError
 from llrcore.findings import Finding, findings_table
@@ -154,7 +155,7 @@ class Reference:
         scores = stack([own, *simulated])
         if any(not set(columns.MORPHOLOGY) <= set(table) for table in simulated):
             scores = scores.drop(columns=list(columns.MORPHOLOGY), errors="ignore")
-        findings = self._saved.findings()
+        findings = [*self._saved.findings(), *views_in_table(scores)]
         for dataset, rows in scores[~scores["dataset"].isin(own["dataset"])].groupby("dataset"):
             if rows[columns.REFERENCE].isna().any():
                 findings.append(Finding(dataset, "reference_unknown", "warning", _UNSIGNED))

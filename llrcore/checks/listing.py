@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from llrcore.columns import CENTRAL, MASS, OBSERVED, SFR
+from llrcore.columns import CENTRAL, MASS, OBSERVED, SFR, TWINS
 from llrcore.findings import Finding
 from llrcore.stats.matching import FEWEST_EFFECTIVE
 from llrcore.stats.subsets import QUIESCENT_BELOW_LOG_SSFR_YR
+from llrcore.surveys.identifiers import suspected_views
 
 _SURE = 1e-3
 
@@ -34,6 +35,28 @@ def too_few(dataset: str, galaxies: int) -> Iterator[Finding]:
         held = f"{galaxies} galaxies are held out" if dataset == OBSERVED else f"it has {galaxies} galaxies"
         message = f"{dataset}: {held}; a verdict needs {FEWEST_EFFECTIVE}."
         yield Finding(dataset, "too_few_galaxies", "warning", message)
+
+
+def unanswered_views(dataset: str, galaxy_ids: pd.Series, *, in_study: bool) -> Iterator[Finding]:
+    """Ask whether IDs that look like views of one galaxy are, since they would otherwise count as many."""
+    if pattern := suspected_views(galaxy_ids.astype("str").unique().tolist()):
+        remedy = (
+            f"If they are, set `id_pattern: '{pattern}'`. If not, set an `id_pattern` without a group "
+            "`galaxy`, such as `([^/]+)\\.fits`."
+            if in_study
+            else "Give each row a `galaxy_id`, which views of one galaxy share."
+        )
+        message = (
+            f"{dataset}: names such as {galaxy_ids.iloc[0]} look like several views of each galaxy. {remedy}"
+        )
+        yield Finding(dataset, "views_or_galaxies", "blocking", message)
+
+
+def views_in_table(scores: pd.DataFrame) -> Iterator[Finding]:
+    """Do so for each simulation in a user's table whose galaxies have no IDs of their own."""
+    for dataset, rows in scores[~scores["dataset"].isin([OBSERVED, TWINS])].groupby("dataset"):
+        if "galaxy_id" not in rows or (rows["galaxy_id"].fillna(rows["id"]) == rows["id"]).all():
+            yield from unanswered_views(str(dataset), rows["id"], in_study=False)
 
 
 def selective_rejects(

@@ -62,6 +62,11 @@ def mock_from(view: View, declared: DeclaredMock, url: str) -> Mock:
         raise InputError(
             f"{url} is {view.format}, which holds a PSF, sky and noise. Set `already_observed: true`."
         )
+    if view.blurred_by and not (declared.psf or declared.psf_fwhm_arcsec):
+        raise InputError(
+            f"{url} already holds a PSF ({view.blurred_by}), and would be blurred twice. Give images without "
+            "it, or state it as `psf` or `psf_fwhm_arcsec`."
+        )
     unit = view.calibration(declared, url)
     pixel_arcsec, dimming, shrink = _place(view, declared, unit, url)
     image = unit.to_nmgy_per_pixel(as_float64(view.pixels), pixel_arcsec)
@@ -71,7 +76,7 @@ def mock_from(view: View, declared: DeclaredMock, url: str) -> Mock:
         raise UnusableImageError(f"{bad} of its pixels are NaN or infinite")
     if not image.sum() > 0:
         raise UnusableImageError("the image holds no light")
-    if -image[image < 0].sum() > 0.01 * image.sum():
+    if -image[image < 0].sum() > 0.01 * image.sum() or has_negative_noise(image):
         raise UnusableImageError(f"the image has negative pixels, so it already holds noise; {_REMEDY}")
     if central(image, (_CENTRE_PX,) * 2).max() < np.median(image[::4, ::4]):
         raise UnusableImageError(
@@ -83,6 +88,11 @@ def mock_from(view: View, declared: DeclaredMock, url: str) -> Mock:
     mock = Mock(image=image, pixel_scale_arcsec=scale, level_noise_nmgy=noise_on_a_level(image))
     mock.refuse_sky(_SDSS_NOISE_NMGY_PER_ARCSEC)
     return mock
+
+
+def has_negative_noise(values: Array) -> bool:
+    """Say whether many pixels are more negative than rounding explains, however much light the rest hold."""
+    return bool(np.mean(values < -1e-3 * np.abs(values).mean()) > 0.01)
 
 
 def _place(view: View, declared: DeclaredMock, unit: Unit, url: str) -> tuple[float, float, float]:

@@ -99,8 +99,8 @@ def verdict(
     elif not evidence.differs and (weight := _combined(llr.matching)) < FEWEST_FOR_CONSISTENT:
         word = "inconclusive"
         reason = (
-            f"No difference exceeds the errors, but the comparison rests on {int(weight)} effective galaxies, "
-            f"and needs {FEWEST_FOR_CONSISTENT} to exclude a large one."
+            f"No difference exceeds the errors, but the comparison rests on {int(weight)} effective "
+            f"galaxies, and needs {FEWEST_FOR_CONSISTENT} to exclude a large one."
         )
     elif not evidence.differs and distance.upper < allowed:
         word = "consistent"

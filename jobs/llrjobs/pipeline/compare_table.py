@@ -1,6 +1,8 @@
 """Statistics and a report from a table of scores alone, for ``llr compare``."""
 
 from llrcore.catalogs.scores import read_scores
+from llrcore.checks.listing import views_in_table
+from llrcore.columns import REFERENCE
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.manifest import digest
@@ -19,7 +21,10 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
         raise InputError(f"{out} holds the results of a run, which this would replace. Choose another --out.")
     scores = read_scores(url, measured=True)
     controls = read_scores(control_scores, measured=False) if control_scores else None
-    comparison = compare(scores, control_scores=controls, subsets=study.analysis.subsets, seed=study.seed)
+    findings = () if REFERENCE in scores else views_in_table(scores)  # a run has had its answer
+    comparison = compare(
+        scores, control_scores=controls, subsets=study.analysis.subsets, seed=study.seed, findings=findings
+    )
 
     sources = [vars(urls.stat(source)) for source in (url, control_scores) if source]
     settings = study.model_dump(mode="json", include={"seed", "analysis"})

@@ -18,6 +18,7 @@ from llrcore.io.limits import MOST_GALAXY_PX
 from llrcore.io.tables.stored import opened
 from llrcore.simulations.formats import read_view
 from llrcore.simulations.formats.common import ImageFile
+from llrcore.simulations.noise_free import has_negative_noise
 from llrcore.surveys import sdss
 from llrcore.surveys.conventions import band_plane, plane_bands
 from llrcore.surveys.psf import PSF_PX, psf_image
@@ -100,8 +101,7 @@ def _has_sky(image: Array) -> bool:
     """
     if not len(values := image[np.abs(image) < 1e30]):
         return False
-    negative = values < -1e-3 * np.abs(values).mean()
-    return bool(negative.mean() > 0.01 or (len(values) == image.size and noise_on_a_level(image) > 0))
+    return has_negative_noise(values) or (len(values) == image.size and noise_on_a_level(image) > 0)
 
 
 def _holds_fits_image(url: str) -> bool:

@@ -171,7 +171,10 @@ def _listed(dataset: str, selection: Selection, study: Study) -> list[Finding]:
         first = f"{rejects['source'].iloc[0]}: {rejects['reason'].iloc[0]}"
         raise InputError(f"{dataset}: all {len(rejects)} files are rejected. {first}.")
     judged = files[files["split"] == "test"] if dataset == OBSERVED else files
+    entry = study.simulations.get(dataset)
+    unstated = entry and not entry.id_pattern and (files["id"] == files["galaxy_id"]).all()
     return [
+        *(listing.unanswered_views(dataset, files["id"], in_study=True) if unstated else ()),
         *selection.notes,
         *listing.rejected_unread(dataset, rejects, selection.count, study.max_reject_fraction),
         *listing.too_few(dataset, judged["galaxy_id"].nunique()),
