@@ -11,9 +11,11 @@ from llrcore.surveys.settings import DeclaredMock, Survey
 
 NOISE, PSF, PIXEL = "sky_rms_nmgy", "psf_fwhm_arcsec", "pixel_scale_arcsec"
 PEAK, CORE = "peak_nmgy", "core_nmgy"
-"""An observed galaxy's brightest pixel, and the level above which a quarter of its light lies."""
+"""An observed galaxy's brightest network pixel, and the level above which a quarter of its light lies."""
+CORRELATION = "correlation"
+"""The `Correlation` of an image's noise."""
 FACTS = [
-    *("mag", "re_arcsec", MASS, NOISE, PSF, PIXEL, PEAK, CORE),
+    *("mag", "re_arcsec", MASS, NOISE, PSF, PIXEL, PEAK, CORE, CORRELATION),
     *("catalog_mag", "zero_point_mag", "per_arcsec2", "format"),
 ]
 
@@ -50,13 +52,12 @@ class Reading:
 
 @dataclass(kw_only=True)
 class Inputs:
-    """``masses`` has all in each dataset's catalogue, and ``overlapping_fields`` are two that share sky."""
+    """``masses`` has all in each dataset's catalogue."""
 
     survey: Survey
     max_reject_fraction: float
     readings: list[Reading] = field(default_factory=list)
     masses: dict[str, pd.Series] = field(default_factory=dict)
-    overlapping_fields: tuple[str, str] | None = None
 
     def of(self, dataset: str) -> list[Reading]:
         return [one for one in self.readings if one.dataset == dataset]

@@ -2,27 +2,29 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.checks.inputs import CORE, FACTS, NOISE, PEAK, PIXEL, PSF, Reading
+from llrcore.checks.inputs import CORE, CORRELATION, FACTS, NOISE, PEAK, PIXEL, PSF, Reading
 from llrcore.columns import MASS, OBSERVED, SKY
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.background import noise_rms, subtract_sky
 from llrcore.imaging.convolution import effective_fwhm_px
-from llrcore.imaging.fit import fit_sersic
 from llrcore.imaging.geometry import central
-from llrcore.imaging.pixels import PixelTransform
+from llrcore.imaging.pixels import PixelTransform, peak_nmgy
 from llrcore.io.frames import stack
+from llrcore.observe.measure import measure_parent
+from llrcore.observe.recipes import Recipe
+from llrcore.observe.sky import segment, sky_noise
 from llrcore.reference import SavedReference
 from llrcore.shards import SCORES
 from llrcore.simulations.noise_free import Mock
 from llrcore.simulations.sources import SimulatedGalaxy, Source
-from llrcore.surveys.observations import SurveyImage
-from llrcore.surveys.reading import SurveyReader
+from llrcore.surveys.observations import Observation, SurveyImage
+from llrcore.surveys.reading import GalaxyImage, SurveyReader
 from llrcore.surveys.records import ObservedGalaxy, SkyField
 from llrcore.surveys.settings import Survey
 from llrcore.surveys.units import Unit, magnitude
@@ -35,7 +37,12 @@ _Record = TypeVar("_Record", ObservedGalaxy, SkyField, SimulatedGalaxy)
 
 
 def read_observed(
-    galaxies: Sequence[ObservedGalaxy], reader: SurveyReader, catalog: pd.DataFrame, **entry: Any
+    galaxies: Sequence[ObservedGalaxy],
+    reader: SurveyReader,
+    catalog: pd.DataFrame,
+    *,
+    recipe: Recipe,
+    **entry: Any,
 ) -> Reading:
     """Measure galaxies, of which those of one file stand together. ``entry`` has the rest of `Reading`."""
     opened: dict[str, SurveyImage] = {}
@@ -46,7 +53,7 @@ def read_observed(
             opened[galaxy.file] = reader.open(galaxy)
         cut, file = reader.cut(opened[galaxy.file], galaxy), opened[galaxy.file]
         image, gain = cut.observation.image, file.electrons_per_nmgy
-        facts = _fitted(image, cut.psf, gain, reader.survey, rotated=reader.rotated)
+        facts = _fitted(image, cut.psf, gain, reader.survey, recipe)
         return facts | _unit(file.unit) | {"catalog_mag": cut.profile and cut.profile["mag"]}
 
     return _reading(galaxies, measure, catalog, dataset=OBSERVED, **entry)
@@ -58,9 +65,12 @@ def read_fields(fields: Sequence[SkyField], reader: SurveyReader, **entry: Any) 
     def measure(field: SkyField) -> Facts:
         image = reader.open(field)
         pixels = image.observation(image.middle(_SKY_PX)).image
-        if min(pixels.shape) < 8 or np.isfinite(pixels).mean() < 0.1:
-            return _unit(image.unit)  # its edges may still give patches
-        return _unit(image.unit) | {NOISE: noise_rms(pixels) or None}
+        if min(pixels.shape) >= 8:
+            with suppress(UnusableImageError):  # its edges may still give patches
+                sky = segment(pixels, correlated=True)
+                rms, correlation = sky_noise(sky.image, sky.empty, correlated=True)
+                return _unit(image.unit) | {NOISE: rms or None, CORRELATION: correlation}
+        return _unit(image.unit)
 
     return _reading(fields, measure, None, dataset=SKY, **entry)
 
@@ -70,7 +80,7 @@ def read_simulated(
     source: Source,
     catalog: pd.DataFrame | None,
     *,
-    rotated: bool,
+    recipe: Recipe,
     **entry: Any,
 ) -> Reading:
     """Measure simulated galaxies. Only those that are already observed are fitted."""
@@ -80,7 +90,7 @@ def read_simulated(
         one, facts = source.load(galaxy, view), _unit(view.calibration(source.declared, galaxy.source))
         facts["format"] = ", ".join(filter(None, (view.format, view.label)))
         if not isinstance(one, Mock):
-            return facts | _fitted(one.image, one.psf, one.electrons_per_nmgy, source.survey, rotated=rotated)
+            return facts | _fitted(one.image, one.psf, one.electrons_per_nmgy, source.survey, recipe)
         radius_arcsec = _half_light_radius_px(one.image) * one.pixel_scale_arcsec
         return facts | {"mag": one.total_mag, "re_arcsec": radius_arcsec, PIXEL: one.pixel_scale_arcsec}
 
@@ -120,20 +130,27 @@ def _reading(
 
 
 def _fitted(
-    image: Array, psf: Array, electrons_per_nmgy: float | None, survey: Survey, *, rotated: bool
+    image: Array,
+    psf: Array,
+    electrons_per_nmgy: float | None,
+    survey: Survey,
+    recipe: Recipe,
 ) -> Facts:
-    # The softening plays no part in cropping.
-    stamp = subtract_sky(PixelTransform(math.nan, survey.stamp_px, rotations=rotated).crop(image))
     gain = electrons_per_nmgy or survey.electrons_per_nmgy or math.inf
-    profile = fit_sersic(stamp, psf, electrons_per_nmgy=gain).profile
+    galaxy = GalaxyImage(Observation(image=image, electrons_per_nmgy=gain), psf)
+    # The softening plays no part in measuring.
+    transform = PixelTransform(math.nan, survey.stamp_px, recipe.rotations)
+    parent = measure_parent("", galaxy, transform, survey.pixel_scale_arcsec, recipe)
+    stamp, profile = parent.stamp, parent.fit.profile
     levels = np.sort(central(stamp.image, (survey.stamp_px,) * 2), axis=None)[::-1]
     light = np.cumsum(levels)
     return {
-        PEAK: levels[0],
+        PEAK: peak_nmgy(stamp.image * stamp.galaxy, survey.stamp_px),
         CORE: levels[np.argmax(light > light[-1] / 4)],
         "mag": magnitude(profile.flux_nmgy),
         "re_arcsec": profile.re_px * survey.pixel_scale_arcsec,
         NOISE: stamp.sky_rms_nmgy,
+        CORRELATION: stamp.correlation,
         PSF: effective_fwhm_px(psf) * survey.pixel_scale_arcsec,
     }
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import sep
@@ -9,11 +10,18 @@ from scipy import ndimage
 
 from llrcore.arrays import Array, Shape
 from llrcore.errors import UnusableImageError
+from llrcore.imaging.correlation import LINEAR, STRONG, Correlation
+from llrcore.imaging.filling import nearest_present
 
 MAX_OFFSET_PX = 8
 """How far a galaxy's centre may lie from the middle of its image."""
 
 _MOST_CLIPS = 10
+_FEWEST_PIXELS = 200
+_FAR_PX = 8
+_ERROR_OF_ONE_PAIR = 1.1
+"""Found on white noise: the scatter of the correlation, times the root of the pairs along one axis."""
+_DETECTION_SIGMA_PX = 3 / 2.355
 _OFFSETS = np.arange(-3, 4)
 DETECTION_KERNEL = np.exp(-4 * np.log(2) * np.add.outer(_OFFSETS**2, _OFFSETS**2) / 3**2)
 """A Gaussian of FWHM 3 pixels, as in RealSim."""
@@ -24,13 +32,32 @@ class Stamp:
     """An image in nMgy per pixel with its sky removed.
 
     ``mask`` marks neighbours and missing pixels, which are zero in ``image``. ``galaxy`` marks the source in
-    the middle, and is all False when there is none.
+    the middle, and is all False when there is none. ``correlation`` is None unless it was asked for.
     """
 
     image: Array
     mask: Array
     galaxy: Array
     sky_rms_nmgy: float
+    correlation: Correlation | None = None
+
+
+class Noise(NamedTuple):
+    """The noise per pixel, and its correlation if that was measured."""
+
+    rms: float
+    correlation: Correlation | None = None
+
+    @property
+    def is_strong(self) -> bool:
+        return bool(self.correlation and self.correlation.or_white().mean > STRONG)
+
+    @property
+    def detection_rms(self) -> float:
+        """What sources must exceed. Strongly correlated noise counts as white noise with as many peaks."""
+        return self.rms * (
+            self.correlation.excess(_DETECTION_SIGMA_PX) if self.correlation and self.is_strong else 1
+        )
 
 
 def border(shape: Shape) -> Array:
@@ -41,14 +68,37 @@ def border(shape: Shape) -> Array:
     return marked
 
 
-def noise_rms(image: Array) -> float:
-    """Return the noise per pixel, ignoring NaNs, from differences between pixels two apart.
+def noise_rms(image: Array, lag: int = 2) -> float:
+    """Return the noise per pixel, ignoring NaNs, from differences between pixels ``lag`` apart.
 
     Differences are blind to gradients. A clipped deviation is used because a median one moves in steps of
     about 25% on whole-number counts.
     """
-    pairs = np.concatenate([(image[2:] - image[:-2]).ravel(), (image[:, 2:] - image[:, :-2]).ravel()])
-    return _clipped(pairs)[1] / math.sqrt(2)
+    return _clipped(np.concatenate(_differences(image, lag)))[1] / math.sqrt(2)
+
+
+def measure_noise(image: Array, *, correlated: bool = True) -> Noise:
+    """Return the noise of sky whose sources are NaN. Unless it may be ``correlated``, this is `noise_rms`.
+
+    Adjacent pixels differ with a variance of 2 rms² (1 − correlation). Where the correlation reaches further
+    than the next pixel, the rms comes from pixels eight apart.
+    """
+    rms = noise_rms(image)
+    if not correlated:
+        return Noise(rms)
+    adjacent = _differences(image, 1)
+    y, x = (_clipped(values)[1] ** 2 / 2 for values in adjacent)
+    if not (rms > 0 and x > 0 and y > 0):
+        return Noise(rms, Correlation(error=1))
+    if (x + y) / 2 < (1 - LINEAR) * rms**2 and (far := noise_rms(image, _FAR_PX)) > rms:
+        rms = far
+    pairs = min(np.isfinite(values).sum() for values in adjacent)
+    x, y = (min(max(1 - variance / rms**2, -0.4), 0.99) for variance in (x, y))
+    return Noise(rms, Correlation(x, y, error=_ERROR_OF_ONE_PAIR / math.sqrt(pairs)))
+
+
+def _differences(image: Array, lag: int) -> list[Array]:
+    return [(image[lag:] - image[:-lag]).ravel(), (image[:, lag:] - image[:, :-lag]).ravel()]
 
 
 def noise_on_a_level(image: Array) -> float:
@@ -63,8 +113,10 @@ def noise_on_a_level(image: Array) -> float:
     return near if far < 1.5 * near and np.nanquantile(edge, 0.05) > 3 * near else 0
 
 
-def subtract_sky(image: Array) -> Stamp:
+def subtract_sky(image: Array, *, correlated: bool = False, bridged: bool = False) -> Stamp:
     """Find the sources in a stamp, then measure the sky on the part of its border that neighbours leave.
+
+    ``correlated`` is as in `measure_noise`. With ``bridged``, a source goes on across missing pixels.
 
     Raises
     ------
@@ -73,23 +125,34 @@ def subtract_sky(image: Array) -> Stamp:
     """
     missing = ~np.isfinite(image)
     measured = border(image.shape) & ~missing
-    if measured.sum() < 200:
+    if measured.sum() < _FEWEST_PIXELS:
         raise UnusableImageError("too few pixels at the image's border to measure the sky")
     image = image.astype("float64", copy=False)
     sky = np.where(measured, image, np.nan)
-    level, rms = _clipped(sky)[0], noise_rms(sky)
-    if not rms > 0:
+    level, noise = _clipped(sky)[0], measure_noise(sky, correlated=correlated)
+    if not noise.rms > 0:
         raise UnusableImageError("the image has no sky noise, so it is not an observation")
     light = np.where(missing, 0, image - level)
-    labels = _segment(light, rms)
-    galaxy = _with_clumps(_central_source(labels), labels, light)
+    whole = nearest_present(light, missing) if bridged else light
+    labels = _segment(whole, noise.detection_rms)
+    galaxy = _with_clumps(_central_source(labels), labels, whole)
     neighbours = ndimage.binary_dilation((labels > 0) & ~galaxy, iterations=3) & ~galaxy
 
-    if 200 <= (measured & ~neighbours).sum() < measured.sum():
+    rms, correlation = noise
+    if _FEWEST_PIXELS <= (measured & ~neighbours).sum() < measured.sum():
         sky = np.where(neighbours, np.nan, sky)
-        level, rms = _clipped(sky)[0], noise_rms(sky)
+        level, (rms, correlation) = _clipped(sky)[0], measure_noise(sky, correlated=correlated)
         light = np.where(missing, 0, image - level)
-    return Stamp(image=light.astype("float32"), mask=neighbours | missing, galaxy=galaxy, sky_rms_nmgy=rms)
+    if correlated and (galaxy & measured).any():
+        # The structure of a galaxy that reaches the border would pass for correlated noise.
+        correlation = measure_noise(np.where(galaxy | neighbours, np.nan, sky)).correlation
+    return Stamp(
+        image=light.astype("float32"),
+        mask=neighbours | missing,
+        galaxy=galaxy,
+        sky_rms_nmgy=rms,
+        correlation=correlation,
+    )
 
 
 def _clipped(values: Array) -> tuple[float, float]:

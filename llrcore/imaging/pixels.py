@@ -13,6 +13,7 @@ from llrcore.imaging.geometry import block_sum, central
 from llrcore.model.spec import CAP, IMAGE_PX
 
 DEFAULT_STAMP_PX = 2 * IMAGE_PX
+CAP_PER_SOFTENING = math.sinh(CAP)
 _SOFTENING_PER_RMS = 200
 """The softening in units of a survey's sky noise. The paper's is 1,000 counts, where the noise is about 5."""
 
@@ -25,6 +26,17 @@ def cutout_px(stamp_px: int) -> int:
 def needed_px(stamp_px: int, *, rotated: bool) -> int:
     """Return the width of the smallest usable image. One that is rotated needs the diagonal."""
     return 2 * math.ceil(stamp_px / math.sqrt(2)) if rotated else stamp_px
+
+
+def peak_nmgy(galaxy: Array, stamp_px: int) -> float:
+    """Return the brightest of the pixels that a network would see, as a flux per survey pixel."""
+    binning = stamp_px // IMAGE_PX
+    return float(block_sum(central(galaxy, (stamp_px, stamp_px)), binning).max()) / binning**2
+
+
+def softening_below_cap(peaks_nmgy: Sequence[float]) -> float:
+    """Return the softening, to two digits, that keeps nine in ten of these peaks below the cap."""
+    return float(f"{np.quantile(peaks_nmgy, 0.9) / CAP_PER_SOFTENING:.2g}")
 
 
 def softening_for(noises_nmgy: Sequence[float]) -> float:
@@ -49,19 +61,24 @@ class PixelTransform:
         """The width of a network's pixel in survey pixels."""
         return self.stamp_px // IMAGE_PX
 
-    def crop(self, image: Array) -> Array:
+    @property
+    def seen_px(self) -> int:
+        """The width of the part of an image that can reach a network."""
+        return needed_px(self.stamp_px, rotated=bool(self.rotations))
+
+    def crop(self, image: Array, *, most_missing: float = 0) -> Array:
         """Return the middle of an image, at most `cutout_px` wide.
 
         Raises
         ------
         UnusableImageError
-            If the image is too small, or a pixel that the network would see is missing.
+            If the image is too small, or lacks over the share ``most_missing`` of what a network would see.
         """
         height, width = image.shape
-        least, most = needed_px(self.stamp_px, rotated=bool(self.rotations)), cutout_px(self.stamp_px)
+        least, most = self.seen_px, cutout_px(self.stamp_px)
         if min(height, width) < least:
             raise UnusableImageError(f"the image is {width} × {height} pixels; the recipe needs {least}")
-        if missing := int((~np.isfinite(central(image, (least, least)))).sum()):
+        if (missing := int((~np.isfinite(central(image, (least, least)))).sum())) > most_missing * least**2:
             raise UnusableImageError(f"{missing} of the central {least}² pixels are missing")
         return central(image, (min(height, most), min(width, most)))
 

@@ -4,19 +4,21 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from llrcore.columns import OBSERVED
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.imaging.background import subtract_sky
+from llrcore.imaging.background import Stamp, subtract_sky
 from llrcore.imaging.geometry import central
-from llrcore.imaging.pixels import cutout_px, softening_for
+from llrcore.imaging.pixels import CAP_PER_SOFTENING, cutout_px, peak_nmgy, softening_below_cap, softening_for
 from llrcore.io.schema import Schema
 from llrcore.observe.measure import Parent
 from llrcore.rejects import Rejects
 from llrcore.seeds import stable_hash
 from llrcore.surveys.reading import SurveyReader, by_file
 from llrcore.surveys.records import FieldGalaxy, ObservedGalaxy
+from llrcore.surveys.settings import Survey
 
 PARENTS = Schema(
     "galaxies",
@@ -25,6 +27,8 @@ PARENTS = Schema(
 )
 
 _NOISE_GALAXIES, _NOISE_FIELDS = 32, 4
+_FEWEST_GALAXIES = 16
+"""A field takes long to read and may hold one galaxy, but fewer than these would not show a typical core."""
 
 
 def parent_row(galaxy: ObservedGalaxy, parent: Parent, *, own_sky: bool) -> dict[str, Any]:
@@ -51,9 +55,30 @@ def with_validation(parents: pd.DataFrame) -> pd.DataFrame:
     return parents.assign(split=split)
 
 
+def stated_softening_nmgy(survey: Survey) -> float | None:
+    """Return the softening if it is the user's own, and not the default of SDSS r."""
+    return survey.softening_nmgy if "softening_nmgy" in survey.model_fields_set else None
+
+
 def measure_softening_nmgy(galaxies: Iterable[ObservedGalaxy], reader: SurveyReader) -> float:
-    """Return the softening that suits the noise around some of the observed galaxies."""
-    noises: list[float] = []
+    """Return the stated softening, or else one that suits the noise and the cores of some observed galaxies.
+
+    SDSS r keeps the paper's unless most of its galaxies would reach the cap.
+    """
+    if stated := stated_softening_nmgy(reader.survey):
+        return stated
+    (stamps, reason), papers = _some_stamps(galaxies, reader), reader.survey.softening_nmgy
+    peaks = [peak_nmgy(one.image * one.galaxy, reader.survey.stamp_px) for one in stamps]
+    if papers and not (peaks and np.median(peaks) > CAP_PER_SOFTENING * papers):
+        return papers
+    if not stamps:
+        raise InputError(f"No observed galaxy is usable, so the survey's noise is unknown.{reason}")
+    return max(papers or softening_for([one.sky_rms_nmgy for one in stamps]), softening_below_cap(peaks))
+
+
+def _some_stamps(galaxies: Iterable[ObservedGalaxy], reader: SurveyReader) -> tuple[list[Stamp], str]:
+    """Return a sample of the galaxies, and why the last file that could not be read was of no use."""
+    stamps: list[Stamp] = []
     fields, reason, most_px = 0, "", cutout_px(reader.survey.stamp_px)
     for group in by_file(sorted(galaxies, key=lambda galaxy: stable_hash("noise", galaxy.id))):
         try:
@@ -65,10 +90,8 @@ def measure_softening_nmgy(galaxies: Iterable[ObservedGalaxy], reader: SurveyRea
             with suppress(UnusableImageError):
                 pixels = reader.cut(image, galaxy).observation.image
                 shape = tuple(min(size, most_px) for size in pixels.shape)
-                noises.append(subtract_sky(central(pixels, shape)).sky_rms_nmgy)
+                stamps.append(subtract_sky(central(pixels, shape), correlated=True))
         fields += isinstance(group[0], FieldGalaxy)
-        if len(noises) >= _NOISE_GALAXIES or (noises and fields >= _NOISE_FIELDS):
+        if len(stamps) >= _NOISE_GALAXIES or (fields >= _NOISE_FIELDS and len(stamps) >= _FEWEST_GALAXIES):
             break
-    if not noises:
-        raise InputError(f"No observed galaxy is usable, so the survey's noise is unknown.{reason}")
-    return softening_for(noises)
+    return stamps, reason

@@ -26,8 +26,7 @@ _PIXEL_RESPONSE = np.outer(*[np.array([1, 22, 1]) / 24] * 2)
 def widen_psf(image: Array, conditions: Conditions, factor: float, rng: np.random.Generator) -> Array:
     """Blur a sky-subtracted image until its PSF is ``factor`` times as wide, and refill the noise."""
     variance = (factor**2 - 1) * (effective_fwhm_px(conditions.psf) / 2.355) ** 2
-    rms = np.sqrt(conditions.sky_rms_nmgy**2 + _shot_variance(image, conditions))
-    noise = rng.normal(size=image.shape) * rms
+    noise = conditions.noise(conditions.variance(ndimage.uniform_filter(image, 3)), rng)
     ky, kx = frequencies(_padded(image.shape))
     kept = np.exp(-variance * (kx**2 + ky**2) / 2)
     return _filtered(image, kept) + _filtered(noise, np.sqrt(1 - kept**2))
@@ -42,7 +41,7 @@ def soften_core(image: Array, blurred: Array, conditions: Conditions) -> Array:
 
 
 def shift(image: Array, distance_px: float, rng: np.random.Generator) -> Array:
-    """Move an image in a random direction. A Fourier shift leaves white noise white."""
+    """Move an image in a random direction. A Fourier shift leaves the noise as it was."""
     angle = rng.uniform(0, 2 * np.pi)
     ky, kx = frequencies(_padded(image.shape))
     return _filtered(image, np.exp(-1j * distance_px * (kx * np.cos(angle) + ky * np.sin(angle))))
@@ -50,9 +49,9 @@ def shift(image: Array, distance_px: float, rng: np.random.Generator) -> Array:
 
 def dim(image: Array, conditions: Conditions, mag: float, rng: np.random.Generator) -> Array:
     """Make a sky-subtracted image fainter, and restore the sky's noise and the right shot noise."""
-    scale, shot_variance = 10 ** (-0.4 * mag), _shot_variance(image, conditions)
-    lost = (1 - scale**2) * conditions.sky_rms_nmgy**2 + (scale - scale**2) * shot_variance
-    return scale * image + rng.normal(size=image.shape) * np.sqrt(lost)
+    scale, light = 10 ** (-0.4 * mag), ndimage.uniform_filter(image, 3)
+    lost = conditions.variance(light, of_sky=1 - scale**2, of_light=scale - scale**2)
+    return np.asarray(scale * image + conditions.noise(lost, rng))
 
 
 def particle_sampled(profile: Sersic, shape: Shape, rng: np.random.Generator) -> Array:
@@ -68,11 +67,6 @@ def as_simulated(profile: Sersic, shape: Shape, pixel_scale_arcsec: float) -> Mo
     fine = replace(profile, re_px=profile.re_px * _OVERSAMPLING, x_px=-0.5, y_px=-0.5)
     image = Renderer(_PIXEL_RESPONSE, tuple(_OVERSAMPLING * size for size in shape)).draw(fine)
     return Mock(image=image, pixel_scale_arcsec=pixel_scale_arcsec / _OVERSAMPLING)
-
-
-def _shot_variance(image: Array, conditions: Conditions) -> Array:
-    variance: Array = np.maximum(ndimage.uniform_filter(image, 3), 0) / conditions.electrons_per_nmgy
-    return variance
 
 
 def _padded(shape: Shape) -> Shape:

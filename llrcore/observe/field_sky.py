@@ -20,7 +20,7 @@ from llrcore.observe.sky import (
     SkyLibrary,
     cut_patches,
     segment,
-    sky_noise_rms,
+    sky_noise,
 )
 from llrcore.seeds import generator
 from llrcore.surveys.identifiers import file_stem
@@ -67,6 +67,8 @@ def patches_of(
         rng=generator(seed, SKY, file_stem(field.file)),
         layout=layout,
         max_source_fraction=reader.survey.max_source_fraction,
+        correlated=recipe.sky_noise == "correlated",
+        overlaps=field.overlaps,
     )
 
 
@@ -74,8 +76,8 @@ def patches_of(
 class OwnSky:
     """Draws patches as a `SkyLibrary` does, but from one open field, and segments only what it draws.
 
-    ``psf`` serves where the field has no psField. If the field yields no patch, one comes from ``library``
-    and ``borrowed`` becomes true.
+    ``psf`` serves where the field has no psField. If the field yields no patch, or the study's fields
+    overlap, one comes from ``library`` and ``borrowed`` becomes true.
     """
 
     image: SurveyImage
@@ -87,23 +89,26 @@ class OwnSky:
     def draw(self, rng: np.random.Generator, *, test: bool, like: Conditions | None = None) -> Patch:
         """Return a test or training patch that is centred on an empty pixel, randomly flipped and turned."""
         split = "test" if test else "train"
-        for _ in range(_MOST_TRIES if self.layout.has_room else 0):
+        for _ in range(_MOST_TRIES if self.layout.has_room and not self.library.overlaps else 0):
             y, x = (int(rng.choice(span)) for span in (self.layout.rows, self.layout.columns[split]))
             if self.layout.is_taken(x, y, split):
                 continue
             with suppress(UnusableImageError):
-                return self._patch_at(x, y, like.sky_rms_nmgy if like else None, int(rng.integers(8)))
+                return self._patch_at(x, y, like, int(rng.integers(8)))
         self.borrowed = True
         return self.library.draw(rng, test=test, like=like)
 
-    def _patch_at(self, x_px: int, y_px: int, like_rms_nmgy: float | None, turn: int) -> Patch:
+    def _patch_at(self, x_px: int, y_px: int, like: Conditions | None, turn: int) -> Patch:
         size, psfield = self.layout.patch_px, self.image.psfield
         cut = self.image.observation(self.image.around(x_px, y_px, size))
         if np.isnan(cut.image).any():
             raise UnusableImageError("the patch has missing pixels")
-        sky = segment(cut.image)
-        own_rms = sky_noise_rms(sky.image, sky.empty)
-        rms = like_rms_nmgy or own_rms
+        correlated = bool(like and like.correlation)
+        sky = segment(cut.image, correlated=correlated)
+        own_rms, correlation = sky_noise(sky.image, sky.empty, correlated=correlated)
+        rms = like.sky_rms_nmgy if like else own_rms
+        if correlation and correlation.differs(correlation.turned(turn)):
+            turn ^= 1  # the galaxy's noise has the field's axes
         is_alike = own_rms / MAX_NOISE_RATIO < rms < own_rms * MAX_NOISE_RATIO
         if not (sky.empty[size // 2, size // 2] and is_alike):
             raise UnusableImageError("the patch is centred on a source, or has another noise level")

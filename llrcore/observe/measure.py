@@ -1,5 +1,6 @@
 """Measure: the same sky estimate and Sérsic fit for every image, real or not."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,18 +10,25 @@ from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import Stamp, border, subtract_sky
 from llrcore.imaging.convolution import effective_fwhm_px
+from llrcore.imaging.correlation import WHITE
+from llrcore.imaging.filling import filled
 from llrcore.imaging.fingerprint import fingerprint
 from llrcore.imaging.fit import Fit, fit_sersic
+from llrcore.imaging.geometry import central
 from llrcore.imaging.morphology import measure_morphology
 from llrcore.imaging.pixels import PixelTransform
 from llrcore.imaging.sersic import Sersic
 from llrcore.observe.conditions import Conditions
+from llrcore.observe.recipes import FORMAT_1, Recipe
 from llrcore.observe.twins import catalog_profile
+from llrcore.seeds import generator
 from llrcore.surveys.reading import GalaxyImage
 from llrcore.surveys.sdss import FIELD_SHAPE
 from llrcore.surveys.units import magnitude
 
 _ELONGATED = 0.7
+_MOST_FILLED_AREA, _MOST_FILLED_LIGHT = 0.15, 0.1
+"""The shares of a network's view, and of the galaxy's light in it, that may be filled."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,9 @@ class Measurement:
             columns.AXIS_RATIO: profile.axis_ratio,
             columns.SEEING: effective_fwhm_px(self.conditions.psf) * pixel_scale_arcsec,
             columns.NOISE: self.stamp.sky_rms_nmgy,
-            columns.FLAGS: " ".join(self.fit.flags),
+            columns.FLAGS: " ".join(
+                self.fit.flags + (() if self.conditions.missing_px is None else ("filled",))
+            ),
         }
         if morphology:
             found |= measure_morphology(
@@ -77,15 +87,39 @@ class Parent(Measurement):
         return magnitude(twin.flux_nmgy) - magnitude(fitted.flux_nmgy), turn_deg if elongated else np.nan
 
 
+def without_sky(image: Array, conditions: Conditions) -> Stamp:
+    """Subtract the sky as it was from the galaxy whose conditions these are. Raises `UnusableImageError`."""
+    bridged = conditions.missing_px is not None
+    return subtract_sky(image, correlated=conditions.correlation is not None, bridged=bridged)
+
+
 def measure(image: Array, conditions: Conditions) -> Measurement:
-    """Measure an image in nMgy that was observed under known conditions. Raises `UnusableImageError`."""
-    stamp = subtract_sky(image)
+    """Measure an image in nMgy that was observed under known conditions. Raises `UnusableImageError`.
+
+    It loses the pixels that the observed galaxy lacked, and is filled in the same way.
+    """
+    if conditions.missing_px is not None:
+        image = image.copy()
+        image[tuple((conditions.missing_px + np.array(image.shape) // 2).T)] = np.nan
+    stamp = without_sky(image, conditions)
     fit = fit_sersic(stamp, conditions.psf, electrons_per_nmgy=conditions.electrons_per_nmgy)
-    return Measurement(stamp, fit, conditions)
+    return Measurement(_filled(stamp, image, fit, conditions), fit, conditions)
+
+
+def unmeasured(image: Array, conditions: Conditions) -> Array:
+    """Return the pixels that `measure` would, and fit the galaxy only if some are to be filled."""
+    if conditions.missing_px is not None:
+        with suppress(UnusableImageError):
+            return measure(image, conditions).stamp.image
+    return without_sky(image, conditions).image
 
 
 def measure_parent(
-    image_id: str, galaxy: GalaxyImage, transform: PixelTransform, pixel_scale_arcsec: float
+    image_id: str,
+    galaxy: GalaxyImage,
+    transform: PixelTransform,
+    pixel_scale_arcsec: float,
+    recipe: Recipe = FORMAT_1["default"],
 ) -> Parent:
     """Measure a survey's image, and so find its conditions. Raises `UnusableImageError`.
 
@@ -94,11 +128,21 @@ def measure_parent(
     observation, gain = galaxy.observation, galaxy.observation.electrons_per_nmgy
     if observation.image.shape == FIELD_SHAPE:
         raise UnusableImageError("the image is a whole field, not a cutout; list it under `fields`")
-    image = transform.crop(observation.image)
-    stamp = subtract_sky(image)
+    image = transform.crop(
+        observation.image, most_missing=_MOST_FILLED_AREA * (recipe.missing_pixels == "fill")
+    )
+    seen = (transform.seen_px,) * 2
+    missing = central(~np.isfinite(image), seen)
+    stamp = subtract_sky(image, correlated=recipe.sky_noise == "correlated", bridged=bool(missing.any()))
     fit = fit_sersic(stamp, galaxy.psf, electrons_per_nmgy=gain)
+    light = central(fit.image, seen)
+    if (lost := light[missing].sum() / light.sum()) > _MOST_FILLED_LIGHT:
+        raise UnusableImageError(
+            f"its missing pixels hold {lost:.0%} of its light; at most {_MOST_FILLED_LIGHT:.0%} is filled"
+        )
     # The border's noise includes the galaxy's own, which a twin brings with it.
-    own_variance = float(fit.image[border(image.shape)].mean()) / gain
+    smoothing = (stamp.correlation or WHITE).or_white()
+    own_variance = float(fit.image[border(image.shape)].mean()) / gain / smoothing.gain**2
     conditions = Conditions(
         psf=galaxy.psf,
         sky_rms_nmgy=max(stamp.sky_rms_nmgy**2 - own_variance, stamp.sky_rms_nmgy**2 / 4) ** 0.5,
@@ -106,6 +150,22 @@ def measure_parent(
         offset_px=(fit.profile.x_px, fit.profile.y_px),
         shape=image.shape,
         field=observation.field,
+        correlation=stamp.correlation,
+        missing_px=np.argwhere(missing) - transform.seen_px // 2 if missing.any() else None,
     )
     twin = catalog_profile(galaxy.profile, fit.profile, pixel_scale_arcsec) if galaxy.profile else fit.profile
-    return Parent(stamp, fit, conditions, image_id, twin, fingerprint(image))
+    return Parent(_filled(stamp, image, fit, conditions), fit, conditions, image_id, twin, fingerprint(image))
+
+
+def _filled(stamp: Stamp, image: Array, fit: Fit, conditions: Conditions) -> Stamp:
+    """Fill an image's gaps if a network would see any. They stay masked, so no fit ever uses them."""
+    if conditions.missing_px is None:
+        return stamp
+    missing = ~np.isfinite(image)
+    # The order of a few pixels differs between images, and not with a processor's rounding.
+    rng = generator(0, "fill", *np.argsort(image[~missing][:16], kind="stable").tolist())
+    variance = conditions.variance(fit.image)
+    return replace(
+        stamp,
+        image=filled(stamp.image, missing, fit.image, conditions.noise(variance, rng), np.sqrt(variance)),
+    )

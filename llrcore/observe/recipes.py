@@ -29,6 +29,8 @@ class Recipe:
         lies elsewhere.
     sky_noise
         Whether the noise is measured, and sky patches are fitted to a galaxy, as white or as correlated.
+    missing_pixels
+        What becomes of a galaxy that lacks a few of the pixels that a network sees.
     """
 
     name: RecipeName
@@ -38,6 +40,7 @@ class Recipe:
     likelihood: Likelihood
     centring: Literal["image", "galaxy"] = "image"
     sky_noise: Literal["white", "correlated"] = "white"
+    missing_pixels: Literal["reject", "fill"] = "reject"
 
     def __post_init__(self) -> None:
         if not 0 <= self.rotations <= 100:
@@ -52,7 +55,10 @@ FORMAT_1 = {
 }
 """What each name means in a reference of format 1, which stores only the name. This never changes."""
 
-RECIPES = {name: replace(one, centring="galaxy", sky_noise="correlated") for name, one in FORMAT_1.items()}
+RECIPES = {
+    name: replace(one, centring="galaxy", sky_noise="correlated", missing_pixels="fill")
+    for name, one in FORMAT_1.items()
+}
 """What each name means in a new study."""
 METHOD_VERSION = 3
 """Raised by any change to `RECIPES`, so that no work done under the earlier ones is taken up."""

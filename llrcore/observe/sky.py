@@ -3,7 +3,7 @@
 import io
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,14 +12,15 @@ import sep
 
 from llrcore.arrays import Array, Shape
 from llrcore.errors import DamagedFileError, UnusableImageError
-from llrcore.imaging.background import noise_rms
+from llrcore.imaging.background import Noise, measure_noise
+from llrcore.imaging.correlation import LINEAR, STRONG, WHITE, Correlation
 from llrcore.imaging.detection import source_pixels
-from llrcore.imaging.geometry import turned
+from llrcore.imaging.geometry import middle_slices, turned
 from llrcore.imaging.pixels import DEFAULT_STAMP_PX, cutout_px, needed_px
 from llrcore.io.frames import stack
 from llrcore.io.manifest import Folder, FolderWriter, read_stored
 from llrcore.io.schema import Schema
-from llrcore.observe.conditions import Conditions
+from llrcore.observe.conditions import CORRELATION_COLUMNS, Conditions, correlation_cells, correlation_in
 from llrcore.surveys.observations import Observation
 from llrcore.surveys.psf import PSF_PX
 from llrcore.surveys.settings import Survey
@@ -35,22 +36,54 @@ _PATCH = {
     **dict.fromkeys(("source", "field", "split"), "str"),
     **dict.fromkeys(("y_px", "x_px", "size_px"), "int64"),
     **dict.fromkeys(("sky_rms_nmgy", "electrons_per_nmgy"), "float64"),
+    **CORRELATION_COLUMNS,
+    "overlaps": "boolean",
 }
 _INDEX = Schema("index", _PATCH | {"offset": "int64", "crc32": "uint32"})
 HELD_OUT_FILES = ("index.parquet", "test.npy")
 """All that scoring needs of a part of the library."""
 _FEWEST_CHOICES = 64
 _NOISE_ROWS = 256
+_MOST_GIVEN = LINEAR + 0.1
+"""The most correlation that a patch is given. Beyond it, adjacent pixels say too little of the rest."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Patch:
-    """A square of sky in nMgy per pixel, with its neighbours. ``psf`` is all zeros where it is unknown."""
+    """A square of sky in nMgy per pixel, with its neighbours. ``psf`` is all zeros where it is unknown.
+
+    ``correlation`` is that of its field's noise, where that was measured and may differ from a galaxy's.
+    """
 
     pixels: Array
     psf: Array
     sky_rms_nmgy: float
     electrons_per_nmgy: float
+    correlation: Correlation | None = None
+
+    def resampled(self, like: Correlation | None) -> "Patch":
+        """Return it as it would be had it been resampled as a galaxy with that correlation was.
+
+        Raises
+        ------
+        UnusableImageError
+            If no filter can make the two agree.
+        """
+        if not (like and self.correlation and like.differs(self.correlation)):
+            return self
+        wanted, own = like.or_white(), self.correlation.or_white()
+        if not can_match(wanted, own):
+            raise UnusableImageError(
+                f"its noise has a correlation of {like.mean:.2f} between adjacent pixels, and the sky "
+                f"field's {own.mean:.2f}; give `sky` fields that were resampled as it was"
+            )
+        pixels, rms = wanted.given_to(self.pixels, own), self.sky_rms_nmgy * own.gain / wanted.gain
+        return replace(self, pixels=pixels, sky_rms_nmgy=rms, correlation=like)
+
+
+def can_match(galaxy: Correlation, sky: Correlation) -> bool:
+    """Say whether sky has a galaxy's correlation, or can be given it."""
+    return not galaxy.differs(sky) or (galaxy.mean <= _MOST_GIVEN and max(sky.x, sky.y) <= STRONG)
 
 
 class Sky(Protocol):
@@ -103,11 +136,14 @@ def cut_patches(
     rng: np.random.Generator,
     layout: Layout | None = None,
     max_source_fraction: float = Survey.model_fields["max_source_fraction"].default,
+    correlated: bool = False,
+    overlaps: bool = False,
 ) -> tuple[pd.DataFrame, Array]:
     """Segment a field and return the index rows and records of up to ``most`` patches.
 
     A patch is centred on a pixel that belongs to no source, where ``layout`` allows. There is at most one in
-    each cell the size of a network's view.
+    each cell the size of a network's view. ``correlated`` is as in `measure_noise`, and ``overlaps`` as in
+    `SkyField`.
 
     Raises
     ------
@@ -119,7 +155,7 @@ def cut_patches(
     size, step, half = layout.patch_px, layout.stamp_px, layout.patch_px // 2
     if not layout.has_room:
         raise UnusableImageError(f"the field is {width} × {height} pixels; sky needs at least {4 * size}")
-    image, empty, spread_rms = segment(field.image)
+    image, empty, spread_rms = segment(field.image, correlated=correlated)
     if spread_rms > MAX_SKY_SPREAD:
         raise UnusableImageError(
             f"the field is crowded or uneven: its background varies by {spread_rms:.0f} times the noise"
@@ -129,6 +165,9 @@ def cut_patches(
             f"the field is crowded: sources cover {covered:.0%} of it (see `max_source_fraction`)"
         )
 
+    middle = middle_slices(image.shape, (min(height, 4 * size), min(width, 4 * size)))
+    noise = sky_noise(image[middle], empty[middle], correlated=correlated)
+    of_field = (field.electrons_per_nmgy, *correlation_cells(noise.correlation).values(), overlaps)
     rows, records = [], []
     for split in _SPLITS:
         ys, xs = layout.rows, layout.columns[split]
@@ -144,12 +183,12 @@ def cut_patches(
             square = np.s_[y - half : y + half, x - half : x + half]
             if layout.is_taken(x, y, split) or np.isnan(pixels := image[square].copy()).any():
                 continue
-            if not (rms := sky_noise_rms(pixels, empty[square])) > 0:
+            if not (rms := sky_noise(pixels, empty[square], correlated=noise.is_strong).rms) > 0:
                 continue
             if np.abs(pixels := pixels / _stored_unit(rms)).max() >= np.finfo("float16").max:
                 continue
             local = field.psfield.at(row=y + 0.5, column=x + 0.5) if field.psfield else psf
-            rows.append((source, field.field or "", split, y, x, size, rms, field.electrons_per_nmgy))
+            rows.append((source, field.field or "", split, y, x, size, rms, *of_field))
             records.append((pixels, 0 if local is None else local))
     if not rows:
         raise UnusableImageError(
@@ -158,9 +197,9 @@ def cut_patches(
     return pd.DataFrame(rows, columns=list(_PATCH)), np.array(records, _record(size))
 
 
-def sky_noise_rms(pixels: Array, empty: Array) -> float:
+def sky_noise(pixels: Array, empty: Array, *, correlated: bool) -> Noise:
     """Return a patch's noise as a galaxy's is measured: without its sources, which add 1.4% in SDSS."""
-    return noise_rms(np.where(empty, pixels, np.nan))
+    return measure_noise(np.where(empty, pixels, np.nan), correlated=correlated)
 
 
 def _record(size_px: int) -> np.dtype[np.void]:
@@ -172,7 +211,7 @@ def _stored_unit(rms_nmgy: float) -> float:
     return float(2 ** (np.ceil(np.log2(rms_nmgy)) + 4))
 
 
-def segment(pixels: Array) -> Segmented:
+def segment(pixels: Array, *, correlated: bool = False) -> Segmented:
     """Find the sources in a field, or in a part of one, by RealSim's settings.
 
     Raises
@@ -187,12 +226,15 @@ def segment(pixels: Array) -> Segmented:
     filled, present_rows = image, np.arange(len(image))
     if missing.any():
         filled, present_rows = np.where(missing, 0, image), np.flatnonzero(missing.mean(axis=1) <= 0.5)
-    if not (scatter := filled.std()) > 0 or not (rms := noise_rms(image[present_rows[:_NOISE_ROWS]])) > 0:
+    noise = measure_noise(image[present_rows[:_NOISE_ROWS]], correlated=correlated)
+    if not (scatter := filled.std()) > 0 or not (rms := noise.rms) > 0:
         raise UnusableImageError("the field has no sky noise")
     background = sep.Background(filled, mask=missing | (filled > max(scatter, 4 * rms)), bw=32, bh=32)
     level = background.back()
     spread_rms = np.ptp(np.percentile(level[::8, ::8], [5, 95])) / background.globalrms
-    marked = source_pixels(np.subtract(filled, level, out=level), background.rms(), missing)
+    threshold = background.rms()
+    threshold *= noise.detection_rms / rms
+    marked = source_pixels(np.subtract(filled, level, out=level), threshold, missing)
     return Segmented(image, ~marked, spread_rms)
 
 
@@ -246,21 +288,30 @@ class SkyLibrary:
         tables = [_INDEX.read(part).assign(part=part.url) for part in parts]
         self.index = stack(tables).sort_values(["sky_rms_nmgy", "source", "y_px", "x_px"], ignore_index=True)
         self._splits = {split: _Patches(self.index[self.index["split"] == split]) for split in _SPLITS}
+        self.overlaps = bool(self.index["overlaps"].any())
+        self._typical = correlation_in(self.index[list(CORRELATION_COLUMNS)].median()) or WHITE
 
     def draw(self, rng: np.random.Generator, *, test: bool, like: Conditions | None = None) -> Patch:
         """Return a test or training patch, randomly flipped and turned.
 
         With ``like``, it is one of the patches nearest to that noise level, scaled to have exactly that
-        level, and it comes from that field if the library has it.
+        level and correlation, and it comes from that field if the library has it.
 
         Raises
         ------
         UnusableImageError
-            If no patch is within `MAX_NOISE_RATIO` of the noise level.
+            If no patch is within `MAX_NOISE_RATIO` of the noise level, or it cannot be given the correlation.
         DamagedFileError
             If the patch differs from its checksum.
         """
         split, like_rms_nmgy = "test" if test else "train", like.sky_rms_nmgy if like else None
+        if (
+            like
+            and like.correlation
+            and like.correlation.differs(self._typical)
+            and can_match(like.correlation, self._typical)
+        ):
+            like_rms_nmgy = like.sky_rms_nmgy * like.smoothing.gain / self._typical.or_white().gain
         row = self._splits[split].choose(rng, like_rms_nmgy, like.field if like else None)
         start, kind = int(row["offset"]), _record(int(row["size_px"]))
         data = read_stored(url := f"{row['part']}/{split}.npy", start=start, end=start + kind.itemsize)
@@ -269,9 +320,16 @@ class SkyLibrary:
         record, code = np.frombuffer(data, kind)[0], int(rng.integers(8))
         rms = like_rms_nmgy or float(row["sky_rms_nmgy"])
         scale = _stored_unit(row["sky_rms_nmgy"]) * rms / row["sky_rms_nmgy"]
-        return Patch(
+        correlation = correlation_in(row)
+        patch = Patch(
             pixels=turned(record["pixels"], code).astype("float64") * scale,
             psf=turned(record["psf"], code),
             sky_rms_nmgy=rms,
             electrons_per_nmgy=float(row["electrons_per_nmgy"]),
+            correlation=correlation and correlation.turned(code),
         )
+        if not like:
+            return patch
+        patch = patch.resampled(like.correlation)
+        scaled = patch.pixels * (like.sky_rms_nmgy / patch.sky_rms_nmgy)
+        return replace(patch, pixels=scaled, sky_rms_nmgy=like.sky_rms_nmgy)

@@ -1,11 +1,13 @@
-"""Which field each galaxy of a catalogue is cut from, and the cutting."""
+"""Which field each galaxy of a catalogue is cut from, the cutting, and which fields overlap."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from llrcore.arrays import Array, Shape
 from llrcore.errors import InputError, UnusableImageError
@@ -19,7 +21,6 @@ from llrcore.surveys.settings import Declared
 
 _READERS, _BATCH = 16, 256
 _SEARCH_MARGIN = 1.1
-_OVERLAP_STEPS = 7
 
 
 def fields_by_number(galaxies: pd.DataFrame, files: Sequence[str]) -> pd.Series:
@@ -60,19 +61,47 @@ def fields_by_position(
     return pd.Series(chosen, galaxies.index, "str"), unusable
 
 
-def overlapping(files: Sequence[str], declared: Declared, *, band: str) -> tuple[str, str] | None:
-    """Return two fields whose central 80%, which gives sky patches, covers the same sky, if any do."""
-    steps = np.linspace(0.12, 0.88, _OVERLAP_STEPS)
-    owners, places = list[str](), np.empty((0, 2))
-    for url, astrometry, (height, width) in _footprints(files, declared, band, {}):
-        if len(near := _near(unit_vectors(*places.T), astrometry, (height, width))):
-            x, y = astrometry.pixel(*places[near].T)
-            if len(inside := near[(np.abs(x / width - 0.5) < 0.4) & (np.abs(y / height - 0.5) < 0.4)]):
-                return owners[inside[0]], url
-        x, y = np.meshgrid(steps * width, steps * height)
-        places = np.vstack([places, np.column_stack(astrometry.sky(x.ravel(), y.ravel()))])
-        owners += [url] * x.size
-    return None
+class Outline(NamedTuple):
+    """The corners, as ``(4, 3)`` directions, of a field and of the part that its sky patches can show."""
+
+    whole: Array
+    sky: Array
+
+
+def outlines(files: Sequence[str], declared: Declared, *, band: str, reach_px: int) -> dict[str, Outline]:
+    """Return those of the fields that have a WCS. A patch shows ``reach_px`` beyond the central 80%."""
+    found, corners = {}, np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    for url, astrometry, shape in _footprints(files, declared, band, {}):
+        half = np.array(shape[::-1]) / 2
+        inner = np.minimum(0.8 * half + reach_px, half)
+        places = np.vstack([half + corners * half, half + corners * inner]) - 0.5
+        found[url] = Outline(*np.split(unit_vectors(*astrometry.sky(*places.T)), 2))
+    return found
+
+
+def overlapping(fields: Mapping[str, Outline]) -> dict[str, set[str]]:
+    """Return the fields that overlap each, if any do: one shows sky that the other's patches can show."""
+    found: dict[str, set[str]] = {}
+    if fields:
+        names, whole = list(fields), np.array([one.whole for one in fields.values()])
+        centres = whole.mean(axis=1)
+        reach = 2 * np.linalg.norm(whole - centres[:, None], axis=2).max()
+        for pair in KDTree(centres).query_pairs(reach):
+            a, b = (names[number] for number in pair)
+            if _meet(fields[a].sky, fields[b].whole) or _meet(fields[a].whole, fields[b].sky):
+                found.setdefault(a, set()).add(b)
+                found.setdefault(b, set()).add(a)
+    return found
+
+
+def _meet(first: Array, second: Array) -> bool:
+    """Two convex outlines meet unless one lies wholly outside an edge of the other."""
+    for own, other in ((first, second), (second, first)):
+        normals = np.cross(own, np.roll(own, 1, axis=0) - own)
+        inwards = normals * np.sign(normals @ own.mean(axis=0))[:, None]
+        if (other @ inwards.T < 0).all(axis=0).any():
+            return False
+    return True
 
 
 def room_px(x_px: Array, y_px: Array, shape: Shape) -> Array:
