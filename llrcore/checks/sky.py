@@ -15,6 +15,8 @@ from llrcore.observe.sky import MAX_NOISE_RATIO, can_match
 
 _MOST_WIDENING = 0.03
 """How much resampling may widen the PSF of the average galaxy: no more than a measured width may be wrong."""
+_NEARLY_ALL, _MOST_AVOIDABLE_WIDENING = 0.75, 0.01
+"""Cutouts that were nearly all resampled came by one route, which can give sky too. They are allowed less."""
 _SAME_SKY = "Give `sky` fields that were resampled as the cutouts were, or cut the galaxies from `fields`."
 
 
@@ -62,11 +64,12 @@ def resampled_unlike_sky(inputs: Inputs) -> Iterator[Finding]:
     if not counts:
         return
     change = abs(float(np.average(widening, weights=counts)))
-    if change > _MOST_WIDENING:
+    limit = _MOST_AVOIDABLE_WIDENING if resampled > _NEARLY_ALL * read else _MOST_WIDENING
+    if change > limit:
         message = (
             f"{_compared(_correlations(inputs.observed), sky)} So they were not resampled alike, which "
             f"changes the width of the galaxies' PSF by about {change:.1%}; the limit is "
-            f"{_MOST_WIDENING:.0%}. {_SAME_SKY}"
+            f"{limit:.0%}. {_SAME_SKY}"
         )
         yield Finding(OBSERVED, "resampled_unlike_sky", "blocking", f"{OBSERVED}: {message}")
     elif len(unseen) > read / 2 and pooled(unseen).differs(sky):

@@ -1,7 +1,7 @@
 """The sky level, its noise and the neighbours in a stamp."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,8 @@ MAX_OFFSET_PX = 8
 _MOST_CLIPS = 10
 _FEWEST_PIXELS = 200
 _FAR_PX = 8
+_RINGING = (-0.8, 0.15)
+"""From that of Lanczos interpolation to the most that a correlation below `LINEAR` comes with."""
 _ERROR_OF_ONE_PAIR = 1.1
 """Found on white noise: the scatter of the correlation, times the root of the pairs along one axis."""
 _DETECTION_SIGMA_PX = 3 / 2.355
@@ -90,11 +92,17 @@ def measure_noise(image: Array, *, correlated: bool = True) -> Noise:
     y, x = (_clipped(values)[1] ** 2 / 2 for values in adjacent)
     if not (rms > 0 and x > 0 and y > 0):
         return Noise(rms, Correlation(error=1))
-    if (x + y) / 2 < (1 - LINEAR) * rms**2 and (far := noise_rms(image, _FAR_PX)) > rms:
+    reaches = (x + y) / 2 < (1 - LINEAR) * rms**2
+    if reaches and (far := noise_rms(image, _FAR_PX)) > rms:
         rms = far
     pairs = min(np.isfinite(values).sum() for values in adjacent)
     x, y = (min(max(1 - variance / rms**2, -0.4), 0.99) for variance in (x, y))
-    return Noise(rms, Correlation(x, y, error=_ERROR_OF_ONE_PAIR / math.sqrt(pairs)))
+    found = Correlation(x, y, error=_ERROR_OF_ONE_PAIR / math.sqrt(pairs))
+    if not reaches and found.or_white().mean > 0 and (beyond := noise_rms(image, 4)) > 0:
+        second = 1 - (rms / beyond) ** 2
+        first = max(1 - (1 - found.mean) * (1 - second), found.error)
+        found = replace(found, ringing=float(np.clip(second / first, *_RINGING)))
+    return Noise(rms, found)
 
 
 def _differences(image: Array, lag: int) -> list[Array]:
@@ -153,6 +161,14 @@ def subtract_sky(image: Array, *, correlated: bool = False, bridged: bool = Fals
         sky_rms_nmgy=rms,
         correlation=correlation,
     )
+
+
+def cutout_noise_rms(image: Array) -> float:
+    """Return the noise that `subtract_sky` finds or, if it can find none, that of the whole border."""
+    try:
+        return subtract_sky(image, correlated=True).sky_rms_nmgy
+    except UnusableImageError:
+        return noise_rms(np.where(border(image.shape), image, np.nan))
 
 
 def _clipped(values: Array) -> tuple[float, float]:

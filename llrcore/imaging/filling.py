@@ -17,6 +17,7 @@ def filled(image: Array, missing: Array, model: Array, noise: Array, rms: Array)
     each pixel's noise, up to a factor.
     """
     present = ~missing
+    model = model + np.median((image - model)[present])  # a large galaxy has raised the measured sky
     weight = np.maximum(ndimage.gaussian_filter(present.astype("float64"), _REACH_PX), 1e-9)
     residual, chance = (
         ndimage.gaussian_filter(np.where(present, values, 0), _REACH_PX) / weight

@@ -11,7 +11,7 @@ from llrcore.imaging.correlation import WHITE, Correlation
 from llrcore.io.schema import Schema
 from llrcore.surveys.psf import PSF_PX
 
-_CORRELATION = ("correlation_x", "correlation_y", "correlation_error")
+_CORRELATION = ("correlation_x", "correlation_y", "correlation_error", "ringing")
 CORRELATION_COLUMNS = dict.fromkeys(_CORRELATION, "float64")
 CONDITIONS = Schema(
     "conditions",
@@ -56,7 +56,9 @@ class Conditions:
 
 def correlation_cells(correlation: Correlation | None) -> dict[str, float]:
     """Return the `CORRELATION_COLUMNS` of a stored row."""
-    return dict(zip(_CORRELATION, astuple(correlation) if correlation else [np.nan] * 3, strict=True))
+    return dict(
+        zip(_CORRELATION, astuple(correlation) if correlation else [np.nan] * len(_CORRELATION), strict=True)
+    )
 
 
 def correlation_in(row: Any) -> Correlation | None:
