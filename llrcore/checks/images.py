@@ -1,17 +1,13 @@
-"""Checks of what the images can show: their losses, sky, pixels and cap."""
+"""Checks of what the images can show: their losses, and any conditions of their own."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import bdtrc
 
-from llrcore.checks.inputs import CORE, NOISE, PEAK, PSF, Inputs
+from llrcore.checks.inputs import NOISE, PSF, Inputs
 from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding
-from llrcore.imaging.pixels import softening_for
-from llrcore.io import urls
-from llrcore.model.spec import CAP
 
 _CONDITIONS = {PSF: ("PSF", "″", 0.05), NOISE: ("noise", " nMgy", 0.1)}
 """How far each may differ: by what the controls `psf_width` and `zero_point` allow for."""
@@ -57,28 +53,3 @@ def losses(inputs: Inputs) -> Iterator[Finding]:
             else:
                 message += "." if dataset == SKY else "; a run stops if `max_reject_fraction` of all are."
                 yield Finding(dataset, "unusable_images", "warning", message)
-
-
-def overlapping_fields(inputs: Inputs) -> Iterator[Finding]:
-    if inputs.overlapping_fields:
-        message = (
-            f"The fields {' and '.join(map(urls.name, inputs.overlapping_fields))} overlap by more than a "
-            "tenth, so the networks may train on sky that is then used to test them. Give fields that do "
-            "not, or trim them."
-        )
-        yield Finding(SKY, "overlapping_fields", "warning", message)
-
-
-def capped_cores(inputs: Inputs) -> Iterator[Finding]:
-    """Warn where the pixel transform's cap would flatten the observed galaxies' centres."""
-    if not inputs.observed:
-        return
-    softening = inputs.survey.softening_nmgy or softening_for(inputs.values(OBSERVED, NOISE))
-    if inputs.values(OBSERVED, CORE).median() > math.sinh(CAP) * softening:
-        enough = inputs.values(OBSERVED, PEAK).quantile(0.9) / math.sinh(CAP)
-        message = (
-            "Most observed galaxies have over a quarter of their light in pixels above the cap, where no "
-            f"structure is scored. `softening_nmgy: {float(f'{enough:.2g}'):g}` under `survey` would keep "
-            "nine in ten below it."
-        )
-        yield Finding(OBSERVED, "capped_cores", "warning", message)

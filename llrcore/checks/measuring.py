@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.checks.inputs import CORE, CORRELATION, FACTS, NOISE, PEAK, PIXEL, PSF, Reading
+from llrcore.checks.inputs import CORE, CORRELATION, FACTS, NOISE, PEAK, PIXEL, PSF, Inputs, Reading
 from llrcore.columns import MASS, OBSERVED, SKY
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.convolution import effective_fwhm_px
+from llrcore.imaging.convolution import effective_fwhm_px, moffat_psf
 from llrcore.imaging.geometry import central
-from llrcore.imaging.pixels import PixelTransform, peak_nmgy
+from llrcore.imaging.pixels import PixelTransform, cutout_px, peak_nmgy
 from llrcore.io.frames import stack
+from llrcore.observe.admission import Admission
+from llrcore.observe.conditions import Conditions
 from llrcore.observe.measure import measure_parent
 from llrcore.observe.recipes import Recipe
 from llrcore.observe.sky import segment, sky_noise
@@ -24,6 +26,7 @@ from llrcore.shards import SCORES
 from llrcore.simulations.noise_free import Mock
 from llrcore.simulations.sources import SimulatedGalaxy, Source
 from llrcore.surveys.observations import Observation, SurveyImage
+from llrcore.surveys.psf import PSF_PX
 from llrcore.surveys.reading import GalaxyImage, SurveyReader
 from llrcore.surveys.records import ObservedGalaxy, SkyField
 from llrcore.surveys.settings import Survey
@@ -81,9 +84,10 @@ def read_simulated(
     catalog: pd.DataFrame | None,
     *,
     recipe: Recipe,
+    admission: Admission | None = None,
     **entry: Any,
 ) -> Reading:
-    """Measure simulated galaxies. Only those that are already observed are fitted."""
+    """Measure simulated galaxies. Observed ones are fitted, and noise-free ones need ``admission``."""
 
     def measure(galaxy: SimulatedGalaxy) -> Facts:
         view = source.view(galaxy)
@@ -91,10 +95,26 @@ def read_simulated(
         facts["format"] = ", ".join(filter(None, (view.format, view.label)))
         if not isinstance(one, Mock):
             return facts | _fitted(one.image, one.psf, one.electrons_per_nmgy, source.survey, recipe)
+        one = admission(one) if admission else one
         radius_arcsec = _half_light_radius_px(one.image) * one.pixel_scale_arcsec
         return facts | {"mag": one.total_mag, "re_arcsec": radius_arcsec, PIXEL: one.pixel_scale_arcsec}
 
     return _reading(galaxies, measure, catalog, declared=source.declared, **entry)
+
+
+def conditions_like(inputs: Inputs) -> list[Conditions]:
+    """Return conditions with the noise and PSF width of each observed galaxy that was read."""
+    survey = inputs.survey
+    return [
+        Conditions(
+            psf=central(moffat_psf(width / survey.pixel_scale_arcsec), (PSF_PX, PSF_PX)),
+            sky_rms_nmgy=noise,
+            electrons_per_nmgy=survey.electrons_per_nmgy or math.inf,
+            offset_px=(0, 0),
+            shape=(cutout_px(survey.stamp_px),) * 2,
+        )
+        for noise, width in zip(inputs.values(OBSERVED, NOISE), inputs.values(OBSERVED, PSF), strict=True)
+    ]
 
 
 def read_reference(reference: SavedReference) -> Reading:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from llrcore.checks.inputs import NOISE, Inputs, Reading
-from llrcore.columns import MASS, OBSERVED, SKY
-from llrcore.findings import Finding, Severity
+from llrcore.columns import MASS, OBSERVED
+from llrcore.findings import Finding
 from llrcore.io.frames import stack
 from llrcore.observe.sky import MAX_NOISE_RATIO
 from llrcore.surveys.units import magnitude
@@ -60,19 +60,6 @@ def unlike_catalog(inputs: Inputs) -> Iterator[Finding]:
             )
             message = f"its images are {_apart(offset)} than the catalogue's `mag`{remedy}"
             yield one.found("unlike_catalog", "blocking", message)
-
-
-def noise_unlike_sky(inputs: Inputs) -> Iterator[Finding]:
-    sky = inputs.values(SKY, NOISE)
-    for one in inputs.observed:
-        if (ratio := _outside(noise := one.median(NOISE), sky)) > MAX_NOISE_RATIO:
-            message = (
-                f"the noise around its galaxies is {noise:.3g} nMgy, but that of the `sky` fields is "
-                f"{sky.median():.3g}. {_CALIBRATION} of both."
-            )
-            # Few fields were read, and others may be nearer.
-            severity: Severity = "blocking" if ratio > MAX_NOISE_RATIO**2 else "warning"
-            yield one.found("noise_unlike_sky", severity, message)
 
 
 def unlike_observed(inputs: Inputs) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from llrcore.checks import coverage, images, photometry
+from llrcore.checks import coverage, images, photometry, sky
 from llrcore.checks.inputs import Inputs
 from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding, blocking
@@ -12,9 +12,9 @@ CHECKS: list[Callable[[Inputs], Iterator[Finding]]] = [
     images.losses,
     photometry.impossible,
     photometry.unlike_catalog,
-    photometry.noise_unlike_sky,
-    images.overlapping_fields,
-    images.capped_cores,
+    sky.noise_unlike_sky,
+    sky.resampled_unlike_sky,
+    sky.capped_cores,
     photometry.unlike_observed,
     photometry.stated_unit,
     photometry.noise_unlike_observed,

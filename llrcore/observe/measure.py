@@ -19,7 +19,7 @@ from llrcore.imaging.morphology import measure_morphology
 from llrcore.imaging.pixels import PixelTransform
 from llrcore.imaging.sersic import Sersic
 from llrcore.observe.conditions import Conditions
-from llrcore.observe.recipes import FORMAT_1, Recipe
+from llrcore.observe.recipes import Recipe
 from llrcore.observe.twins import catalog_profile
 from llrcore.seeds import generator
 from llrcore.surveys.reading import GalaxyImage
@@ -119,7 +119,7 @@ def measure_parent(
     galaxy: GalaxyImage,
     transform: PixelTransform,
     pixel_scale_arcsec: float,
-    recipe: Recipe = FORMAT_1["default"],
+    recipe: Recipe,
 ) -> Parent:
     """Measure a survey's image, and so find its conditions. Raises `UnusableImageError`.
 

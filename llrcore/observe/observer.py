@@ -6,6 +6,7 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.imaging.convolution import canvas_shape, convolve
+from llrcore.imaging.correlation import WHITE, Correlation
 from llrcore.imaging.geometry import central, turned
 from llrcore.imaging.resampling import rebin, resample
 from llrcore.observe.conditions import Conditions
@@ -28,7 +29,8 @@ class Exposure:
 
     def of(self, light: Array) -> Array:
         """Return the image of light that the PSF has blurred already."""
-        return add_noise(light, self.sky, electrons_per_nmgy=self.conditions.electrons_per_nmgy, rng=self.rng)
+        gain, smoothing = self.conditions.electrons_per_nmgy, self.conditions.smoothing
+        return add_noise(light, self.sky, electrons_per_nmgy=gain, rng=self.rng, smoothing=smoothing)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Observer:
         if self.recipe.conditions == "galaxy":
             patch = self.sky.draw(rng, test=test, like=conditions)
         else:
-            patch = self.sky.draw(rng, test=test)
+            patch = self.sky.draw(rng, test=test).resampled(conditions.correlation)
             conditions = replace(
                 conditions,
                 psf=patch.psf,
@@ -89,7 +91,14 @@ def through_telescope(
     )
 
 
-def add_noise(galaxy: Array, sky: Array, *, electrons_per_nmgy: float, rng: np.random.Generator) -> Array:
+def add_noise(
+    galaxy: Array,
+    sky: Array,
+    *,
+    electrons_per_nmgy: float,
+    rng: np.random.Generator,
+    smoothing: Correlation = WHITE,
+) -> Array:
     """Add shot noise to a galaxy, then a patch of sky, which brings its own noise. All are in nMgy.
 
     The noise has the Poisson mean and variance and, above a few electrons, its skew (Cornish–Fisher). A true
@@ -99,4 +108,6 @@ def add_noise(galaxy: Array, sky: Array, *, electrons_per_nmgy: float, rng: np.r
     mean = np.maximum(galaxy, 0) * np.float64(electrons_per_nmgy)
     normal, skew = rng.standard_normal(mean.shape), np.minimum(mean, 1) / 6
     electrons = mean + np.sqrt(mean - 2 * skew**2) * normal + skew * (normal**2 - 1)
+    if smoothing != WHITE:
+        electrons = mean + smoothing.given_to(electrons - mean)
     return electrons / electrons_per_nmgy + central(sky, galaxy.shape)

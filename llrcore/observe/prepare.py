@@ -13,15 +13,15 @@ import numpy as np
 
 from llrcore.columns import FLAGS
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.background import subtract_sky
 from llrcore.imaging.convolution import convolve
 from llrcore.imaging.fit import FIT_FAILED
 from llrcore.imaging.geometry import central
 from llrcore.observe import controls
 from llrcore.observe.conditions import Conditions
-from llrcore.observe.measure import Parent, measure, measure_parent
+from llrcore.observe.measure import Parent, measure, measure_parent, unmeasured, without_sky
 from llrcore.observe.observer import Observer
 from llrcore.observe.pixelise import Pixeliser, Prepared
+from llrcore.observe.recipes import Recipe
 from llrcore.observe.sky import MAX_NOISE_RATIO
 from llrcore.observe.twins import draw_twin
 from llrcore.seeds import generator
@@ -45,14 +45,14 @@ def prepare_pair(
     seen = exposure.conditions
     image = exposure.of(draw_twin(parent.twin_profile, seen.psf, seen.shape))
     if not held_out:
-        bare_twin = pixeliser.bare(parent.id, subtract_sky(image).image)
+        bare_twin = pixeliser.bare(parent.id, unmeasured(image, seen))
         return pixeliser.bare(parent.id, parent.stamp.image), bare_twin
     observed = pixeliser.measured(parent.id, parent)
     try:
         twin = pixeliser.measured(parent.id, measure(image, seen), outline=parent)
     except UnusableImageError:
         # A neighbour in the patch hides it. It keeps its parent company, but has no properties to match.
-        bare = pixeliser.bare(parent.id, subtract_sky(image).image)
+        bare = pixeliser.bare(parent.id, unmeasured(image, seen))
         twin = replace(bare, footprint=observed.footprint, measured={FLAGS: FIT_FAILED})
     return observed, twin
 
@@ -68,7 +68,7 @@ def prepare_controls(parent: Parent, observer: Observer, pixeliser: Pixeliser) -
     grainy = exposure.of(convolve(particles, exposure.conditions.psf, own.shape))
     blurred, widened = (controls.widen_psf(image, own, factor, rng) for factor in (1.5, 1.05))
     unfitted = {
-        "empty_sky": subtract_sky(central(exposure.sky, own.shape)).image,
+        "empty_sky": without_sky(central(exposure.sky, own.shape), own).image,
         "centring": controls.shift(image, 0.5, rng),
         "sky_level": image + _SKY_ERROR_PER_RMS * own.sky_rms_nmgy,
     }
@@ -114,7 +114,7 @@ def prepare_simulated(
     hide it, it is observed again, so that chance does not select.
     """
     if isinstance(simulated, ObservedMock):
-        parent = _as_observed(image_id, simulated, held_out, pixeliser)
+        parent = _as_observed(image_id, simulated, held_out, pixeliser, observer.recipe)
         again = [pixeliser.turned(image_id, parent.stamp.image)] if repeat else []
         return [pixeliser.measured(image_id, parent), *again]
 
@@ -122,7 +122,7 @@ def prepare_simulated(
         exposure = observer.expose(held_out[int(rng.integers(len(held_out)))], rng, test=True)
         image = observer.observe(simulated, exposure)
         if purpose == "repeat":
-            return pixeliser.bare(image_id, subtract_sky(image).image)
+            return pixeliser.bare(image_id, unmeasured(image, exposure.conditions))
         return pixeliser.measured(image_id, measure(image, exposure.conditions))
 
     def until_usable(purpose: str) -> Prepared:
@@ -136,12 +136,16 @@ def prepare_simulated(
 
 
 def _as_observed(
-    image_id: str, simulated: ObservedMock, held_out: Sequence[Conditions], pixeliser: Pixeliser
+    image_id: str,
+    simulated: ObservedMock,
+    held_out: Sequence[Conditions],
+    pixeliser: Pixeliser,
+    recipe: Recipe,
 ) -> Parent:
     """Measure an image that has its own sky as a held-out galaxy is, if its noise is like theirs."""
     gain = simulated.electrons_per_nmgy or float(np.median([one.electrons_per_nmgy for one in held_out]))
     galaxy = GalaxyImage(Observation(image=simulated.image, electrons_per_nmgy=gain), simulated.psf)
-    parent = measure_parent(image_id, galaxy, pixeliser.transform, pixeliser.pixel_scale_arcsec)
+    parent = measure_parent(image_id, galaxy, pixeliser.transform, pixeliser.pixel_scale_arcsec, recipe)
     noise, noises = parent.conditions.sky_rms_nmgy, [one.sky_rms_nmgy for one in held_out]
     if not min(noises) / MAX_NOISE_RATIO <= noise <= max(noises) * MAX_NOISE_RATIO:
         raise UnusableImageError(

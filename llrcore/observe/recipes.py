@@ -24,9 +24,6 @@ class Recipe:
         Whose PSF and noise a twin or a simulated galaxy gets: an observed galaxy's, or its sky patch's.
     regridding
         How a simulated image reaches the survey's pixels.
-    centring
-        What is put where an observed galaxy's centre was: a simulated image's middle, or its galaxy if that
-        lies elsewhere.
     sky_noise
         Whether the noise is measured, and sky patches are fitted to a galaxy, as white or as correlated.
     missing_pixels
@@ -38,7 +35,6 @@ class Recipe:
     conditions: Literal["galaxy", "sky"]
     regridding: Literal["sinc", "area"]
     likelihood: Likelihood
-    centring: Literal["image", "galaxy"] = "image"
     sky_noise: Literal["white", "correlated"] = "white"
     missing_pixels: Literal["reject", "fill"] = "reject"
 
@@ -56,8 +52,7 @@ FORMAT_1 = {
 """What each name means in a reference of format 1, which stores only the name. This never changes."""
 
 RECIPES = {
-    name: replace(one, centring="galaxy", sky_noise="correlated", missing_pixels="fill")
-    for name, one in FORMAT_1.items()
+    name: replace(one, sky_noise="correlated", missing_pixels="fill") for name, one in FORMAT_1.items()
 }
 """What each name means in a new study."""
 METHOD_VERSION = 3

@@ -58,7 +58,7 @@ class FieldGalaxy(ObservedGalaxy):
 
 @dataclass(frozen=True, kw_only=True)
 class SkyField:
-    """A field that gives up to ``patches`` of sky."""
+    """A field that gives up to ``patches`` of sky. ``overlaps`` says that some fields of its study do."""
 
     id: str
     file: str
@@ -67,6 +67,7 @@ class SkyField:
     tsfield: str
     galaxies: Places
     patches: int
+    overlaps: bool = False
 
     @property
     def source(self) -> str:

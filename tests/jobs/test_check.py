@@ -1,6 +1,5 @@
 """``llr check``, on small studies of known content."""
 
-import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -11,7 +10,6 @@ import pytest
 import yaml
 
 import archive_images as archive
-from archive_fields import wcs_cards
 from builders import blob, write_fits
 from llrcore.errors import InputError
 from llrcore.findings import blocking
@@ -192,28 +190,6 @@ def test_a_pixel_size_in_another_unit_is_an_error(files, scale):
     assert "check the unit of its pixel size" in judged(files, mine={"pixel_scale_arcsec": scale}).errors[0]
 
 
-def test_cores_above_the_cap_get_the_softening_that_keeps_them(files):
-    def cautions(softening_nmgy):
-        return judged((files[0], files[1] | {"survey": {"softening_nmgy": softening_nmgy}})).warnings.get(
-            "capped_cores"
-        )
-
-    advised = float(re.search(r"softening_nmgy: ([\d.]+)", cautions(0.5))[1])
-    assert advised == pytest.approx(
-        13, rel=0.2
-    )  # the brightest peaks at 18 nMgy, and the cap is 1.18 times it
-    assert cautions(advised) is None
-
-
-@pytest.mark.parametrize(("apart_px", "warnings"), [(150, 1), (235, 0)])
-def test_fields_that_share_their_sky_get_a_warning(files, apart_px, warnings):
-    noise = np.random.default_rng(0).normal(0, NOISE_NMGY, (256, 256))
-    for name, ra_deg in (("a", 10), ("b", 10 + apart_px * 0.396 / 3600)):
-        write_fits(files[0] / f"tiles/{name}.fits", noise, **wcs_cards(ra_deg, 0, noise.shape))
-    cautions = judged(files, sky={"fields": "tiles/*.fits"}).warnings.values()
-    assert sum("b.fits overlap" in caution for caution in cautions) == warnings
-
-
 def test_a_run_mentions_a_catalogue_only_if_it_has_gaps(files):
     for masses, noted in (([10, 10, 10], False), ([10, -99, 10], True)):
         study = load(*files, **with_catalogs(files, log_mstar_msun=masses))
@@ -259,7 +235,7 @@ def test_the_estimate_grows_with_the_training_budget(files):
 def test_the_real_sample_passes_with_a_warning_of_its_faint_simulation(data):
     study = load_study(str(REPOSITORY / "examples/sdss-sample.yaml"), data_root=str(data))
     _, inputs, findings = check(study)
-    assert [one.count for one in inputs.readings] == [120, 101, 11, 22]
-    assert [(one.dataset, one.finding, one.severity) for one in findings] == [
+    assert [one.count for one in inputs.readings] == [120, 101, 229, 11, 22]
+    assert [(one.dataset, one.finding, one.severity) for one in findings if one.severity != "note"] == [
         ("illustris-1", "poor_overlap", "warning")
     ]

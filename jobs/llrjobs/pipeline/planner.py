@@ -112,8 +112,7 @@ class Planner:
 
     def _plan_observed(self, observed: Selection, sky_key: str) -> Method:
         study, files = self._study, observed.files
-        if not (softening_nmgy := study.survey.softening_nmgy):
-            softening_nmgy = measure_softening_nmgy(records_of(OBSERVED, files, study), study.reader())
+        softening_nmgy = measure_softening_nmgy(records_of(OBSERVED, files, study), study.reader())
         # Controls use a sample of each split. Its rate moves in halves, so one more image rarely changes it.
         rate = 1 / files.groupby("split")["id"].transform(lambda ids: _power_of_two(len(ids) / _MOST_SAMPLED))
         files = files.assign(sampled=_fractions(files, "sampled") < rate)

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from llrcore.checks.describe.facts import Facts
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.imaging.background import border, noise_rms, subtract_sky
+from llrcore.imaging.background import border, cutout_noise_rms, measure_noise, subtract_sky
 from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.io.fits.hdus import Hdu
 from llrcore.io.fits.headers import band_name, header_band
@@ -70,7 +70,7 @@ def describe_observation(hdus: list[Hdu], url: str, declared: DeclaredMock, fact
     one_nmgy = float(image.unit.to_nmgy_per_pixel(np.ones(1), image.pixel_scale_arcsec)[0])
     found: Facts = {
         "zero_point_mag": magnitude(one_nmgy) if image.unit.nmgy and one_nmgy else None,
-        "sky_rms_nmgy": noise_rms(sky),
+        "sky_rms_nmgy": measure_noise(sky).rms if whole else cutout_noise_rms(pixels),
         "missing_fraction": float(np.isnan(pixels).mean()),
         "electrons_per_nmgy": image.electrons_per_nmgy,
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 from llrcore.checks.describe.facts import Facts, or_note
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.background import noise_rms
+from llrcore.imaging.background import measure_noise
 from llrcore.io.fits.hdus import Hdu
 from llrcore.simulations.formats import FORMATS
 from llrcore.simulations.formats.common import ImageFile
@@ -51,4 +51,7 @@ def _describe_view(view: View, declared: DeclaredMock, url: str, band: str) -> F
     if not np.isfinite(values).mean() > 0.5:
         raise UnusableImageError("most of its pixels are missing")
     image = view.calibration(declared, url).to_nmgy_per_pixel(values, view.pixel_arcsec or 0)
-    return facts | {"sky_rms_nmgy": noise_rms(image), "note": "Its entry needs `already_observed: true`."}
+    return facts | {
+        "sky_rms_nmgy": measure_noise(image).rms,
+        "note": "Its entry needs `already_observed: true`.",
+    }

@@ -15,11 +15,10 @@ from llrcore.columns import MASS, OBSERVED, SKY
 from llrcore.errors import InputError
 from llrcore.findings import Finding, require_none_blocking
 from llrcore.io import urls
+from llrcore.observe.admission import Admission
 from llrcore.observe.recipes import RECIPES
 from llrcore.reference import Method, SavedReference
 from llrcore.seeds import stable_hash
-from llrcore.surveys.fields import overlapping
-from llrcore.surveys.sdss_names import named_field
 from llrjobs.pipeline.inputs.records import records_of
 from llrjobs.pipeline.inputs.selection import Selection, in_fields, select_galaxies, select_sky
 from llrjobs.study.settings import Study
@@ -31,7 +30,6 @@ _VERDICT_ONLY = ("suspect_unit", "conditions_unlike_observed")
 """Blocking findings that let a run go on, since its scores are still of use."""
 _FORETOLD = ("too_few_galaxies", "too_many_rejects")
 """What a run finds for itself, from every image."""
-_MOST_COMPARED_FIELDS = 500
 _GALAXIES_PER_FIELD = 4
 """A field takes far longer to read than a cutout, so it counts as this many."""
 
@@ -89,7 +87,8 @@ class Examination:
         """
         inputs, findings = self.look(_GLANCE)
         sampled = any(one.read < one.count for one in inputs.readings)
-        if sampled and any(one.severity != "note" and one.finding not in _FORETOLD for one in findings):
+        doubts = [one for one in findings if one.severity != "note" or one.finding == "resampled_images"]
+        if sampled and any(one.finding not in _FORETOLD for one in doubts):
             findings = self.look()[1]  # a few files may be unusual ones
         findings = [one for one in findings if one.finding not in _FORETOLD]
         if refuse:
@@ -102,8 +101,9 @@ class Examination:
         selection, source = self.select(name), self.study.simulations[name].source(self.study.survey)
         galaxies = records_of(name, _spread(selection.files)[:count], self.study)
         entry = {"dataset": name, "name": name, "count": len(selection.files)}
-        rotated = bool(self.recipe.rotations)
-        reading = measuring.read_simulated(galaxies, source, selection.catalog, rotated=rotated, **entry)
+        seen = self.reference.conditions if self.reference else measuring.conditions_like(inputs)
+        entry["admission"] = Admission(seen, self.study.survey, bool(self.recipe.rotations)) if seen else None
+        reading = measuring.read_simulated(galaxies, source, selection.catalog, recipe=self.recipe, **entry)
         inputs.readings.append(reading)
 
     def _add_observed(self, inputs: Inputs, dataset: str, count: int) -> None:
@@ -114,18 +114,15 @@ class Examination:
                 few = chosen["file"].unique()[: math.ceil(share / _GALAXIES_PER_FIELD)]
                 chosen = chosen[chosen["file"].isin(few)]
             galaxies, entry = records_of(OBSERVED, chosen[:share], study), {"name": name, "count": len(rows)}
-            reading = measuring.read_observed(galaxies, reader, observed.catalog, fields=fields, **entry)
+            reading = measuring.read_observed(
+                galaxies, reader, observed.catalog, recipe=self.recipe, fields=fields, **entry
+            )
             inputs.readings.append(reading)
 
         library, reader = self.sky, study.reader(sky=True)
         for name, rows, share in _by_entry(SKY, library, count):
             chosen = records_of(SKY, _spread(rows)[: math.ceil(share / (2 * _GALAXIES_PER_FIELD))], study)
             inputs.readings.append(measuring.read_fields(chosen, reader, name=name, count=len(rows)))
-        # SDSS's fields overlap by less than a tenth within a run, and other runs are other exposures.
-        files = sorted({*library["file"], *in_fields(observed.files, study)["file"]})
-        others = [url for url in files if not named_field(url)][:_MOST_COMPARED_FIELDS]
-        declared = reader.entries[int(library["entry"].iloc[0])]
-        inputs.overlapping_fields = overlapping(others, declared, band=study.survey.band)
 
 
 def _for_reference(study: Study, method: Method) -> Study:

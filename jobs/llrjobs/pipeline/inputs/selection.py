@@ -1,7 +1,6 @@
 """Which files a study names, with their IDs and catalogue rows. Nothing here writes."""
 
 import glob
-import json
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -27,6 +26,7 @@ from llrcore.surveys.identifiers import HSC_NAME, file_stem, split_of
 from llrcore.surveys.records import Listed, companion_url, find_files, list_images
 from llrcore.surveys.sdss_names import Companions
 from llrjobs.pipeline.inputs.fields import check_companions, companions_of, field_images, place
+from llrjobs.pipeline.inputs.overlaps import kept_apart
 from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, Study
 
 _FILE_COLUMNS = ["id", "galaxy_id", "source", "file", "shard", "version"]
@@ -131,7 +131,7 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
 def select_sky(study: Study, observed: Selection) -> pd.DataFrame:
     """List the fields of the sky library: those of `sky`, or else a sample of the observed galaxies' own.
 
-    ``galaxies`` lists, as JSON, the positions and splits of the observed galaxies that are cut from each.
+    ``galaxies`` lists, as JSON, the positions and splits of the observed galaxies that each shows.
     """
     if not (study.sky or any(entry.fields for entry in study.observed)):
         raise InputError("A study with `observed` needs `sky`, unless its galaxies are cut from `fields`.")
@@ -144,12 +144,12 @@ def select_sky(study: Study, observed: Selection) -> pd.DataFrame:
         # Drawn by galaxy, so that a field's chance follows its number of galaxies, as in RealSim.
         fields = cut.sort_values("id", key=lambda ids: ids.map(lambda name: stable_hash(SKY, name)))
         fields = fields.drop_duplicates("file")[: study.sky_fields]
-    held = {
-        url: json.dumps(rows[[*columns.SKY_POSITION, "split"]].to_numpy().tolist())
-        for url, rows in cut[cut["file"].isin(fields["file"])].groupby("file")
-    }
-    fields = fields.assign(source=fields["file"], galaxies=[held.get(url, "[]") for url in fields["file"]])
-    fields = fields[_FIELD_COLUMNS].drop_duplicates("source").sort_values("source", ignore_index=True)
+    fields = kept_apart(fields.assign(source=fields["file"]), cut, study)
+    fields = (
+        fields[[*_FIELD_COLUMNS, "overlaps"]]
+        .drop_duplicates("source")
+        .sort_values("source", ignore_index=True)
+    )
     return fields.assign(patches=math.ceil(study.sky_patches / max(len(fields), 1)))
 
 

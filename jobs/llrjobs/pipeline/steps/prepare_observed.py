@@ -38,7 +38,9 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     for galaxy, image, layout in _opened(plan.records(task, ObservedGalaxy), reader, rejects, advance):
         with rejects.catching(galaxy.source):
             cut = reader.cut(image, galaxy)
-            parent = measure_parent(galaxy.id, cut, method.transform, method.survey.pixel_scale_arcsec)
+            parent = measure_parent(
+                galaxy.id, cut, method.transform, method.survey.pixel_scale_arcsec, method.recipe
+            )
             own = layout and OwnSky(image=image, layout=layout, psf=cut.psf, library=reference.sky)
             observer = replace(reference.observer, sky=own or reference.sky)
             for shard, dataset, role, prepared in _images(
