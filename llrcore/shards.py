@@ -18,6 +18,8 @@ from llrcore.columns import (
     MEASURED,
     MORPHOLOGY,
     NOISE,
+    PSF_ERROR,
+    PSF_SOURCE,
     REFERENCE,
     SEEING,
 )
@@ -42,7 +44,7 @@ SCORES = Schema(
     "scores",
     {**_NAMES, "galaxy_id": "str", **_LIKELIHOODS}
     | dict.fromkeys((*MEASURED, "llr_outside", "llr_repeat", AXIS_RATIO, SEEING, NOISE), "float64")
-    | {ENTRY: "Int64", FIELD: "str", FLAGS: "str"},
+    | {ENTRY: "Int64", FIELD: "str", FLAGS: "str", PSF_SOURCE: "str", PSF_ERROR: "float64"},
     open=True,
 )
 CONTROL_SCORES = Schema("control_scores", _NAMES | _LIKELIHOODS, open=True)

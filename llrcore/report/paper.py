@@ -2,6 +2,7 @@
 
 import textwrap
 
+from llrcore.columns import PSF_SOURCE
 from llrcore.report.contents import Contents
 from llrcore.report.text import latex, listed, number
 from llrcore.report.wording import Origin, ranking_cells
@@ -9,6 +10,7 @@ from llrcore.stats.comparison import Comparison
 from llrcore.stats.distance import SIGNIFICANCE
 from llrcore.stats.matching import FEWEST_EFFECTIVE
 from llrcore.stats.registry import STATISTICS
+from llrcore.stats.tolerance import psf_error
 from llrcore.stats.verdict import LARGEST_UNCOVERED, LARGEST_UNLIKE
 
 _PIXEL_MODELS = {
@@ -25,6 +27,14 @@ _RANKED_LAST = (
     f"galaxies uncovered in magnitude, size and index, if over {LARGEST_UNLIKE:.0%} of its own are "
     f"uncovered, or if it matches fewer than {FEWEST_EFFECTIVE} effective galaxies."
 )
+_PSF_SOURCES = {
+    "psfield": "taken from SDSS's psField model at each galaxy",
+    "checked_file": "taken from supplied files that were compared with stars in the images",
+    "file": "taken from supplied files that too few stars were available to check",
+    "field_stars": "fitted to the stacked stars of each field",
+    "pooled_stars": "fitted to the stacked stars of each set of cutouts",
+    "stated_width": "assumed to be a Moffat profile (β = 3) of a stated width that no stars confirm",
+}
 _ERROR_SOURCES = {
     "training_seed": "the scatter between training seeds",
     "cosmic_variance": "cosmic variance",
@@ -81,6 +91,7 @@ def methods(data: Contents) -> str:
         "their smooth Sérsic twins.",
         "These are not real observations: the results only demonstrate the method." if origin.is_toy else "",
         *(_training(origin) if origin.reference else ["The LLRs were taken from a table of scores."]),
+        _psfs(data) if origin.reference or data.observed.has(PSF_SOURCE) else "",
         *_comparison(data),
         origin.controls_summary,
         *origin.cautions,
@@ -110,6 +121,21 @@ def _training(origin: Origin) -> list[str]:
         f"Twins and {'noise-free ' if some_observed else ''}simulated galaxies were given the "
         f"survey's seeing and shot noise, and sky from {_plural(counts['sky_fields'], 'field')}.",
     ]
+
+
+def _psfs(data: Contents) -> str:
+    if not data.observed.has(PSF_SOURCE):
+        return "The reference does not record how its PSFs were obtained."
+    shares = data.observed.rows[PSF_SOURCE].value_counts() / len(data.observed.rows)
+    ways = [
+        _PSF_SOURCES.get(name, f"taken from {name}")
+        + ("" if share == 1 else f" ({share:.0%} of the galaxies)")
+        for name, share in shares.items()
+    ]
+    text = f"The PSF was {', or '.join(ways)}."
+    if "psf_width" in set(data.results.comparison.controls["control"]):
+        text += f" The tolerances allow for an error of {psf_error(data.observed):.0%} in its width."
+    return text
 
 
 def _comparison(data: Contents) -> list[str]:

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from llrcore.arrays import Array
-from llrcore.columns import AXIS_RATIO
-from llrcore.stats.baseline import SCALED_LLR, SPREADS, TREND, Baseline
+from llrcore.columns import AXIS_RATIO, PSF_ERROR
+from llrcore.stats.baseline import SCALED_LLR, SPREADS, TREND, Baseline, Shift
 from llrcore.stats.sample import Sample
 from llrcore.stats.structure import ROUNDNESS
 from llrcore.stats.subsets import ALL
@@ -19,6 +19,8 @@ SYSTEMATICS = {
     "zero_point": "Shift in mean LLR from 0.1 mag of zero point.",
 }
 """The controls for errors that any mock observation may have."""
+PSF_WIDTH_ERROR = 0.05
+"""What the control ``psf_width`` imitates. No PSF is trusted further."""
 
 LEAST_SIGMA = 0.1
 """No smaller tolerance is trusted: errors that no control imitates need room too."""
@@ -52,9 +54,15 @@ class Tolerance:
 
     @classmethod
     def of(cls, baseline: Baseline, simulation: Sample | None = None, subset: str = ALL) -> Self:
-        """Take the largest shift that a control causes, and allow for matching a simulation's shapes."""
+        """Take the largest shift that a control causes, and allow for matching a simulation's shapes.
+
+        For a simulation, that of ``psf_width`` grows with the error of the observed galaxies' PSFs.
+        """
         names, gap = np.array(baseline.names), baseline.gap
-        shifts = [shift for name in SYSTEMATICS if (shift := baseline.shift(name))]
+        scales = {"psf_width": psf_error(baseline.observed) / PSF_WIDTH_ERROR} if simulation else {}
+        shifts = [
+            _scaled(shift, scales.get(name, 1)) for name in SYSTEMATICS if (shift := baseline.shift(name))
+        ]
         moves = np.reshape([shift.value for shift in shifts], (-1, len(names))).T
         of_llr = np.isin(names, [SCALED_LLR, SPREADS["llr"]]) | np.char.startswith(names, TREND)
         assumed, moves = np.isnan(moves).all(axis=1) & ~of_llr, np.nan_to_num(moves)
@@ -72,6 +80,19 @@ class Tolerance:
         more = _for_shapes(baseline, simulation, subset) if simulation else 0.0
         nats += more * baseline.nats_per_sigma
         return cls(features + more, float(joint + more), nats, direction, float(along + more))
+
+
+def psf_error(observed: Sample) -> float:
+    """Return the mean fractional error in the width of the PSFs. Each has at least `PSF_WIDTH_ERROR`."""
+    if not observed.has(PSF_ERROR):
+        return PSF_WIDTH_ERROR
+    return PSF_WIDTH_ERROR + float(
+        observed.weights @ np.fmax(observed.column(PSF_ERROR) - PSF_WIDTH_ERROR, 0)
+    )
+
+
+def _scaled(shift: Shift, factor: float) -> Shift:
+    return Shift(factor * shift.value, factor * shift.error, factor * shift.nats)
 
 
 def _for_shapes(baseline: Baseline, simulation: Sample, subset: str) -> float:

@@ -32,6 +32,8 @@ class ObservedGalaxy(Listed):
     """``entry`` numbers its settings in the study, and a ``sampled`` galaxy also gives control images.
 
     ``profile`` holds `columns.PROFILE` and the position angle, if its twin is drawn from a catalogue.
+    The rest is what the stars of its entry show: whether they have ``psf_checked`` its file, the shape of
+    their ``star_psf`` if it has no file, and the fractional ``psf_error`` of either's width.
     """
 
     file: str
@@ -39,6 +41,9 @@ class ObservedGalaxy(Listed):
     split: Split
     sampled: bool = False
     profile: Mapping[str, float] | None = None
+    psf_checked: bool = False
+    star_psf: Sequence[float] = ()
+    psf_error: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,6 +21,8 @@ _DEEP_SOURCE_FRACTION = 0.6
 """Faint sources cover far more of a deep image than of an SDSS field."""
 _OF_OBSERVED = ("electrons_per_nmgy", "mask", "mask_hdu")
 _OF_NOISE_FREE = ("pixel_scale_kpc", "redshift", "rest_frame", "distance_mpc")
+STARS = "stars"
+"""The value of `psf` that asks for it to be measured."""
 PresetName = Literal["sdss", "legacy", "hsc", "panstarrs", "euclid", "jwst"]
 
 
@@ -118,6 +120,17 @@ class DeclaredObservation(Declared):
     mask: str | None = None
     mask_hdu: Index | str | None = None
 
+    @property
+    def psf_template(self) -> str | None:
+        """``psf``, if it names files."""
+        return None if self.psf == STARS else self.psf
+
+    @model_validator(mode="after")
+    def _has_one_psf(self) -> Self:
+        if self.psf == STARS and self.psf_hdu is not None:
+            raise ValueError("`psf_hdu` chooses a PSF in a file, so it cannot go with `psf: stars`")
+        return self
+
 
 class DeclaredMock(DeclaredObservation):
     """Facts about simulated images.
@@ -142,6 +155,12 @@ class DeclaredMock(DeclaredObservation):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
+        if self.psf == STARS:
+            raise ValueError(
+                "`psf: stars` is for survey images; give a simulation's PSF as a file or a width"
+            )
+        if self.psf is None and self.psf_hdu is not None:
+            raise ValueError("a simulation's `psf_hdu` needs `psf`")
         for key in _OF_NOISE_FREE if self.already_observed else _OF_OBSERVED:
             if getattr(self, key) is not None:
                 raise ValueError(

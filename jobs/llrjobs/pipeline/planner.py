@@ -27,6 +27,7 @@ from llrcore.rejects import REJECTS
 from llrcore.seeds import stable_fraction, stable_hash
 from llrjobs.pipeline.check.examination import Examination
 from llrjobs.pipeline.graph import STEPS
+from llrjobs.pipeline.inputs.psfs import MEASURED_COLUMNS
 from llrjobs.pipeline.inputs.records import encoded, records_of
 from llrjobs.pipeline.inputs.selection import Selection
 from llrjobs.pipeline.losses import check_losses
@@ -120,7 +121,7 @@ class Planner:
 
         recipe, budget = self._examination.recipe, study.schedule
         seeds = tuple(range(study.seed, study.seed + study.pairs))
-        pixels_key = digest(sky_key, softening_nmgy, files)
+        pixels_key = digest(sky_key, softening_nmgy, _keyed(files))
         network = (pixels_key, asdict(network_spec(recipe.likelihood, study.size, sky_rms=0)), asdict(budget))
         method = Method(
             version=METHOD_VERSION,
@@ -193,7 +194,7 @@ class Planner:
 
     def _select(self, dataset: str) -> Selection:
         selection = self._examination.select(dataset)
-        self._inputs[dataset] = {"files": selection.count, "digest": digest(selection.files)}
+        self._inputs[dataset] = {"files": selection.count, "digest": digest(_keyed(selection.files))}
         check_losses(selection.rejects, {dataset: selection.count}, self._study, self._out)
         return selection
 
@@ -201,13 +202,17 @@ class Planner:
         """Share a dataset among tasks that have on average at most ``size`` of its files."""
         count = _power_of_two(len(files) / size)
         for _, rows in files.groupby(files["shard"].map(lambda name: stable_hash("shard", name) % count)):
-            task = self._add(step, (settings, rows), dataset=dataset, work=len(rows))
+            task = self._add(step, (settings, _keyed(rows)), dataset=dataset, work=len(rows))
             self._records[task.key] = encoded(records_of(dataset, rows, self._study))
 
     def _add(self, step: str, depends_on: object, **details: Any) -> Task:
         key = digest(step, depends_on)
         self._tasks[step].append(Task(key=key, folder=f"{self._out}/work/{step}/{key}", **details))
         return self._tasks[step][-1]
+
+
+def _keyed(files: pd.DataFrame) -> pd.DataFrame:
+    return files.drop(columns=MEASURED_COLUMNS, errors="ignore")
 
 
 def _power_of_two(at_least: float) -> int:

@@ -18,7 +18,7 @@ from llrcore.report.inputs import Analysis
 from llrcore.settings import Positive, Settings
 from llrcore.simulations.sources import ImageFiles, Source
 from llrcore.surveys.reading import SurveyReader
-from llrcore.surveys.settings import DeclaredMock, DeclaredObservation, Survey
+from llrcore.surveys.settings import STARS, DeclaredMock, DeclaredObservation, Survey
 from llrjobs.study.fetch import Fetch
 from llrjobs.study.wrong_keys import validated
 from llrjobs.study.yamlfile import read_yaml
@@ -56,8 +56,6 @@ class ObservedEntry(GalaxyEntry, DeclaredObservation):
             raise ValueError("`fields` needs a `catalog` that gives the galaxies' positions")
         if self.fields and self.id_pattern:
             raise ValueError("`id_pattern` is for cutouts; galaxies in `fields` have the catalogue's IDs")
-        if self.images and self.psf is None and self.psf_fwhm_arcsec is None:
-            raise ValueError("cutouts need a PSF: set `psf` or `psf_fwhm_arcsec`")
         if self.twins == "catalog" and self.catalog is None:
             raise ValueError("`twins: catalog` needs a `catalog`")
         return self
@@ -178,4 +176,6 @@ def _resolved(entry: Settings, base: str) -> Any:
     )
     resolvers |= dict.fromkeys(("psf", "mask"), urls.resolve)
     paths = {key: path for key in resolvers if (path := getattr(entry, key, None))}
+    if paths.get("psf") == STARS:
+        del paths["psf"]
     return entry.model_copy(update={key: resolvers[key](path, base) for key, path in paths.items()})

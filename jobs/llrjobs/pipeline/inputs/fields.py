@@ -63,15 +63,10 @@ def place(
     return chosen.dropna(), notes
 
 
-def check_companions(companions: dict[str, Companions], entry: ObservedEntry) -> list[str]:
-    """Refuse SDSS fields that have no PSF at all, and return notes of the companions that are absent."""
+def missing_companions(companions: dict[str, Companions]) -> list[str]:
+    """Return notes of the SDSS fields that lack a psField or a tsField."""
     named = [url for url in companions if named_field(url)]
     no_psf = [url for url in named if not companions[url].psfield]
-    if len(no_psf) == len(companions) and entry.psf is None and entry.psf_fwhm_arcsec is None:
-        raise InputError(
-            f"No psField file was found for {no_psf[0]} or any other field. Put them beside the fields or "
-            "where SDSS's archive has them, or set `psf_fwhm_arcsec`."
-        )
     uncalibrated = [url for url in named if urls.name(url).startswith("fpC") and not companions[url].tsfield]
     return [
         f"{len(lacking)} fields have no {kind} file, such as {lacking[0]}"

@@ -26,7 +26,8 @@ from llrcore.shards import beside_scores
 from llrcore.surveys.identifiers import HSC_NAME, file_stem, split_of
 from llrcore.surveys.records import Listed, companion_url, find_files, list_images
 from llrcore.surveys.sdss_names import Companions
-from llrjobs.pipeline.inputs.fields import check_companions, companions_of, field_images, place
+from llrjobs.pipeline.inputs.fields import companions_of, field_images, missing_companions, place
+from llrjobs.pipeline.inputs.psfs import with_psfs
 from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, Study
 
 _FILE_COLUMNS = ["id", "galaxy_id", "source", "file", "shard", "version"]
@@ -39,7 +40,7 @@ class Selection:
     """One dataset. ``files`` has a row for each image, whose ``version`` hashes all it depends on.
 
     The rows are for joining and hashing; `records` makes them into what is read. Those with the same
-    ``shard`` go to one task. ``notes`` say what was left out or is missing, and
+    ``shard`` go to one task. ``notes`` say what was left out or is missing and what stars show, and
     ``summaries`` describe the catalogues of which nothing was.
     """
 
@@ -60,7 +61,8 @@ class _Shared:
     def __init__(self, entry: ObservedEntry | SimulationEntry | SkyEntry) -> None:
         elsewhere = {"images", "fields", "catalog", "columns", "cuts"}
         self._settings = entry.model_dump(exclude=elsewhere, exclude_defaults=True)
-        self._psf, self._mask = entry.psf, entry.mask
+        self._psf, self._mask = entry.psf_template, entry.mask
+        self._own_psf = entry.psf is None and entry.psf_hdu is not None
         templates = filter(None, (self._psf, self._mask))
         patterns = (re.sub(r"\{(id|field)\}", "*", glob.escape(template)) for template in templates)
         self._files = {file.url: vars(file) for pattern in patterns for file in urls.find(pattern)}
@@ -71,11 +73,15 @@ class _Shared:
             stored, self._settings, *(self._file(one, image_id, url) for one in (self._psf, self._mask))
         )
 
+    def has_psf(self, files: pd.DataFrame) -> list[bool]:
+        """Say which images have a PSF file."""
+        return [self._own_psf or bool(self._file(self._psf, row.id, row.file)) for row in files.itertuples()]
+
     def check_psfs(self, files: pd.DataFrame) -> list[str]:
         """Refuse a `psf` that fits no image, and return a note of how many images it misses."""
         if not self._psf:
             return []
-        absent = [row.id for row in files.itertuples() if not self._file(self._psf, row.id, row.file)]
+        absent = [name for name, has in zip(files["id"], self.has_psf(files), strict=True) if not has]
         example = f"such as {self._psf.replace('{id}', absent[0])}" if absent else ""
         if absent and len(absent) == len(files):
             raise InputError(f"No image has its `psf` file, {example}. Correct `psf`, or set `id_pattern`.")
@@ -115,6 +121,8 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
             table["galaxy_id"] = catalog.pop("galaxy_id").fillna(table["galaxy_id"])
         if isinstance(entry, ObservedEntry) and entry.twins == "catalog":
             table = table.join(_profiles(catalog, entry))
+        if observed:
+            table = table.assign(has_psf_file=shared.has_psf(table))
         files.append(table.assign(entry=number))
         catalogs.append(catalog)
         notes += _noted(dataset, "unmatched_rows", found)
@@ -124,6 +132,8 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
     if observed:
         fractions = {"test_fraction": study.test_fraction, "validation_fraction": study.validation_fraction}
         table["split"] = [split_of(galaxy_id, **fractions) for galaxy_id in table["galaxy_id"]]
+        table, of_psfs = with_psfs(table, study)
+        notes += of_psfs
     table, catalog = table.sort_values("id", ignore_index=True), beside_scores(catalog).sort_values("id")
     return Selection(table, catalog, rejects.table(), notes, summaries)
 
@@ -194,7 +204,7 @@ def _placed(
     by_url = {file.url: file for file in files}
     named = [(name, by_url[url]) for name, url in zip(rows["id"], chosen, strict=True)]
     table = _field_rows(named, companions, shared).set_axis(rows.index)
-    return table.join(rows[list(columns.SKY_POSITION)]), rows, notes + check_companions(companions, entry)
+    return table.join(rows[list(columns.SKY_POSITION)]), rows, notes + missing_companions(companions)
 
 
 def _field_rows(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from llrcore.columns import ENTRY, FIELD, OBSERVED, SKY, TWINS
+from llrcore.columns import ENTRY, FIELD, OBSERVED, PSF_ERROR, PSF_SOURCE, SKY, TWINS
 from llrcore.errors import UnusableImageError
 from llrcore.io import urls
 from llrcore.io.frames import stack
@@ -19,6 +19,7 @@ from llrcore.observe.sky import Layout
 from llrcore.rejects import REJECTS, Rejects
 from llrcore.shards import REPEAT, PreparedShard
 from llrcore.surveys.observations import SurveyImage
+from llrcore.surveys.psf import PsfOrigin
 from llrcore.surveys.reading import SurveyReader, by_file
 from llrcore.surveys.records import FieldGalaxy, ObservedGalaxy
 from llrjobs.pipeline.losses import stopped
@@ -42,7 +43,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
             own = layout and OwnSky(image=image, layout=layout, psf=cut.psf, library=reference.sky)
             observer = replace(reference.observer, sky=own or reference.sky)
             for shard, dataset, role, prepared in _images(
-                galaxy, parent, observer, reference.observer, pixeliser
+                galaxy, parent, cut.psf_origin, observer, reference.observer, pixeliser
             ):
                 shards[shard].add(prepared, dataset, galaxy, role)
             parents.append(parent_row(galaxy, parent, own_sky=bool(own and not own.borrowed)))
@@ -74,7 +75,12 @@ def _opened(
 
 
 def _images(
-    galaxy: ObservedGalaxy, parent: Parent, observer: Observer, of_simulations: Observer, pixeliser: Pixeliser
+    galaxy: ObservedGalaxy,
+    parent: Parent,
+    psf: PsfOrigin | None,
+    observer: Observer,
+    of_simulations: Observer,
+    pixeliser: Pixeliser,
 ) -> list[tuple[str, str, str, Prepared]]:
     """Return the shard, dataset, role and pixels of every image that one galaxy gives: all, or an error."""
     observed, twin = prepare_pair(parent, observer, pixeliser, held_out=galaxy.split == "test")
@@ -82,7 +88,8 @@ def _images(
     if galaxy.split == "test":
         field = parent.conditions.field or (galaxy.file if isinstance(galaxy, FieldGalaxy) else None)
         origin = {ENTRY: galaxy.entry + 1, FIELD: field and urls.name(field)}
-        observed = replace(observed, measured={**observed.measured, **origin})
+        of_psf: dict[str, str | float] = {PSF_SOURCE: psf.source, PSF_ERROR: psf.error} if psf else {}
+        observed = replace(observed, measured={**observed.measured, **origin, **of_psf})
         images = [("scored", OBSERVED, "", observed), ("scored", TWINS, "", twin)]
         if galaxy.sampled:
             extras[REPEAT] = pixeliser.turned(parent.id, parent.stamp.image)
