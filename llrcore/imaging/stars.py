@@ -22,14 +22,18 @@ _MOST_SOURCES = 400
 _SIZES_PX = (0.6, 5.0)
 """Anything sharper is a cosmic ray or a hot pixel."""
 _MOST_ELLIPTICITY = 0.3
+_FLAT_TOP = 0.99
+"""A source whose three brightest pixels are this alike is saturated."""
 _SKY_RING = (7, 12)
 """In units of a source's size."""
 _SPREADS = np.array([0.005, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08, 0.1, 0.125, 0.15, 0.2])
 _GALAXY_RANGE = np.log(2.5)
+_TIGHTEST_GALAXIES = 0.06
 _STRAY_DENSITY = 0.02
 _LEAST_EVIDENCE = 5.0
 """The log of the odds, for a locus against galaxies alone."""
-_MOST_SHAPE_SCATTER = 0.07
+_SHAPE_SCATTERS = (0.03, 0.08)
+"""Of each part of the ellipticity, among the stars and among the galaxies of 17 SDSS fields."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +113,10 @@ def find_sources(image: Array, *, but_middle: bool = False) -> Sources:
     rough = rough[rough.size_px < _SIZES_PX[1]]
     found = Sources.of(without_sky(rough.stamps, rough.size_px))
     core = (3 * found.size_px + 1)[:, None, None] > RADII_PX
+    brightest = np.sort(np.where(core, found.stamps, 0).reshape(len(found), RADII_PX.size))[:, -3:]
     return found[
-        (found.snr > _LEAST_SNR)
+        (brightest[:, 0] < _FLAT_TOP * brightest[:, 2])
+        & (found.snr > _LEAST_SNR)
         & (found.size_px > _SIZES_PX[0])
         & (found.size_px < _SIZES_PX[1])
         & (np.abs(found.ellipticity) < _MOST_ELLIPTICITY)
@@ -149,7 +155,8 @@ def stellar_locus(sources: Sources, expected_px: Array | float = 1.0) -> Locus |
     """Find the stars, or return None if there are too few to be told from galaxies.
 
     In the log of their size over the ``expected_px``, stars are Gaussian, galaxies fill the range above them
-    evenly, and a few strays lie anywhere. The most likely such mixture is found on a grid.
+    evenly, and a few strays lie anywhere. Stars also differ less in shape. The most likely such mixture is
+    found on a grid.
     """
     if len(sources) < FEWEST_STARS:
         return None
@@ -157,17 +164,23 @@ def stellar_locus(sources: Sources, expected_px: Array | float = 1.0) -> Locus |
     centres = np.quantile(sizes, np.linspace(0, 0.8, 60))[:, None, None]
     widths = np.hypot(_SPREADS[:, None], sources.error)
     above = (sizes - centres) / widths
-    stars = np.exp(-(above**2) / 2) / (np.sqrt(2 * np.pi) * widths)
+    peak = np.exp(-(above**2) / 2) / (np.sqrt(2 * np.pi) * widths)
     galaxies = (special.ndtr(above) - special.ndtr(above - _GALAXY_RANGE / widths)) / _GALAXY_RANGE
     shares = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])[:, None, None, None]
-    densities = shares * stars + (1 - shares) * galaxies + _STRAY_DENSITY
-    likelihood = np.log(densities).sum(axis=-1)
-    share, centre, spread = best = np.unravel_index(likelihood.argmax(), likelihood.shape)
-    members = shares[share].item() * stars[centre, spread] > densities[best] / 2
-    if members.sum() < FEWEST_STARS or likelihood[best] - likelihood[0].max() < _LEAST_EVIDENCE:
+    stars, others = shares * peak * _odds_of_shapes(sources), (1 - shares) * galaxies + _STRAY_DENSITY
+    likelihood = np.log(stars + others).sum(axis=-1)
+    best = np.unravel_index(likelihood.argmax(), likelihood.shape)
+    members = stars[best] > others[best]
+    # Galaxies alone may crowd at one size too, but neither as tightly as stars nor with one shape.
+    without_stars = np.log(shares * peak + others).sum(axis=-1)[..., _SPREADS >= _TIGHTEST_GALAXIES].max()
+    if members.sum() < FEWEST_STARS or likelihood[best] - without_stars < _LEAST_EVIDENCE:
         return None
-    # Galaxies of one size still differ in shape.
-    shapes, errors = sources.ellipticity[members], sources.error[members]
-    if np.median(np.abs(shapes - shapes.mean()) / np.hypot(errors, _MOST_SHAPE_SCATTER / 1.18)) > 1.18:
-        return None
-    return Locus(members, float(_SPREADS[spread]))
+    return Locus(members, float(_SPREADS[best[2]]))
+
+
+def _odds_of_shapes(sources: Sources) -> Array:
+    """Return how much likelier each ellipticity is for a star than for a galaxy."""
+    shapes = sources.ellipticity
+    offsets = np.abs(shapes - np.median(shapes.real) - 1j * np.median(shapes.imag))
+    of_stars, of_galaxies = (sources.error**2 + scatter**2 for scatter in _SHAPE_SCATTERS)
+    return np.asarray(of_galaxies / of_stars * np.exp(offsets**2 / 2 * (1 / of_galaxies - 1 / of_stars)))

@@ -7,6 +7,7 @@ import pandas as pd
 from llrcore.columns import OBSERVED
 from llrcore.errors import InputError
 from llrcore.findings import Finding, Severity
+from llrcore.imaging.star_psf import StarPsf
 from llrcore.imaging.stars import FEWEST_STARS
 from llrcore.io import urls
 from llrcore.io.manifest import digest
@@ -62,7 +63,7 @@ class _Entry:
             return {"psf_checked": True}, read
         seen = (
             f"its PSF files are {abs(check.ratio - 1):.0%} {'wider' if check.ratio > 1 else 'narrower'} than "
-            f"its {check.stars.count} stars, which scatter about them by {check.stars.spread:.0%}."
+            f"its {check.stars.count} stars.{_spread(check.stars)}"
         )
         if check.is_wrong:
             self._found("wrong_psf", "blocking", f"{seen} Correct `psf`, or set `psf: stars`.")
@@ -93,7 +94,7 @@ class _Entry:
         if entry.psf_fwhm_arcsec:
             message += f" These come before the stated {entry.psf_fwhm_arcsec:g}″."
         if stars.uncertainty > PSF_WIDTH_ERROR:
-            message += f" The stars differ in width by {stars.spread:.0%}. {_allowed(stars.uncertainty)}"
+            message += f"{_spread(stars)} {_allowed(stars.uncertainty)}"
             self._found("uncertain_psf", "warning", message)
         else:
             self._found("psf_from_stars", "note", message)
@@ -106,6 +107,10 @@ class _Entry:
 
     def _found(self, finding: str, severity: Severity, message: str) -> None:
         self._findings.append(Finding(OBSERVED, finding, severity, f"{self._name}: {message}"))
+
+
+def _spread(stars: StarPsf) -> str:
+    return f" The seeing scatters by {stars.spread:.0%} about what is used." if stars.spread > 0.02 else ""
 
 
 def _allowed(error: float) -> str:
