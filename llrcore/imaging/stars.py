@@ -28,12 +28,11 @@ _SKY_RING = (7, 12)
 """In units of a source's size."""
 _SPREADS = np.array([0.005, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08, 0.1, 0.125, 0.15, 0.2])
 _GALAXY_RANGE = np.log(2.5)
-_TIGHTEST_GALAXIES = 0.06
 _STRAY_DENSITY = 0.02
 _LEAST_EVIDENCE = 5.0
 """The log of the odds, for a locus against galaxies alone."""
-_SHAPE_SCATTERS = (0.03, 0.08)
-"""Of each part of the ellipticity, among the stars and among the galaxies of 17 SDSS fields."""
+_STAR_SHAPES, _GALAXY_SHAPES = 0.03, 0.16
+"""The scatter of each part of the ellipticity in SDSS fields. That of galaxies is before the PSF."""
 
 
 @dataclass(frozen=True)
@@ -155,8 +154,8 @@ def stellar_locus(sources: Sources, expected_px: Array | float = 1.0) -> Locus |
     """Find the stars, or return None if there are too few to be told from galaxies.
 
     In the log of their size over the ``expected_px``, stars are Gaussian, galaxies fill the range above them
-    evenly, and a few strays lie anywhere. Stars also differ less in shape. The most likely such mixture is
-    found on a grid.
+    evenly, and a few strays lie anywhere. Galaxies differ more in shape, the more so the better they are
+    resolved. The most likely such mixture is found on a grid.
     """
     if len(sources) < FEWEST_STARS:
         return None
@@ -167,20 +166,21 @@ def stellar_locus(sources: Sources, expected_px: Array | float = 1.0) -> Locus |
     peak = np.exp(-(above**2) / 2) / (np.sqrt(2 * np.pi) * widths)
     galaxies = (special.ndtr(above) - special.ndtr(above - _GALAXY_RANGE / widths)) / _GALAXY_RANGE
     shares = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])[:, None, None, None]
-    stars, others = shares * peak * _odds_of_shapes(sources), (1 - shares) * galaxies + _STRAY_DENSITY
+    resolved = np.maximum(1 - np.exp(-2 * (sizes - centres)), 0)
+    galaxies *= _odds_of_shapes(sources, _GALAXY_SHAPES * resolved)
+    stars, others = shares * peak, (1 - shares) * galaxies + _STRAY_DENSITY
     likelihood = np.log(stars + others).sum(axis=-1)
     best = np.unravel_index(likelihood.argmax(), likelihood.shape)
     members = stars[best] > others[best]
-    # Galaxies alone may crowd at one size too, but neither as tightly as stars nor with one shape.
-    without_stars = np.log(shares * peak + others).sum(axis=-1)[..., _SPREADS >= _TIGHTEST_GALAXIES].max()
-    if members.sum() < FEWEST_STARS or likelihood[best] - without_stars < _LEAST_EVIDENCE:
+    if members.sum() < FEWEST_STARS or likelihood[best] - likelihood[0].max() < _LEAST_EVIDENCE:
         return None
-    return Locus(members, float(_SPREADS[best[2]]))
+    return Locus(members, float(_SPREADS[best[-1]]))
 
 
-def _odds_of_shapes(sources: Sources) -> Array:
-    """Return how much likelier each ellipticity is for a star than for a galaxy."""
+def _odds_of_shapes(sources: Sources, scatter: Array) -> Array:
+    """Return how much likelier each ellipticity is with some ``scatter`` beyond that of stars."""
     shapes = sources.ellipticity
     offsets = np.abs(shapes - np.median(shapes.real) - 1j * np.median(shapes.imag))
-    of_stars, of_galaxies = (sources.error**2 + scatter**2 for scatter in _SHAPE_SCATTERS)
-    return np.asarray(of_galaxies / of_stars * np.exp(offsets**2 / 2 * (1 / of_galaxies - 1 / of_stars)))
+    of_stars = sources.error**2 + _STAR_SHAPES**2
+    wider = of_stars + scatter**2
+    return np.asarray(of_stars / wider * np.exp(np.minimum(offsets**2 / 2 * (1 / of_stars - 1 / wider), 30)))

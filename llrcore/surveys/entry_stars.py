@@ -15,7 +15,7 @@ from llrcore.surveys.field_stars import field_sources
 from llrcore.surveys.reading import SurveyReader
 from llrcore.surveys.records import FieldGalaxy, ObservedGalaxy
 
-_ENOUGH_TO_MEASURE, _ENOUGH_TO_CHECK = 200, 20
+_ENOUGH, _ENOUGH_FOR_A_GLANCE = 200, 20
 """Sources, after which no more files are read."""
 _CUTOUT_PX = 512
 _CLEARLY_WRONG = 0.1
@@ -40,15 +40,17 @@ class FileCheck:
 
 def pooled_psf(galaxies: Iterable[ObservedGalaxy], reader: SurveyReader) -> tuple[StarPsf | None, bool]:
     """Return the PSF of the stars in the galaxies' files, if any, and whether any file could be read."""
-    found = [sources for _, sources in _sources(galaxies, reader, _ENOUGH_TO_MEASURE)]
+    found = [sources for _, sources in _sources(galaxies, reader, _ENOUGH)]
     return psf_of_stars(Sources.joined(found)) if found else None, bool(found)
 
 
-def check_files(galaxies: Iterable[ObservedGalaxy], reader: SurveyReader) -> FileCheck | None:
+def check_files(
+    galaxies: Iterable[ObservedGalaxy], reader: SurveyReader, *, glance: bool
+) -> FileCheck | None:
     """Compare each star with the PSF file of its own image. None if stars are too few."""
     found: list[Sources] = []
     psfs: list[Array] = []
-    for galaxy, sources in _sources(galaxies, reader, _ENOUGH_TO_CHECK):
+    for galaxy, sources in _sources(galaxies, reader, _ENOUGH_FOR_A_GLANCE if glance else _ENOUGH):
         with suppress(InputError):
             if len(sources) and (psf := reader.file_psf(galaxy)) is not None:
                 found.append(sources)

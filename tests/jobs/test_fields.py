@@ -15,6 +15,7 @@ from archive_fields import SDSS_SHAPE, discs, field_nmgy, on_sky, wcs_cards, wri
 from builders import PSF, write_fits
 from llrcore.errors import InputError
 from llrcore.imaging.background import subtract_sky
+from llrcore.imaging.convolution import effective_fwhm_px
 from llrcore.imaging.fit import fit_sersic
 from llrcore.io import urls
 from llrcore.io.manifest import FolderWriter
@@ -185,8 +186,10 @@ def test_a_psfield_is_found_in_the_sas_tree_and_other_bands_are_left(data, tmp_p
     assert "frame-r-" in row.file
     assert row.psfield == f"{tmp_path}/photo/redux/301/94/objcs/1/psField-000094-1-0012.fit"
     (tmp_path / row.psfield).unlink()
-    with pytest.raises(InputError, match="No psField file was found"):
-        select_galaxies(study, "observed")
+    (bare,) = listed(study)
+    cutout = cut_out(study, bare)
+    assert cutout.psf_origin.source == "field_stars"
+    assert effective_fwhm_px(cutout.psf) * 0.396 == pytest.approx(1.6, rel=0.03)
 
 
 def test_of_overlapping_fields_the_one_with_most_room_is_used_and_the_rest_are_counted(tmp_path):

@@ -21,7 +21,7 @@ from llrjobs.study.settings import Study
 
 MEASURED_COLUMNS = ["star_psf", "psf_error"]
 """Their last digits may differ between machines, so keys hold the versions of the files that gave them."""
-_MOST_POOLED, _MOST_CHECKED, _MOST_FIELDS = 512, 96, 2
+_MOST_CUTOUTS, _GLANCED_CUTOUTS, _MOST_FIELDS = 512, 96, 2
 
 
 def with_psfs(files: pd.DataFrame, study: Study) -> tuple[pd.DataFrame, list[Finding]]:
@@ -56,11 +56,14 @@ class _Entry:
         self._name = OBSERVED if len(study.observed) == 1 else f"{OBSERVED}.{number}"
 
     def check(self, rows: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
-        read = self._sample(rows, _MOST_CHECKED)
-        if not (check := check_files(records_of(OBSERVED, read, self._study), self._study.reader())):
+        check, reader = None, self._study.reader()
+        for glance in (True, False):  # a few stars may be unusual ones
+            read = self._sample(rows, _GLANCED_CUTOUTS if glance else _MOST_CUTOUTS)
+            check = check_files(records_of(OBSERVED, read, self._study), reader, glance=glance) or check
+            if check and check.uncertainty <= PSF_WIDTH_ERROR:
+                return {"psf_checked": True}, read
+        if not check:
             return {}, read
-        if check.uncertainty <= PSF_WIDTH_ERROR:
-            return {"psf_checked": True}, read
         seen = (
             f"its PSF files are {abs(check.ratio - 1):.0%} {'wider' if check.ratio > 1 else 'narrower'} than "
             f"its {check.stars.count} stars.{_spread(check.stars)}"
@@ -74,7 +77,7 @@ class _Entry:
     def measure(self, lacking: pd.DataFrame, rows: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
         """Each field is measured when it is read, so here one only shows what to expect."""
         entry = self._entry
-        read = self._sample(lacking, 1)[:1] if entry.fields else self._sample(rows, _MOST_POOLED)
+        read = self._sample(lacking, 1)[:1] if entry.fields else self._sample(rows, _MOST_CUTOUTS)
         stars, readable = pooled_psf(records_of(OBSERVED, read, self._study), self._study.reader())
         where = urls.name(read["file"].iloc[0]) if entry.fields else f"{len(read)} cutouts"
         if not stars:
