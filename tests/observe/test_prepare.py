@@ -72,7 +72,7 @@ def preparation(sky, recipe="default", **options):
 def measured(prepare, number=0, catalog=None):
     image = noisy(Renderer(PSF, (110, 110)).draw(TRUTH), np.random.default_rng(number)) + 5.8
     galaxy = GalaxyImage(Observation(image=image, electrons_per_nmgy=ELECTRONS_PER_NMGY), PSF, catalog)
-    return measure_parent(str(number), galaxy, prepare[1].transform, 0.396)
+    return measure_parent(str(number), galaxy, prepare[1].transform, 0.396, prepare[0].recipe)
 
 
 def pair(prepare, number=0, **options):
