@@ -6,11 +6,9 @@ recipe: default
 size: small
 seed: 0
 observed:
-  - images: cutouts/pawlik/*.fits
-    psf_fwhm_arcsec: 1.35 # no PSFs come with these; an effective FWHM, as in SDSS's psfWidth
+  - images: cutouts/pawlik/*.fits # no PSFs come with this set or the next, so their stars give them
   - images: cutouts/galmex/*.fits
     zero_point_mag: 28.24 # their headers hold no calibration; this value is typical of SDSS r
-    psf_fwhm_arcsec: 1.35
   - images: cutouts/gzbuilder/images/*.fits # in nanomaggies; many are resampled mosaics
     psf: cutouts/gzbuilder/psf/{id}.fits
     mask: cutouts/gzbuilder/mask/{id}.fits
@@ -21,7 +19,6 @@ observed:
 sky:
   - fields: fields/dr7/fpC-*
     zero_point_mag: 28.24 # for the fields that have no FLUX20
-    psf_fwhm_arcsec: 1.35
 simulations:
   illustris-1:
     images: mocks/illustris/broadband_*.fits

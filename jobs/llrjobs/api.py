@@ -131,7 +131,14 @@ class Reference:
             if number < CLOSE_LOOK or number % _CHECK_EVERY == 0:
                 entry = {"dataset": dataset, "name": dataset, "count": 1}
                 readings.append(
-                    measuring.read_simulated(galaxies, source, None, recipe=self._method.recipe, admission=intake.admission, **entry)
+                    measuring.read_simulated(
+                        galaxies,
+                        source,
+                        None,
+                        recipe=self._method.recipe,
+                        admission=intake.admission,
+                        **entry,
+                    )
                 )
         lost = intake.rejects.table().replace({"source": {"^image ": ""}}, regex=True)
         first = f" Image {lost['source'][0]}: {lost['reason'][0]}." if len(lost) else ""

@@ -13,6 +13,7 @@ from llrcore.columns import (
     MEASURED,
     NOISE,
     OBSERVED,
+    PSF_ERROR,
     SEEING,
     SFR,
     TWINS,
@@ -123,13 +124,15 @@ def checked_columns(table: pd.DataFrame) -> pd.DataFrame:
     InputError
         For text, infinities, and impossible values such as the placeholder -99. Missing values are NaN.
     """
-    rows = table.assign(**{name: _finite(table, name) for name in (*COMPARED, *_POSITIVE) if name in table})
+    known = (*COMPARED, *_POSITIVE, PSF_ERROR)
+    rows = table.assign(**{name: _finite(table, name) for name in known if name in table})
     rules = {
         "mag": (lambda v: v.abs() < _MAG_PLACEHOLDER, "a magnitude"),
         "re_arcsec": (lambda v: v > 0, "a positive radius"),
         "sersic_n": (lambda v: v > 0, "a positive index"),
         AXIS_RATIO: (lambda v: v.between(0, 1), "the minor axis over the major"),
         **dict.fromkeys(_POSITIVE, (lambda v: v > 0, "a positive number")),
+        PSF_ERROR: (lambda v: v >= 0, "a fraction of zero or more"),
         MASS: (lambda v: v.between(0, _LARGEST_LOG_MASS), "log10 of a mass in solar masses"),
         SFR: (lambda v: v >= 0, "a linear rate of zero or more"),
         CENTRAL: (lambda v: v.isin([0, 1]), "1 for a central or 0 for a satellite"),

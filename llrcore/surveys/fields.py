@@ -133,7 +133,7 @@ def _footprints(
     """Yield where each field lies, from its first headers. Those of no use go into ``unusable``."""
     for url, start in _starts(files):
         try:
-            hdu = _image_header(url, start, declared)
+            hdu = _image_header(url, start, declared, band)
             require_band(header_band(hdu.header), band)
             yield url, Astrometry(hdu.header), stored_shape(hdu)
         except UnusableImageError as error:
@@ -154,8 +154,8 @@ def _starts(files: Sequence[str]) -> Iterator[tuple[str, bytes]]:
             yield from zip(batch, readers.map(read_start, batch), strict=True)
 
 
-def _image_header(url: str, start: bytes, declared: Declared) -> Hdu:
+def _image_header(url: str, start: bytes, declared: Declared, band: str) -> Hdu:
     if hdus := image_headers(start):
         with suppress(InputError):
-            return image_hdu(hdus, declared.hdu, url)
-    return image_hdu(open_fits(url, field=True), declared.hdu, url)
+            return image_hdu(hdus, declared.hdu, url, band)
+    return image_hdu(open_fits(url, field=True), declared.hdu, url, band)

@@ -13,6 +13,7 @@ import archive_images as archive
 from builders import blob, write_fits
 from llrcore.errors import InputError
 from llrcore.findings import blocking
+from llrcore.imaging.convolution import moffat_psf
 from llrjobs.cli.check import lines
 from llrjobs.pipeline.check.costs import COSTS, estimate
 from llrjobs.pipeline.check.examination import Examination
@@ -34,9 +35,10 @@ def write_study(folder, *, scale_arcsec=0.396, fainter_mag=0.0, **changes):
         write_fits(folder / f"mine/{number}.fits", galaxy)
         write_fits(folder / f"cutouts/{number}.fits", galaxy + rng.normal(0, NOISE_NMGY * factor, (65, 65)))
     write_fits(folder / "field.fits", rng.normal(0, NOISE_NMGY * factor, (256, 256)))
+    write_fits(folder / "psf.fits", moffat_psf(3))
     calibrated = {"zero_point_mag": 22.5, "pixel_scale_arcsec": scale_arcsec}
     return {
-        "observed": {"images": "cutouts/*.fits", "psf_fwhm_arcsec": 3 * scale_arcsec, **calibrated},
+        "observed": {"images": "cutouts/*.fits", "psf": "psf.fits", **calibrated},
         "sky": {"fields": "field.fits", **calibrated},
         "simulations": {"mine": {"images": "mine/*.fits", **calibrated}},
     } | changes
@@ -237,5 +239,6 @@ def test_the_real_sample_passes_with_a_warning_of_its_faint_simulation(data):
     _, inputs, findings = check(study)
     assert [one.count for one in inputs.readings] == [120, 101, 229, 11, 22]
     assert [(one.dataset, one.finding, one.severity) for one in findings if one.severity != "note"] == [
-        ("illustris-1", "poor_overlap", "warning")
+        *[("observed", "uncertain_psf", "warning")] * 2,
+        ("illustris-1", "poor_overlap", "warning"),
     ]

@@ -138,3 +138,12 @@ def test_another_surveys_image_is_described_in_its_own_band(tmp_path, cards, pla
     noise = np.random.default_rng(0).normal(0, 1, (planes, 96, 96))
     facts = describe(write_fits(tmp_path / "a.fits", noise, BUNIT="nanomaggy", **cards), DeclaredMock(), "r")
     assert (facts["band"], facts["sky_rms_nmgy"]) == (band, pytest.approx(1, rel=0.05))
+
+
+def test_a_field_without_its_psfield_has_the_width_of_its_stars(data, tmp_path):
+    frame = next((data / "fields/complete").rglob("frame-r-000094*"))
+    (tmp_path / frame.name).symlink_to(frame)
+    own, stars = (
+        describe(str(path), DeclaredMock())["psf_fwhm_arcsec"] for path in (frame, tmp_path / frame.name)
+    )
+    assert own != stars == pytest.approx(own, rel=0.03)

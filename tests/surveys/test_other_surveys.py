@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from astropy.io import fits
@@ -11,6 +12,7 @@ from astropy.io import fits
 from llrcore.checks.describe import describe
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.imaging.background import subtract_sky
+from llrcore.surveys.fields import fields_by_position
 from llrcore.surveys.reading import SurveyReader
 from llrcore.surveys.records import Cutout
 from llrcore.surveys.settings import DeclaredMock, DeclaredObservation, Survey
@@ -144,3 +146,17 @@ def test_the_command_asks_for_the_survey_of_a_file_without_cards_and_takes_it(fi
     facts = json.loads(llr("inspect", find(HSC_Z), "--survey", "hsc", "--json").stdout)
     assert (facts["band"], facts["zero_point_mag"]) == (None, pytest.approx(27))
     assert "`band`, which the header does not state" in facts["note"]
+
+
+def test_a_legacy_subimage_serves_as_a_field(find):
+    place = pd.DataFrame({"ra_deg": [59.1067], "dec_deg": [-30.4848]})
+    chosen, unusable = fields_by_position(
+        place, [find(LEGACY)], DeclaredObservation(), band="r", margin_px=32
+    )
+    assert (list(chosen), unusable) == ([find(LEGACY)], {})
+
+
+def test_inspect_shows_a_stripe_of_zeros_and_gives_no_magnitude_across_it(find):
+    facts = describe(find("altered/legacy*"), DeclaredMock())
+    zeros = fits.getdata(find("altered/legacy*")) == 0
+    assert (facts["missing_fraction"], facts["mag"]) == (pytest.approx(zeros.mean()), None)

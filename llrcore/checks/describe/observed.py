@@ -15,6 +15,7 @@ from llrcore.io.fits.hdus import Hdu
 from llrcore.io.fits.headers import band_name, header_band
 from llrcore.surveys import sdss
 from llrcore.surveys.conventions import header_preset
+from llrcore.surveys.field_stars import star_fwhm_arcsec
 from llrcore.surveys.observations import SurveyImage, survey_image
 from llrcore.surveys.settings import (
     PRESETS,
@@ -80,6 +81,8 @@ def describe_observation(hdus: list[Hdu], url: str, declared: DeclaredMock, fact
         found["field"] = image.field
     if image.psfield:
         found["psf_fwhm_arcsec"] = central_fwhm_arcsec(image.psfield)
+    elif max(image.shape) > _CUTOUT_PX:
+        found["psf_fwhm_arcsec"] = star_fwhm_arcsec(image)
     for number, hdu in enumerate(hdus):
         if hdu.ancillary == "psf" and header_band(hdu.header) in (None, band_name(facts["band"])):
             found["psf_hdu"] = hdu.name or number

@@ -103,7 +103,9 @@ class Examination:
         entry = {"dataset": name, "name": name, "count": len(selection.files)}
         seen = self.reference.conditions if self.reference else measuring.conditions_like(inputs)
         admission = Admission(seen, self.study.survey, bool(self.recipe.rotations)) if seen else None
-        reading = measuring.read_simulated(galaxies, source, selection.catalog, recipe=self.recipe, admission=admission, **entry)
+        reading = measuring.read_simulated(
+            galaxies, source, selection.catalog, recipe=self.recipe, admission=admission, **entry
+        )
         inputs.readings.append(reading)
 
     def _add_observed(self, inputs: Inputs, dataset: str, count: int) -> None:
