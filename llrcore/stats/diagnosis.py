@@ -8,7 +8,7 @@ import pandas as pd
 
 from llrcore.columns import AXIS_RATIO
 from llrcore.stats import registry
-from llrcore.stats.baseline import ODDNESS, SPREADS, TREND
+from llrcore.stats.baseline import ODDNESS, SCALED_LLR, SPREADS, TREND
 from llrcore.stats.evidence import JOINT, LEVELS, Contrast, Evidence
 from llrcore.stats.resemblance import resemblance
 from llrcore.stats.statistic import Place
@@ -36,6 +36,8 @@ _DERIVED = {
     },
 }
 _CLEAR_SIGMA = 3.0
+_SPREAD_UNIT = 0.6
+"""The scatter of the absolute value of a standard Gaussian."""
 _FWHM_PER_SIGMA = 2.355
 
 
@@ -70,17 +72,23 @@ def _ways(rows: pd.DataFrame, pixel_arcsec: float) -> Iterator[str]:
     places |= dict.fromkeys(LEVELS, registry.LLR.places["llr"]) | _DERIVED
     rows = rows[rows["statistic"] != JOINT]
     rows = rows.iloc[np.argsort(-rows["value"].abs() / rows["limit"], kind="stable")]
+    listed = list((rows[rows["differs"]] if rows["differs"].any() else rows[:3]).itertuples())
+    shift = abs(rows["value"][rows["statistic"] == SCALED_LLR].item())
     kinds: dict[str, Any] = {}
-    for order, row in enumerate((rows[rows["differs"]] if rows["differs"].any() else rows[:3]).itertuples()):
+    for order, row in enumerate(listed):
         place = places[row.statistic]
         if row.statistic in _DERIVED:
-            kind = "derived" if order < 2 else ""
+            # A shift of every galaxy alike also moves them all away from the usual.
+            real = row.statistic.startswith(TREND) or row.value < 0
+            real |= row.statistic == SPREADS["llr"] and _SPREAD_UNIT * row.value > shift
+            kind = "derived" if real and order < 3 else ""
         elif place.more == places["llr"].more:
             kind = "llr"
         else:
             kind = "detail" if place.scale_px else "other" if order == 0 else ""
         kinds.setdefault(kind, row)
-    return (_located(row, rows, places, pixel_arcsec) for kind, row in kinds.items() if kind)
+    chosen = [row for kind, row in kinds.items() if kind] or listed[:1]
+    return (_located(row, rows, places, pixel_arcsec) for row in chosen)
 
 
 def _located(row: Any, rows: pd.DataFrame, places: dict[str, Place], pixel_arcsec: float) -> str:

@@ -184,3 +184,8 @@ def test_tied_values_leave_every_number_finite(column, values):
     result = compare(table)
     assert np.isfinite(result.evidence[["value", "error", "limit"]]).all(axis=None)
     assert not result.evidence["differs"].any()
+
+
+@pytest.mark.parametrize(("options", "varied"), [({"structure": 0.1}, False), ({"cancelling": 100}, True)])
+def test_only_galaxies_that_err_both_ways_are_called_too_varied(options, varied):
+    assert ("too varied" in row(scores(np.random.default_rng(10), 500, sim=options))["diagnosis"]) == varied
