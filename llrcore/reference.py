@@ -252,10 +252,9 @@ class SavedReference(Reference):
         return cls(folder)
 
     def signed(self, scores: pd.DataFrame) -> pd.DataFrame:
-        """Mark scores as this reference's. Its ID names the networks too, which may differ under one key."""
+        """Mark scores as this reference's. The ID follows from its networks, wherever they are kept."""
         pixel_arcsec = self.method.transform.binning * self.method.survey.pixel_scale_arcsec
-        name = f"{self.key}-{digest(self.checksums())[:8]}"
-        return scores.assign(**{MAP_PIXEL: pixel_arcsec, REFERENCE: name})
+        return scores.assign(**{MAP_PIXEL: pixel_arcsec, REFERENCE: digest(self.checksums())})
 
     def catalog(self) -> pd.DataFrame:
         """Return the held-out galaxies' catalogue rows."""

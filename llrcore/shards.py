@@ -31,6 +31,7 @@ from llrcore.io.schema import Schema
 from llrcore.model.maps import Maps
 from llrcore.observe.pixelise import Prepared
 from llrcore.stats.registry import STATISTICS
+from llrcore.stats.repeats import FINGERPRINT
 from llrcore.surveys.records import Listed
 
 REPEAT = "repeat"
@@ -58,6 +59,7 @@ def record_key(dataset: str, image_id: str, role: str = "") -> str:
 def beside_scores(catalog: pd.DataFrame) -> pd.DataFrame:
     """Return a catalogue with ``catalog_`` before the name of each column that the scores have too."""
     ours = [
+        FINGERPRINT,
         *SCORES.columns,
         REFERENCE,
         MAP_PIXEL,

@@ -9,7 +9,6 @@ from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding, blocking
 
 CHECKS: list[Callable[[Inputs], Iterator[Finding]]] = [
-    images.losses,
     photometry.impossible,
     photometry.unlike_catalog,
     sky.noise_unlike_sky,
@@ -20,6 +19,7 @@ CHECKS: list[Callable[[Inputs], Iterator[Finding]]] = [
     photometry.noise_unlike_observed,
     coverage.poor_overlap,
     images.already_observed,
+    images.losses,
 ]
 """In order. A dataset that one check blocks is hidden from the rest, which would only repeat its fault."""
 

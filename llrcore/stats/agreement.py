@@ -81,7 +81,7 @@ def _groups(baseline: Baseline, labels: pd.Series, name: str, noun: str, margin:
     worst = (values.abs() / limits).fillna(0).idxmax()
     description = (
         f"LLR of the held-out galaxies of one {noun} minus that of similar ones elsewhere, for the {noun} "
-        f"nearest to its limit ({worst}); must be within 3σ or a quarter of the gap."
+        f"nearest to its limit ({str(worst).removesuffix('.0')}); must be within 3σ or a quarter of the gap."
     )
     return Gate.near_zero(name, values[worst], errors[worst], limits[worst], description)
 

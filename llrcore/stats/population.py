@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llrcore.columns import AXIS_RATIO, FLAGS
+from llrcore.columns import AXIS_RATIO, FLAGS, SEEING
 from llrcore.findings import Finding
 from llrcore.imaging.fit import FIT_FLAGS
 from llrcore.stats.sample import Sample
@@ -68,7 +68,7 @@ def population_findings(observed: Sample, simulation: Sample) -> Iterator[Findin
 
 def doubtful_fits(observed: Sample, simulation: Sample) -> Iterator[Finding]:
     """Yield a warning if far more of a simulation's fits are flagged than of the observed galaxies'."""
-    if not (observed.has(FLAGS) and simulation.has(FLAGS)):
+    if FLAGS not in observed.rows or not observed.has(SEEING):  # an older reference has neither
         return
     for flag in FIT_FLAGS:
         ours, theirs = (

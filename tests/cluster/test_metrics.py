@@ -63,7 +63,7 @@ def test_a_runs_metrics_are_true_well_formed_and_reach_the_dashboard(monitoring,
         "Last success",
         "Failed controls",
         "Matched Δ⟨LLR⟩ (nats)",
-        "Distance (nats)",
+        "Separation",
         "Rejected files",
     }
 

@@ -187,7 +187,7 @@ def test_the_board_orders_releases_as_one_comparison_would():
 
 
 def test_the_board_shows_findings_and_takes_no_release_in_a_wrong_unit(tiny_study, tiny_run, tmp_path):
-    for name, keys in {"coarse": {"pixel_scale_arcsec": 0.5}, "wrong": {"zero_point_mag": 18}}.items():
+    for name, keys in {"large": {"pixel_scale_arcsec": 0.5}, "wrong": {"zero_point_mag": 18}}.items():
         entry = {"images": "images/*.fits", "zero_point_mag": 22.5, "pixel_scale_arcsec": 0.198} | keys
         publish_release(
             f"{tmp_path}/releases/{name}", tiny_study, "structure-25", count=6, simulations={"<b>": entry}
@@ -195,8 +195,8 @@ def test_the_board_shows_findings_and_takes_no_release_in_a_wrong_unit(tiny_stud
     options = ("--reference", tiny_run / "reference", "--out", tmp_path / "board", "--workers", 1)
     llr("discover", tmp_path / "releases", *options)
     (row,) = table(tmp_path / "board/leaderboard").itertuples()
-    assert row.release == "coarse"
-    assert "<b>: its pixels are 0.5″" in row.findings
+    assert row.release == "large"
+    assert "<b>: most observed galaxies lie outside" in row.findings
     page = (tmp_path / "board/leaderboard.html").read_text()
-    assert "Warning: &lt;b&gt;: its pixels are 0.5″" in page
+    assert "Warning: &lt;b&gt;: most observed galaxies lie outside" in page
     assert "the two hardly overlap" in page

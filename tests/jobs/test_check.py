@@ -1,5 +1,6 @@
 """``llr check``, on small studies of known content."""
 
+import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -19,7 +20,7 @@ from llrjobs.pipeline.check.costs import COSTS, estimate
 from llrjobs.pipeline.check.examination import Examination
 from llrjobs.pipeline.inputs.selection import select_galaxies
 from llrjobs.study.settings import load_study
-from support import REPOSITORY
+from support import REPOSITORY, llr
 
 MAGS = (15, 16, 17)
 RADIUS_PX = 5
@@ -144,16 +145,72 @@ def test_a_misspelt_key_gets_the_right_one(files, change, entries, key):
         load(files[0], files[1] | change, **entries)
 
 
+OBSERVED_MOCKS = {"images": "cutouts/*.fits", "already_observed": True, "psf_fwhm_arcsec": 1.2}
+
+
 def test_what_may_be_meant_is_only_a_warning(files):
-    fainter = judged(files, mine={"zero_point_mag": 25})
-    coarse = judged(files, mine={"pixel_scale_arcsec": 0.6})
-    keys = {"images": "cutouts/*.fits", "already_observed": True, "psf_fwhm_arcsec": 1.2}
-    observed = judged(files, mine=keys)
-    assert fainter.errors == coarse.errors == observed.errors == []
-    assert "outside its range of magnitude" in fainter.warnings["poor_overlap"]
-    assert "coarser" in coarse.warnings["coarse_pixels"]
-    assert "passes for structure" in observed.warnings["already_observed"]
-    assert "its noise is 0.00" in judged(files, mine=keys | {"zero_point_mag": 24}).errors[0]
+    larger, observed = judged(files, mine={"pixel_scale_arcsec": 0.55}), judged(files, mine=OBSERVED_MOCKS)
+    assert larger.errors == observed.errors == []
+    assert "outside its range of size" in larger.warnings["poor_overlap"]
+    assert "no control covers" in observed.warnings["already_observed"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message", "stops"),
+    [
+        ({"zero_point_mag": 25}, "2.5 mag fainter", False),
+        (OBSERVED_MOCKS | {"psf_fwhm_arcsec": 1.4}, "its PSF is 1.4″", False),
+        (OBSERVED_MOCKS | {"zero_point_mag": 22.2}, "its noise is 0.0", False),
+        (OBSERVED_MOCKS | {"zero_point_mag": 24}, "its noise is 0.00", True),
+        ({"pixel_scale_arcsec": 1.2}, "cannot hold the structure", True),
+        ({"images": "cropped/*.fits"}, "its frame ends", True),
+        ({"psf_fwhm_arcsec": 2.5}, "has removed detail", True),
+    ],
+)
+def test_what_would_give_a_wrong_verdict_denies_it_or_stops_the_run(files, keys, message, stops):
+    write_fits(files[0] / "cropped/0.fits", blob(31, 10) * 1000)
+    assert message in judged(files, mine=keys).errors[0]
+    examination = Examination(load(*files, mine=keys))
+    if stops:
+        with pytest.raises(InputError, match=message):
+            examination.findings(refuse=True)
+    else:
+        assert message in blocking(examination.findings(refuse=True))[0].message
+
+
+def test_a_psf_that_a_header_shows_must_be_stated(files):
+    write_fits(files[0] / "blurred/0.fits", blob() * 300, PSF_FWHM=0.8)
+    assert "already holds a PSF (PSF_FWHM" in judged(files, mine={"images": "blurred/*.fits"}).errors[0]
+    assert judged(files, mine={"images": "blurred/*.fits", "psf_fwhm_arcsec": 0.8}).errors == []
+
+
+def test_names_that_look_like_views_need_an_answer(files):
+    for galaxy in range(3):
+        for view in range(3):
+            write_fits(files[0] / f"views/halo_{galaxy}_v{view}.fits", blob() * (300 + galaxy + view / 3))
+    keys = {"images": "views/*.fits"}
+    (error,) = judged(files, mine=keys).errors
+    together, apart = re.search("id_pattern: '(.*?)'", error)[1], re.search("such as `(.*)`", error)[1]
+    for pattern, count in ((together, 3), (apart, 9)):
+        answered = judged(files, mine=keys | {"id_pattern": pattern})
+        assert answered.errors == []
+        assert f"it has {count} galaxies" in answered.warnings["too_few_galaxies"]
+
+
+def test_repeated_ids_that_would_stop_the_run_are_foretold(files):
+    (error,) = judged(files, mine={"id_pattern": "fits"}).errors
+    assert "2 of its 3 files are rejected unread" in error
+
+
+def test_a_damaged_reference_is_found_and_ignored_observed_galaxies_are_named(files, tmp_path):
+    reference = shutil.copytree(REPOSITORY / "tests/fixtures/version-2/reference", tmp_path / "reference")
+    load(*files)
+    printed = llr("check", files[0] / "study.yaml", "--reference", reference).stdout
+    assert "`observed` galaxies are not used" in printed
+    assert "a run will give no verdict for mine" in printed
+    network = next(reference.rglob("network.npz"))
+    network.write_bytes(network.read_bytes()[::-1])
+    assert network.name in llr("check", files[0] / "study.yaml", "--reference", reference, code=2).stderr
 
 
 def with_catalogs(files, **simulated):
@@ -166,19 +223,19 @@ def with_catalogs(files, **simulated):
 
 def test_masses_tell_a_wrong_unit_from_a_fainter_population(files):
     per_arcsec2 = {"zero_point_mag": None, "unit": "nanomaggy/arcsec2"}  # 2.0 mag on these pixels
-    assert "2.0 mag fainter than the observed" in judged(files, mine=per_arcsec2).warnings["suspect_unit"]
+    assert "2.0 mag fainter than the observed" in judged(files, mine=per_arcsec2).errors[0]
     entries = with_catalogs(files)
     right = judged(files, **entries)
     assert right.errors == []
-    assert right.warnings.keys() <= {"poor_overlap"}
+    assert right.warnings.keys() <= {"poor_overlap", "too_few_galaxies"}
     entries["mine"] |= per_arcsec2
     assert "at equal stellar mass, it is 2.0 mag fainter" in judged(files, **entries).errors[0]
     with_catalogs(files, log_mstar_msun=[10.0, 9.5, 9.0])
     dwarfs = judged(files, **entries)
     assert dwarfs.errors == []
-    assert dwarfs.warnings.keys() <= {"poor_overlap"}
+    assert dwarfs.warnings.keys() <= {"poor_overlap", "too_few_galaxies"}
     giants = with_catalogs(files, log_mstar_msun=[11.9, 11.4, 10.9])  # whose error hides among the observed
-    assert "at equal stellar mass, it is 2.1 mag fainter" in judged(files, **giants).warnings["suspect_unit"]
+    assert "at equal stellar mass, it is 2.1 mag fainter" in judged(files, **giants).errors[0]
 
 
 def test_a_simulation_must_have_its_catalogues_apparent_magnitudes(files):
@@ -200,20 +257,22 @@ def test_a_run_mentions_a_catalogue_only_if_it_has_gaps(files):
 
 
 def test_a_few_bad_files_are_counted_and_stop_nothing(tmp_path):
-    content = write_study(tmp_path)
+    content = write_study(tmp_path, max_reject_fraction=0.3)
     (tmp_path / "mine/cut.fits").write_bytes((tmp_path / "mine/0.fits").read_bytes()[:9000])
     write_fits(tmp_path / "cutouts/blank.fits", np.full((96, 96), np.nan))
     examination, inputs, findings = check(load(tmp_path, content))
     assert blocking(findings) == []
     assert [len(one.unusable) for one in inputs.readings] == [1, 0, 1]
     assert "cut.fits: the file is cut short" in "\n".join(lines(examination, inputs, findings, 1))
+    stricter = blocking(check(load(tmp_path, content | {"max_reject_fraction": 0.2}))[2])
+    assert [one.finding for one in stricter] == ["too_many_rejects"] * 2
 
 
 def test_a_deep_jwst_study_at_high_redshift_passes(tmp_path):
     survey = {"preset": "jwst", "band": "F444W", "pixel_scale_arcsec": 0.03, "electrons_per_nmgy": 1e7}
     content = write_study(tmp_path, scale_arcsec=0.03, fainter_mag=9, survey=survey)
     _, inputs, findings = check(load(tmp_path, content))
-    assert {one.finding for one in findings} <= {"poor_overlap"}
+    assert {one.finding for one in findings} <= {"poor_overlap", "too_few_galaxies"}
     assert inputs.values("observed", "mag").median() == pytest.approx(25, abs=0.05)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from llrcore.checks.listing import selective_rejects
+from llrcore.checks.listing import selective_rejects, views_in_table
 
 RNG = np.random.default_rng(0)
 CATALOG = pd.DataFrame(
@@ -27,3 +27,10 @@ def test_rejects_that_fall_on_one_kind_deny_the_verdict(kind, chosen):
 def test_as_many_rejects_at_random_do_not():
     for seed in range(30):
         assert not list(selective_rejects("mine", CATALOG, CATALOG["id"].sample(410, random_state=seed), 0.2))
+
+
+def test_a_table_whose_ids_look_like_views_needs_its_galaxy_ids():
+    names = [f"halo_{galaxy}_v{view}" for galaxy in range(30) for view in range(3)]
+    table = pd.DataFrame({"dataset": "mine", "id": names})
+    assert [one.severity for one in views_in_table(table)] == ["blocking"]
+    assert not list(views_in_table(table.assign(galaxy_id=table["id"].str[:-3])))

@@ -67,7 +67,9 @@ def cutouts(folder, change=unchanged, of_field=unchanged, *, size=96, flux_nmgy=
 
 
 def findings_of(study):
-    return Examination(load_study(study)).look()[1]
+    """Leave out what every study this small, and without stars, is told."""
+    findings = Examination(load_study(study)).look()[1]
+    return [one for one in findings if one.finding not in ("too_few_galaxies", "unchecked_psf")]
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,10 @@ import pytest
 
 from builders import PSF, blob, conditions, noisy, read_mock, stages, write_fits
 from llrcore.errors import UnusableImageError
+from llrcore.observe.admission import Admission
 from llrcore.observe.prepare import prepare_simulated
 from llrcore.simulations.already_observed import ObservedMock
-from llrcore.surveys.settings import DeclaredMock
+from llrcore.surveys.settings import DeclaredMock, Survey
 
 WITHOUT_SKY = stages(sky=None)
 GALAXY = blob(96) * 300
@@ -34,4 +35,4 @@ def test_a_deep_surveys_sky_is_not_added_twice(tmp_path):
     url = write_fits(tmp_path / "a.fits", (noisy(GALAXY, np.random.default_rng(0)) + 0.7) / 100)
     mock = read_mock(url, DeclaredMock(unit="nmgy", pixel_scale_arcsec=0.396), "r")
     with pytest.raises(UnusableImageError, match="already holds sky"):
-        prepare_simulated("a", mock, [conditions(sky_rms_nmgy=3e-4)], *WITHOUT_SKY)
+        Admission([conditions(sky_rms_nmgy=3e-4)], Survey(), rotated=False)(mock)

@@ -9,6 +9,8 @@ from llrcore.columns import TWINS
 from llrcore.findings import FINDINGS, findings_in
 from llrcore.io.manifest import Folder
 
+_TABLE_COLUMNS = 100
+
 
 def print_summary(out: str, console: Console) -> None:
     """Print each dataset's Δ⟨LLR⟩, verdict and diagnosis, the findings, and where the results are."""
@@ -34,6 +36,7 @@ def print_summary(out: str, console: Console) -> None:
     if len(twins := twins.sort_values("matched")):
         deltas = map(_with_error, twins["delta_llr"], twins["delta_llr_err"])
         table.add_row(TWINS, str(twins["n"].iloc[0]), *deltas)
+    console.width = max(console.width, _TABLE_COLUMNS)
     console.print(table)
     for row in ranking[~ranking["verdict"].isin(["consistent", "inconclusive"])].itertuples():
         console.print(f"{row.dataset}: {row.diagnosis}")
