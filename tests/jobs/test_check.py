@@ -1,5 +1,6 @@
 """``llr check``, on small studies of known content."""
 
+import re
 import shutil
 import subprocess
 import sys
