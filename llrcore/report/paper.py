@@ -161,7 +161,7 @@ def _comparison(data: Contents) -> list[str]:
         f"Matching was not possible for {listed(unmatched)}." if unmatched else "",
         _statistics(set(data.results.comparison.evidence["statistic"])),
         "Simulations are ranked by their separation: the Mahalanobis distance between the matched means of "
-        "these statistics, less the part due to sampling noise, over all galaxies or within the "
+        "the statistics, less the part due to sampling noise, over all galaxies or within the "
         "star-formation subsets, whichever is larger.",
         _RANKED_LAST,
         "A simulation is called consistent if no statistic differs by more than its tolerance for errors in "

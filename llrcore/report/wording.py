@@ -165,7 +165,6 @@ def ranking_cells(ranking: pd.DataFrame) -> dict[str, Sequence[str]]:
         "Simulation": ranking["dataset"],
         "Verdict": words(ranking["verdict"]),
         "Separation": measured(ranking, "separation", signed=False),
-        "LLR distance": measured(ranking, "distance", signed=False),
         "Matched Δ⟨LLR⟩": measured(ranking, "delta_llr_matched"),
         "Raw Δ⟨LLR⟩": measured(ranking, "delta_llr_raw"),
         "Galaxies": ranking["n"].astype("str"),

@@ -119,7 +119,7 @@ def verdict(
         reason = (
             f"It differs in {differing}, which a shift in the mean LLR of {llr.value:+.1f} ± {llr.error:.1f} "
             "nats does not explain."
-        )
+        ).replace("-", "−")
     if (uncovered := llr.matching.observed_uncovered) > _UNCOVERED_WORTH_SAYING:
         reason += f" This leaves out the {uncovered:.0%} of observed galaxies that it does not cover."
     return word, reason

@@ -149,7 +149,7 @@ def test_the_page_works_in_a_browser(run, tmp_path, width):
     worst = results.comparison.ranking.iloc[1]
     assert seen["ranking"][1][:3] == ["2", HOSTILE, "too smooth"]
     assert seen["ranking"][1][3] == with_error(worst["separation"], worst["separation_err"], signed=False)
-    assert seen["ranking"][1][5] == with_error(worst["delta_llr_matched"], worst["delta_llr_matched_err"])
+    assert seen["ranking"][1][4] == with_error(worst["delta_llr_matched"], worst["delta_llr_matched_err"])
 
 
 def test_a_tiny_sample_that_cannot_be_matched_and_fails_a_control():

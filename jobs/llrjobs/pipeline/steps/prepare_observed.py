@@ -89,7 +89,7 @@ def _images(
     extras = {}
     if galaxy.split == "test":
         field = parent.conditions.field or (galaxy.file if isinstance(galaxy, FieldGalaxy) else None)
-        origin = {ENTRY: galaxy.entry + 1, FIELD: field and urls.name(field)}
+        origin = {ENTRY: galaxy.entry, FIELD: field and urls.name(field)}
         of_psf: dict[str, str | float] = {PSF_SOURCE: psf.source, PSF_ERROR: psf.error} if psf else {}
         observed = replace(observed, measured={**observed.measured, **origin, **of_psf})
         images = [("scored", OBSERVED, "", observed), ("scored", TWINS, "", twin)]
