@@ -49,6 +49,11 @@ def blocking(findings: Iterable[Finding]) -> list[Finding]:
     return [one for one in findings if one.severity == "blocking"]
 
 
+def blocking_codes(findings: Iterable[Finding], dataset: str) -> str | None:
+    """Return a dataset's value of the column ``blocked_by``."""
+    return " ".join(sorted({one.finding for one in blocking(findings) if one.dataset == dataset})) or None
+
+
 def require_none_blocking(findings: Iterable[Finding]) -> None:
     """Stop a run with the message of every blocking finding."""
     if found := blocking(findings):

@@ -11,9 +11,11 @@ import pandas as pd
 from llrcore.arrays import Array
 from llrcore.columns import (
     AXIS_RATIO,
+    BLOCKED_BY,
     ENTRY,
     FIELD,
     FLAGS,
+    GALAXIES_CONFIRMED,
     MAP_PIXEL,
     MEASURED,
     MORPHOLOGY,
@@ -59,6 +61,8 @@ def record_key(dataset: str, image_id: str, role: str = "") -> str:
 def beside_scores(catalog: pd.DataFrame) -> pd.DataFrame:
     """Return a catalogue with ``catalog_`` before the name of each column that the scores have too."""
     ours = [
+        BLOCKED_BY,
+        GALAXIES_CONFIRMED,
         FINGERPRINT,
         *SCORES.columns,
         REFERENCE,

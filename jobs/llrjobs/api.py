@@ -17,7 +17,7 @@ from llrcore.checks.inputs import Inputs, Reading
 from llrcore.checks.listing import views_in_table
 from llrcore.checks.registry import run_checks
 from llrcore.errors import InputError
-from llrcore.findings import Finding, findings_table
+from llrcore.findings import Finding, blocking_codes, findings_table
 from llrcore.io import urls
 from llrcore.io.fits.headers import band_name
 from llrcore.io.frames import stack
@@ -30,6 +30,7 @@ from llrcore.simulations.sources import Arrays
 from llrcore.stats.comparison import Comparison, compare
 from llrcore.surveys.settings import DeclaredMock, Survey
 from llrjobs.pipeline.check.examination import CLOSE_LOOK
+from llrjobs.study.settings import Study
 from llrjobs.study.wrong_keys import validated
 
 __all__ = ["Comparison", "Maps", "Reference", "Scored", "compare"]
@@ -49,14 +50,21 @@ class Scored:
     findings: pd.DataFrame
 
 
+@dataclass(frozen=True)
+class _Batch:
+    readings: list[Reading]
+    scored: int
+    lost: int
+
+
 class Reference:
     """The ``reference`` folder of a finished run, at a path or URL. Only `score` loads the networks."""
 
     def __init__(self, location: str | PathLike[str]) -> None:
         self._saved = SavedReference.at(urls.resolve(fspath(location)))
         self._method = self._saved.method
-        self._batches: list[tuple[pd.Series, list[Reading]]] = []
-        """The LLRs that each call of `score` gave, and what the checks need of its images."""
+        self._batches: list[tuple[pd.Series, _Batch]] = []
+        """The LLRs that each call of `score` gave, and what the checks need of it."""
 
     @property
     def survey(self) -> Survey:
@@ -147,10 +155,14 @@ class Reference:
         if first:
             warnings.warn(f"{len(lost)} images were not scored; see `rejects`.{first}", stacklevel=2)
         scored = score(intake.shard, self._saved)
-        self._batches.append((scored.scores["llr"], readings))
-        findings = self._checked(dataset, readings) + rejects_noted(lost)
-        maps = {name: scored.maps[record_key(dataset, name)] for name in scored.scores["id"]}
-        return Scored(self._saved.signed(scored.scores), maps, lost, findings_table(findings))
+        batch = _Batch(readings, scored.scores["id"].nunique(), len(lost))
+        self._batches.append((scored.scores["llr"], batch))
+        findings = self._checked(dataset, [batch]) + rejects_noted(lost)
+        table = self._saved.signed(scored.scores).assign(
+            **{columns.BLOCKED_BY: blocking_codes(findings, dataset)}
+        )
+        maps = {name: scored.maps[record_key(dataset, name)] for name in table["id"]}
+        return Scored(table.astype({columns.BLOCKED_BY: "str"}), maps, lost, findings_table(findings))
 
     def compare(self, *tables: pd.DataFrame, seed: int | None = None) -> Comparison:
         """Rank the simulations in some tables of scores against its held-out galaxies, with its controls.
@@ -168,10 +180,10 @@ class Reference:
         for dataset, rows in scores[~scores["dataset"].isin(own["dataset"])].groupby("dataset"):
             if rows[columns.REFERENCE].isna().any():
                 findings.append(Finding(dataset, "reference_unknown", "warning", _UNSIGNED))
-            if readings := [
-                one for llrs, some in self._batches if llrs.isin(rows["llr"]).any() for one in some
-            ]:
-                findings += self._checked(dataset, readings)
+            if batches := [batch for llrs, batch in self._batches if llrs.isin(rows["llr"]).any()]:
+                # All of its images together are a better guide than any one call's.
+                findings += self._checked(dataset, batches)
+                scores.loc[rows.index, columns.BLOCKED_BY] = None
         return compare(
             scores,
             control_scores=self._saved.held_out().control_scores(),
@@ -179,11 +191,19 @@ class Reference:
             findings=findings,
         )
 
-    def _checked(self, dataset: str, readings: list[Reading]) -> list[Finding]:
+    def _checked(self, dataset: str, batches: list[_Batch]) -> list[Finding]:
         """Run the checks of ``llr check`` on a simulation, which may have been scored in several calls."""
+        readings = [one for batch in batches for one in batch.readings]
         facts = stack(one.facts for one in readings)
         whole = replace(readings[0], dataset=dataset, name=dataset, facts=facts, unusable=[])
-        return run_checks(Inputs(survey=self.survey, max_reject_fraction=1, readings=[self._held_out, whole]))
+        found = run_checks(
+            Inputs(survey=self.survey, max_reject_fraction=1, readings=[self._held_out, whole])
+        )
+        lost, limit = sum(batch.lost for batch in batches), Study().max_reject_fraction
+        if lost > limit * (count := lost + sum(batch.scored for batch in batches)):
+            message = f"{dataset}: {lost} of its {count} images were rejected; a verdict allows {limit:.0%}."
+            found.append(Finding(dataset, "too_many_rejects", "blocking", message))
+        return found
 
     @cached_property
     def _held_out(self) -> Reading:

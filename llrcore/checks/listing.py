@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from llrcore.columns import CENTRAL, MASS, OBSERVED, SFR, TWINS
+from llrcore.columns import CENTRAL, GALAXIES_CONFIRMED, MASS, OBSERVED, SFR, TWINS
 from llrcore.findings import Finding
 from llrcore.stats.matching import FEWEST_EFFECTIVE
 from llrcore.stats.subsets import QUIESCENT_BELOW_LOG_SSFR_YR
@@ -55,6 +55,8 @@ def unanswered_views(dataset: str, galaxy_ids: pd.Series, *, in_study: bool) -> 
 def views_in_table(scores: pd.DataFrame) -> Iterator[Finding]:
     """Do so for each simulation in a user's table whose galaxies have no IDs of their own."""
     for dataset, rows in scores[~scores["dataset"].isin([OBSERVED, TWINS])].groupby("dataset"):
+        if GALAXIES_CONFIRMED in rows and rows[GALAXIES_CONFIRMED].notna().all():
+            continue
         if "galaxy_id" not in rows or (rows["galaxy_id"].fillna(rows["id"]) == rows["id"]).all():
             yield from unanswered_views(str(dataset), rows["id"], in_study=False)
 

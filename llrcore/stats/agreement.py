@@ -41,7 +41,7 @@ def survey_gates(baseline: Baseline, margin: float) -> Iterator[Gate]:
     for name, column, noun in (("entries_agree", ENTRY, "entry"), ("fields_agree", FIELD, "field")):
         if observed.has(column) and (gate := _groups(baseline, observed.rows[column], name, noun, margin)):
             yield gate
-    if observed.has(SEEING) and (gate := _seeing(baseline, margin)):
+    if SEEING in baseline.content.conditions and (gate := _seeing(baseline, margin)):
         yield gate
 
 

@@ -35,7 +35,12 @@ class Content:
             return tuple(name for name in names if observed.has(name) and other.has(name))
 
         columns = dict.fromkeys(["llr", *registry.judged_columns()])
-        return cls(both(*columns), shared_properties(observed, other), both(SEEING, NOISE))
+        conditions = tuple(
+            name
+            for name in both(SEEING, NOISE)
+            if all(side.having([name]) is side for side in (observed, other))
+        )
+        return cls(both(*columns), shared_properties(observed, other), conditions)
 
 
 @dataclass(frozen=True)
@@ -129,8 +134,13 @@ class Baseline:
     @cached_property
     def gap(self) -> Shift | None:
         """From the galaxies to their twins, which in a user's table may have IDs of their own."""
-        if (paired := self.shift(TWINS)) or not (twins := self._copies.get(TWINS)):
-            return paired
+        if not (twins := self._copies.get(TWINS)):
+            return None
+        if 2 * self.observed.rows["id"].isin(twins.rows["id"]).sum() >= min(
+            len(self.observed.rows), len(twins.rows)
+        ):
+            return self.shift(TWINS)
+        twins = twins.having([name for name in self.content.columns if twins.has(name)])
         value = self.features(twins) @ twins.weights - self.own @ self.observed.weights
         return Shift(value, np.full(len(value), np.nan), twins.mean("llr") - self.observed.mean("llr"))
 
@@ -145,7 +155,8 @@ class Baseline:
         if before.n < 2:
             return None
         changes = self.features(after) - self.features(before)
-        lacking = [column for column in self.content.columns if not self._copies[name].has(column)]
+        sets = [self._copies[one] for one in filter(None, (name, parent))]
+        lacking = [column for column in content.columns if not all(one.has(column) for one in sets)]
         lacking += [SPREADS.get(column, ODDNESS) for column in lacking] + [ODDNESS] * bool(lacking)
         changes[np.isin(self.names, lacking)] = np.nan
         moved = np.nan_to_num(
@@ -189,7 +200,7 @@ class Baseline:
 
 def _as_copies(parents: Sample, copies: Sample, content: Content, own: list[str]) -> tuple[Sample, Sample]:
     """Return the parents that have a copy, and row for row those copies. Other values are the parents'."""
-    parents, rows = parents.paired_with(copies)
+    parents, rows = parents.paired_with(copies.having([name for name in content.columns if copies.has(name)]))
     names = ["dataset", "id", "galaxy_id", *content.columns, *content.properties, *content.conditions]
     changed = parents.rows[names].copy()
     changed.update(rows[rows.columns.intersection(own)].set_axis(changed.index).astype(float))

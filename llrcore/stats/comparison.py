@@ -17,8 +17,9 @@ from llrcore.stats.controls import control_samples, run_controls
 from llrcore.stats.datasets import Datasets
 from llrcore.stats.delta import delta_row, redraw_table
 from llrcore.stats.judge import Judge
-from llrcore.stats.matching import match_samples, unmatched
+from llrcore.stats.matching import Matching, match_samples, unmatched
 from llrcore.stats.ranking import pairwise_table, ranking_table
+from llrcore.stats.sample import Sample
 from llrcore.stats.second_opinion import morphology_standing, second_opinion_table
 from llrcore.stats.subsets import ALL, BY_STAR_FORMATION, Subset, subsets_for
 from llrcore.stats.tables import DELTA_LLR, ERROR_BUDGET, EVIDENCE
@@ -75,6 +76,7 @@ def compare(
     """
     _check_one_reference(scores, control_scores)
     data, given = Datasets(scores), list(findings)
+    given += untested.blocked_when_scored(data, given)
     others = [data.samples[name] for name in (TWINS, *data.simulations) if name in data.samples]
     all_subsets = subsets_for(data.observed.rows, subsets or {})
     if control_scores is not None:
@@ -85,24 +87,33 @@ def compare(
     known = [*given, *controls.findings, *untested.of_baseline(data.observed, copies)]
     judge = Judge(baselines, controls, known, seed)
 
-    observed = {name: data.observed.select(subset) for name, subset in all_subsets.items()}
     deltas: dict[str, list[dict[str, Any]]] = {name: [] for name in all_subsets}
+
+    def matched(observed: Sample, sample: Sample, subset: str) -> Matching:
+        """Fit a subset's weights, and record its rows of ``delta_llr``."""
+        raw = unmatched(observed, sample.select(all_subsets[subset]))
+        matching = raw if sample.name == OBSERVED else match_samples(*raw.sides)
+        for flag, weights in ((False, raw), (True, matching)):
+            row = delta_row(weights, generator(seed, "delta", sample.name, subset, int(flag)))
+            deltas[subset].append({"dataset": sample.name, "subset": subset, "matched": flag, **row})
+        return matching
+
+    # Matchings are slow to fit and large, so each is fitted once and kept no longer than it is needed.
+    for name in (name for name in all_subsets if name not in BY_STAR_FORMATION):
+        observed = data.observed.select(all_subsets[name])
+        for sample in (data.observed, *others):
+            matched(observed, sample, name)
+    judged = {
+        name: data.observed.select(cuts) for name, cuts in all_subsets.items() if name in BY_STAR_FORMATION
+    }
     judgements, by_morphology = [], []
-    # Every table takes what it needs of a dataset's matchings at once, since they are slow to fit and large.
     for sample in (data.observed, *others):
-        matchings = {}
-        for name, subset in all_subsets.items():
-            raw = unmatched(observed[name], sample.select(subset))
-            matching = raw if sample.name == OBSERVED else match_samples(*raw.sides)
-            for matched, weights in ((False, raw), (True, matching)):
-                row = delta_row(weights, generator(seed, "delta", sample.name, name, int(matched)))
-                deltas[name].append({"dataset": sample.name, "subset": name, "matched": matched, **row})
-            if name in BY_STAR_FORMATION:
-                matchings[name] = matching
+        matchings = {name: matched(observed, sample, name) for name, observed in judged.items()}
         if sample.name in data.simulations:
             judgements.append(judge(matchings))
             if opinion := morphology_standing(matchings[ALL], given, seed):
                 by_morphology.append(opinion)
+        del matchings
     standings = [one.standing for one in judgements]
     budget = [row for one in judgements for row in one.budget]
     return Comparison(

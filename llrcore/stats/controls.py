@@ -82,8 +82,9 @@ def run_controls(observed: Sample, sets: Mapping[str, Sample], baselines: Baseli
         baseline = baselines.of(ALL, observed, content)
         rows += [*survey_gates(baseline, margin), *closure_gate(baseline)]
     rows += _twin_shares(observed, twins) if twins else []
+    paired = twins if twins and _mostly_paired(observed, twins) else None
     for name, description in (DEGRADED | SYSTEMATICS).items():
-        if name in sets and (before := twins if name == _PARTICLES else observed):
+        if name in sets and (before := paired if name == _PARTICLES else observed):
             rows.append(Gate(name, *_shift(before, sets[name]), description))
 
     failed = ", ".join(row.control for row in rows if row.gate and not row.passed)
@@ -116,11 +117,15 @@ def _shift(observed: Sample, copies: Sample) -> tuple[float, float]:
     return mean_and_error(parents, rows["llr"].to_numpy() - parents.llr)
 
 
+def _mostly_paired(observed: Sample, twins: Sample) -> bool:
+    return bool(2 * twins.rows["id"].isin(observed.rows["id"]).sum() >= len(twins.rows))
+
+
 def _gap(observed: Sample, twins: Sample) -> tuple[float, float]:
     """Return observed minus twins: over pairs, unless a table's twins mostly have IDs of their own."""
-    parents, rows = observed.paired_with(twins)
-    if 2 * len(rows) < len(twins.rows):
+    if not _mostly_paired(observed, twins):
         return _independent_difference(observed, twins)
+    parents, rows = observed.paired_with(twins)
     return mean_and_error(parents, parents.llr - rows["llr"].to_numpy())
 
 

@@ -49,7 +49,7 @@ class Contrast:
         """Compare under possible weights, whose observed side is the baseline's."""
         result = difference(matching, baseline.own, baseline.features(matching.other))
         noises = sampling_noise(matching, result, summed=False) + seed_noise(_by_seed(matching, baseline))
-        tolerance = Tolerance.of(baseline, matching.other, subset)
+        tolerance = Tolerance.of(baseline, matching.other.where(matching.weights > 0), subset)
         weights, names, limits = np.eye(len(baseline.names)), baseline.names, list(tolerance.features)
         if tolerance.direction is not None:
             weights = np.vstack([tolerance.direction, weights])

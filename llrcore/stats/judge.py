@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,8 @@ class Judge:
         observed, simulation = matching.sides
         (plain,), (llr,) = assess(LLR, unmatched(observed, simulation)), assess(LLR, matching, binned=True)
         content = Content.shared(observed, simulation)
-        findings = obstacles(matching) or obstacles(matching.having(content.columns))
+        findings = obstacles(matching) or untested.incomplete(simulation, content.columns)
+        findings = findings or obstacles(matching.having(content.columns))
         findings += [*population_findings(observed, simulation), *repeats_noted(simulation.rows)]
         findings += doubtful_fits(observed, simulation)
         cells: dict[str, Any] = matching.coverage | {"margin": self.controls.margin}
@@ -77,8 +79,11 @@ class Judge:
             cells["diagnosis"] = diagnose(
                 evidence, observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan
             )
+        tested = frozenset(product(evidence.contrasts, content.columns))
         findings += untested.of_simulation(observed, simulation, evidence)
-        standing = Standing(simulation.name, separation, standing.findings, cells, evidence.tolerance.joint)
+        standing = Standing(
+            simulation.name, separation, standing.findings, cells, evidence.tolerance.joint, tested
+        )
         return Judgement(
             standing, EVIDENCE.of(evidence.table.assign(dataset=simulation.name)), budget, findings
         )

@@ -30,6 +30,8 @@ class Standing:
     findings: Sequence[Finding]
     cells: Mapping[str, Any]
     tolerance: float = np.nan
+    tested: frozenset[tuple[str, str]] = frozenset()
+    """The subsets and columns that its measure rests on. With fewer, it would be smaller."""
 
     @property
     def blocked(self) -> list[Finding]:
@@ -57,12 +59,13 @@ class Standing:
 
 
 def ranked(standings: Iterable[Standing]) -> list[Standing]:
-    """Order by measure, with those that cannot support a verdict last: none gains by lacking galaxies."""
+    """Order by measure, but put last those that lack statistics, then a verdict: none gains by a lack."""
 
-    def place(one: Standing) -> tuple[bool, float, str]:
+    def place(one: Standing) -> tuple[bool, int, float, str]:
+        columns = len({column for _, column in one.tested})
         if isinstance(one.measure, Separation):  # two that are given as zero still have an order
-            return one.last, one.measure.square, one.dataset
-        return one.last, one.measure.value if one.measure else np.inf, one.dataset
+            return one.last, -columns, one.measure.square, one.dataset
+        return one.last, -columns, one.measure.value if one.measure else np.inf, one.dataset
 
     return sorted(standings, key=place)
 
@@ -78,7 +81,7 @@ def pairwise_table(standings: Sequence[Standing]) -> pd.DataFrame:
     rows = []
     for a, b in combinations(ranked(standings), 2):
         gap = b.measure.value - a.measure.value if a.measure and b.measure else np.nan
-        separable = not (a.blocked or b.blocked) and a.beats(b) >= DECISIVE
+        separable = not (a.blocked or b.blocked) and not b.tested - a.tested and a.beats(b) >= DECISIVE
         rows.append(
             (a.dataset, b.dataset, a.beats(b), separable, gap, abs(gap) < max(a.tolerance, b.tolerance))
         )

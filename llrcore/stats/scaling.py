@@ -15,7 +15,7 @@ from llrcore.stats.balancing import thinned
 
 _KNOTS = np.linspace(-2, 2, 7)
 _PENALTIES = (0.3, 3.0, 30.0, 300.0)
-_FURTHEST_COVARIATE = 3.0
+_FURTHEST_COVARIATE, _FURTHEST_CONDITION = 3.0, 6.0
 _SOFTENING = 1.5
 
 
@@ -50,9 +50,9 @@ class Scale:
     def __init__(self, values: Array, properties: Array, conditions: Array) -> None:
         self._normal, self._properties = NormalScores(values), NormalScores(properties)
         logs = np.log(conditions)
-        self._usual = np.nanmean(logs, axis=1, keepdims=True)
+        self._usual = np.mean(logs, axis=1, keepdims=True)
         # Conditions that hardly vary among the observed galaxies teach nothing about other ones.
-        self._unit = np.maximum(np.nanstd(logs, axis=1, keepdims=True), 0.02)
+        self._unit = np.maximum(np.std(logs, axis=1, keepdims=True), 0.02)
         design, degrees = self._design(properties, conditions)
         self._linear = degrees <= 1
         normal = self._normal(values)
@@ -85,7 +85,11 @@ class Scale:
             for chosen in combinations_with_replacement(range(len(standard)), degree)
         ]
         terms = [standard[list(chosen)].prod(axis=0) for chosen in powers]
-        terms += list(np.nan_to_num((np.log(conditions) - self._usual) / self._unit))
+        terms += list(
+            np.nan_to_num((np.log(conditions) - self._usual) / self._unit).clip(
+                -_FURTHEST_CONDITION, _FURTHEST_CONDITION
+            )
+        )
         return np.stack(terms), np.array([*map(len, powers), *[1] * len(conditions)])
 
 

@@ -33,6 +33,8 @@ _PER_SIGMA_OF_SHAPE, _PER_SIGMA_OF_QUIESCENT_RATIO = 0.25, 0.5
 
 These are the largest such effects among true galaxies of other axis ratios, in the two toy universes.
 """
+_FURTHEST_SHAPE = 1.5
+"""Those galaxies lay no further off, in standard deviations."""
 _AVOIDANCE = 25.0
 """About n / 2z²: it balances what a direction loses to the controls against what it loses to sampling."""
 
@@ -54,7 +56,7 @@ class Tolerance:
 
     @classmethod
     def of(cls, baseline: Baseline, simulation: Sample | None = None, subset: str = ALL) -> Self:
-        """Take the largest shift that a control causes, and allow for matching a simulation's shapes.
+        """Take the largest shift that a control causes, and allow for the shapes of the matched galaxies.
 
         For a simulation, that of ``psf_width`` grows with the error of the observed galaxies' PSFs.
         """
@@ -96,7 +98,9 @@ def _scaled(shift: Shift, factor: float) -> Shift:
 
 
 def _for_shapes(baseline: Baseline, simulation: Sample, subset: str) -> float:
-    index, ratio = (baseline.displacement(simulation, names) for names in (["sersic_n"], _RATIOS))
+    index, ratio = (
+        min(baseline.displacement(simulation, names), _FURTHEST_SHAPE) for names in (["sersic_n"], _RATIOS)
+    )
     per_ratio = _PER_SIGMA_OF_QUIESCENT_RATIO if subset == "quiescent" else _PER_SIGMA_OF_SHAPE
     return float(np.hypot(_PER_SIGMA_OF_SHAPE * index, per_ratio * ratio))
 

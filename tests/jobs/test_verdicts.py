@@ -1,5 +1,6 @@
 """From FITS files to verdicts on a small toy universe: the quick part of `make validate`."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -7,6 +8,7 @@ import yaml
 from benchmarks.validation import trials
 from benchmarks.validation.sets import Draw
 from llrcore.errors import InputError
+from llrcore.mock import toy_galaxy as toy
 from llrjobs.api import Reference
 from llrjobs.runners.toy import write_toy_universe
 from support import REPOSITORY, llr
@@ -79,3 +81,14 @@ def test_another_reference_refuses_these_scores(run):
         other.compare(scores.drop(columns="reference_id"))
     unsigned = Reference(run[0] / "reference").compare(simulated.drop(columns="reference_id"))
     assert "reference_unknown" in set(unsigned.findings["finding"])
+
+
+def test_the_api_denies_a_verdict_after_many_rejects_even_in_another_program(run):
+    images = [toy.render(toy.random_galaxy(np.random.default_rng(seed))) for seed in range(60)]
+    reference, keys = Reference(run[0] / "reference"), {"zero_point_mag": 22.5, "pixel_scale_arcsec": 0.198}
+    with pytest.warns(UserWarning, match="were not scored"):
+        scored = reference.score(images + [0 * images[0]] * 30, band="r", **keys)
+    assert "30 of its 90 images were rejected" in reference.compare(scored.table).ranking["reason"].item()
+    assert (
+        "too_many_rejects" in Reference(run[0] / "reference").compare(scored.table).ranking["reason"].item()
+    )

@@ -189,3 +189,63 @@ def test_tied_values_leave_every_number_finite(column, values):
 @pytest.mark.parametrize(("options", "varied"), [({"structure": 0.1}, False), ({"cancelling": 100}, True)])
 def test_only_galaxies_that_err_both_ways_are_called_too_varied(options, varied):
     assert ("too varied" in row(scores(np.random.default_rng(10), 500, sim=options))["diagnosis"]) == varied
+
+
+def test_unmatched_junk_widens_no_tolerance():
+    rng = np.random.default_rng(11)
+    table = scores(rng, 1000, sim={"structure": 0.8})
+    junk = population(rng, "sim", 800).assign(id=lambda rows: "junk-" + rows["id"], mag=22.0, sersic_n=70.0)
+    plain, padded = compare(table), compare(pd.concat([table, junk]))
+    assert padded.ranking["verdict"].item() == "too_smooth"
+    np.testing.assert_allclose(padded.evidence["tolerance"], plain.evidence["tolerance"], rtol=0.1)
+
+
+def test_bad_galaxies_cannot_hide_behind_missing_values():
+    rng = np.random.default_rng(12)
+    table = with_structure(rng, scores(rng, 500, sim={}))
+    table.loc[(table["dataset"] == "sim") & (table.index % 4 == 0), "llr_outer"] = np.nan
+    assert row(table)["reason"].startswith("25% of its images lack a statistic, such as llr_outer")
+
+
+def test_a_simulation_gains_no_rank_by_lacking_statistics_or_subsets():
+    rng = np.random.default_rng(13)
+    table = with_structure(rng, with_catalogue(rng, scores(rng, 500, sim={}, smooth={"structure": 0.5})))
+    is_sim = table["dataset"] == "sim"
+    assert compare(table).pairwise[["a", "separable"]].to_numpy().tolist() == [["sim", True]]
+    for columns, first in ((OTHERS, "smooth"), (["sfr_msun_yr"], "sim")):
+        lacking = table.assign(**{name: table[name].mask(is_sim) for name in columns})
+        assert compare(lacking).pairwise[["a", "separable"]].to_numpy().tolist() == [[first, False]]
+
+
+def test_seeing_that_few_galaxies_state_is_not_used():
+    rng = np.random.default_rng(14)
+    table = with_structure(rng, scores(rng, 500, sim={}))
+    known = (table.index < 5) | (table["dataset"] == "sim")
+    partly = table.assign(seeing_arcsec=np.where(known, rng.uniform(1, 2, len(table)), np.nan))
+    pd.testing.assert_frame_equal(compare(partly).evidence, compare(table).evidence)
+
+
+def test_closure_uses_only_what_the_twins_have():
+    rng = np.random.default_rng(15)
+    table = with_structure(rng, scores(rng, 300, sim={}))
+    is_twin = table["dataset"] == "twins"
+    table.loc[is_twin, "llr_inner"] -= 5
+    closure = table[is_twin].assign(dataset="closure")
+    for missing in (is_twin, is_twin & (table.index % 2 == 0)):
+        lacking = table.assign(llr_inner=table["llr_inner"].mask(missing))
+        assert row(lacking, control_scores=closure)["verdict"] == "consistent"
+
+
+def test_twins_with_ids_of_their_own_give_the_same_gap():
+    table = scores(np.random.default_rng(16), 1000, sim={"structure": 0.5})
+    is_twin = table["dataset"] == "twins"
+    controls = table[:100].assign(dataset="particle_sampled")
+    table.loc[is_twin, "id"] = (np.arange(1000) + 998).astype(str)
+    result = row(table, control_scores=controls)
+    assert f"{-result['share_of_gap']:.0%} of the gap" in result["diagnosis"]
+
+
+def test_a_block_that_the_scores_record_is_not_lost():
+    table = scores(np.random.default_rng(17), 500, sim={})
+    result = row(table.assign(blocked_by=table["dataset"].map({"sim": "suspect_unit"})))
+    assert (result["verdict"], "suspect_unit" in result["reason"]) == ("inconclusive", True)

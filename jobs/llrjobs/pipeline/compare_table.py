@@ -2,7 +2,6 @@
 
 from llrcore.catalogs.scores import read_scores
 from llrcore.checks.listing import views_in_table
-from llrcore.columns import REFERENCE
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.manifest import digest
@@ -21,7 +20,7 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
         raise InputError(f"{out} holds the results of a run, which this would replace. Choose another --out.")
     scores = read_scores(url, measured=True)
     controls = read_scores(control_scores, measured=False) if control_scores else None
-    findings = () if REFERENCE in scores else views_in_table(scores)  # a run has had its answer
+    findings = views_in_table(scores)
     comparison = compare(
         scores, control_scores=controls, subsets=study.analysis.subsets, seed=study.seed, findings=findings
     )

@@ -2,6 +2,7 @@
 
 from llrcore import columns
 from llrcore.checks.listing import selective_rejects
+from llrcore.findings import blocking_codes
 from llrcore.io.frames import stack
 from llrcore.io.manifest import FolderWriter
 from llrcore.rejects import REJECTS, rejects_noted
@@ -33,6 +34,9 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     for name in study.simulations:
         used = scores["id"][scores["dataset"] == name]
         findings += selective_rejects(name, catalogs[name], used, study.max_reject_fraction)
+    codes = {name: blocking_codes(findings, name) for name in study.simulations}
+    scores[columns.BLOCKED_BY] = scores["dataset"].map(codes).astype("str")
+    scores[columns.GALAXIES_CONFIRMED] = True
     comparison = compare(
         scores,
         control_scores=control_scores,
