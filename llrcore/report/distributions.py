@@ -124,9 +124,9 @@ def _subsets(data: Contents, names: Sequence[str], subsets: Mapping[str, tuple[s
     for subset_name, (title, subset) in subsets.items():
         if not data.observed.has(*subset):
             continue
-        curves = [_baseline(data, data.observed.select(subset))]
+        curves = [_baseline(data, data.observed.select(subset).only("llr"))]
         for sample in (data.samples[name] for name in names if data.samples[name].has(*subset)):
-            curves.append(_curve(data, sample.select(subset), subset_name, ["raw", "matched"]))
+            curves.append(_curve(data, sample.select(subset).only("llr"), subset_name, ["raw", "matched"]))
         panels.append(Panel(title, curves, axis="LLR [nats], before matching"))
     if not any(panel.curves[0].sample.n for panel in panels):
         raise LeftOutError("No observed galaxy is in the selection.")

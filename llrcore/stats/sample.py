@@ -52,6 +52,10 @@ class Sample:
         """Return the images that pass every cut."""
         return self.where(passes(self.rows, subset)) if subset else self
 
+    def only(self, *columns: str) -> Self:
+        """Return it without its other columns, to be kept while others are made."""
+        return replace(self, rows=self.rows[list(columns)].copy())
+
     def having(self, columns: Sequence[str]) -> Self:
         """Return the images with a value in all these columns: the sample itself, if none lacks one."""
         whole = np.asarray(np.isfinite([self.column(name) for name in columns]).all(axis=0))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from llrcore.findings import Finding
 from llrcore.stats.assessment import assess
-from llrcore.stats.distance import mean_distance
+from llrcore.stats.distance import Distance, mean_distance
 from llrcore.stats.matching import Matching
 from llrcore.stats.ranking import DECISIVE, Standing, ranked
 from llrcore.stats.registry import STATMORPH
@@ -26,9 +26,11 @@ def morphology_standing(matching: Matching, findings: Sequence[Finding], seed: i
     matching = assessments[0].matching
     numbers = {"n": matching.other.n, "unmeasured": 1 - len(matching.other.rows) / len(simulation.rows)}
     scales = [matching.observed.scatter(one.column) or 1.0 for one in assessments]
-    for one, scale in zip(assessments, scales, strict=True):
+    distances: list[Distance] = []
+    for scale in scales:
+        one = assessments.pop(0)  # each keeps every galaxy's influence on every bin
         numbers[f"{one.column}_shift"] = one.value / scale
-    distances = [distance for one in assessments if (distance := one.distance(seed))]
+        distances += filter(None, [one.distance(seed)])
     mean = mean_distance(distances, scales) if distances else None
     numbers |= {"distance": mean.value, "distance_err": mean.error} if mean else {}
     return Standing(simulation.name, mean, [*findings, *obstacles(matching)], numbers)
