@@ -248,7 +248,8 @@ def test_an_array_is_the_same_in_any_byte_order_or_as_a_quantity_and_a_bad_one_i
     with pytest.warns(UserWarning, match="Image 1: .* NaN"):
         swapped = reference.score([galaxy.astype(">f8"), masked], unit="uJy", **keys)
     assert swapped.rejects["source"].tolist() == ["1"]
-    assert_same_scores(swapped.table, plain)
+    assert swapped.table["blocked_by"].tolist() == ["too_many_rejects"]
+    assert_same_scores(swapped.table.assign(blocked_by=plain["blocked_by"]), plain)
     assert_same_scores(reference.score([galaxy * u.uJy], **keys).table, plain)
 
 
