@@ -8,6 +8,7 @@ import numpy as np
 from llrcore.checks.inputs import CORE, CORRELATION, NOISE, PEAK, PSF, Inputs, Reading
 from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding
+from llrcore.imaging.convolution import FWHM_PER_SIGMA
 from llrcore.imaging.correlation import Correlation, pooled
 from llrcore.imaging.pixels import CAP_PER_SOFTENING, softening_below_cap
 from llrcore.observe.calibration import stated_softening_nmgy
@@ -59,7 +60,7 @@ def resampled_unlike_sky(inputs: Inputs) -> Iterator[Finding]:
             yield one.found("resampled_unlike_sky", "blocking", message)
             return
         blur_px2 = sum(image.blur_px2 - sky.or_white().blur_px2 for image in unlike) / len(own)
-        widening.append(math.sqrt(max(1 + blur_px2 / (one.median(PSF) / scale / 2.355) ** 2, 0)) - 1)
+        widening.append(math.sqrt(max(1 + blur_px2 / (one.median(PSF) / scale / FWHM_PER_SIGMA) ** 2, 0)) - 1)
         counts.append(one.count)
     if not counts:
         return

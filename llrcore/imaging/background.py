@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from llrcore.arrays import Array, Shape
 from llrcore.errors import UnusableImageError
+from llrcore.imaging.convolution import FWHM_PER_SIGMA
 from llrcore.imaging.correlation import LINEAR, STRONG, Correlation
 from llrcore.imaging.filling import nearest_present
 
@@ -23,7 +24,7 @@ _RINGING = (-0.8, 0.15)
 """From that of Lanczos interpolation to the most that a correlation below `LINEAR` comes with."""
 _ERROR_OF_ONE_PAIR = 1.1
 """Found on white noise: the scatter of the correlation, times the root of the pairs along one axis."""
-_DETECTION_SIGMA_PX = 3 / 2.355
+_DETECTION_SIGMA_PX = 3 / FWHM_PER_SIGMA
 _OFFSETS = np.arange(-3, 4)
 DETECTION_KERNEL = np.exp(-4 * np.log(2) * np.add.outer(_OFFSETS**2, _OFFSETS**2) / 3**2)
 """A Gaussian of FWHM 3 pixels, as in RealSim."""

@@ -10,6 +10,8 @@ from scipy import fft
 from llrcore.arrays import Array, Shape
 from llrcore.imaging.geometry import central
 
+FWHM_PER_SIGMA = 2.355
+"""Of a Gaussian."""
 _MARGIN_PX = 12
 """Light from this far outside a stamp is blurred into it."""
 

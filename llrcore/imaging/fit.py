@@ -9,7 +9,7 @@ from scipy import ndimage
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import MAX_OFFSET_PX, Stamp
-from llrcore.imaging.convolution import effective_fwhm_px
+from llrcore.imaging.convolution import FWHM_PER_SIGMA, effective_fwhm_px
 from llrcore.imaging.sersic import INDEX_RANGE, Renderer, Sersic
 
 _MAX_SHEAR = 7.0  # an axis ratio of 0.07
@@ -98,7 +98,7 @@ def _first_guess(stamp: Stamp, psf: Array) -> Sersic:
     centre = np.average(positions, axis=1, weights=light**3)
     offsets = positions - centre[:, None]
     (minor, major), axes = np.linalg.eigh((offsets * light) @ offsets.T / light.sum())
-    seeing = effective_fwhm_px(psf) / 2.355
+    seeing = effective_fwhm_px(psf) / FWHM_PER_SIGMA
     ratio = float(np.clip(np.sqrt(max(minor - seeing**2 / 2, 0) / max(major - seeing**2 / 2, 0.1)), 0.15, 1))
     across, along = axes.T @ offsets
     radii = np.hypot(along, across / ratio)

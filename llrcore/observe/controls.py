@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from llrcore.arrays import Array, Shape
-from llrcore.imaging.convolution import effective_fwhm_px, frequencies
+from llrcore.imaging.convolution import FWHM_PER_SIGMA, effective_fwhm_px, frequencies
 from llrcore.imaging.sersic import Renderer, Sersic
 from llrcore.observe.conditions import Conditions
 from llrcore.simulations.noise_free import Mock
@@ -25,7 +25,7 @@ _PIXEL_RESPONSE = np.outer(*[np.array([1, 22, 1]) / 24] * 2)
 
 def widen_psf(image: Array, conditions: Conditions, factor: float, rng: np.random.Generator) -> Array:
     """Blur a sky-subtracted image until its PSF is ``factor`` times as wide, and refill the noise."""
-    variance = (factor**2 - 1) * (effective_fwhm_px(conditions.psf) / 2.355) ** 2
+    variance = (factor**2 - 1) * (effective_fwhm_px(conditions.psf) / FWHM_PER_SIGMA) ** 2
     noise = conditions.noise(conditions.variance(ndimage.uniform_filter(image, 3)), rng)
     ky, kx = frequencies(_padded(image.shape))
     kept = np.exp(-variance * (kx**2 + ky**2) / 2)

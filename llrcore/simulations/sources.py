@@ -11,7 +11,7 @@ from scipy import fft
 
 from llrcore.arrays import Array
 from llrcore.errors import UnusableImageError
-from llrcore.imaging.convolution import frequencies
+from llrcore.imaging.convolution import FWHM_PER_SIGMA, frequencies
 from llrcore.rejects import Rejects
 from llrcore.simulations.already_observed import ObservedMock, observed_mock_from
 from llrcore.simulations.formats import read_view
@@ -25,7 +25,6 @@ from llrcore.surveys.units import parse_unit
 
 _COARSEST_RATIO, _NARROWEST_PX = 8, 4
 """In the survey's pixels: the largest pixel, and the smallest image."""
-_FWHM_PER_SIGMA = 2.355
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +77,7 @@ class Source(ABC):
             return read_psf(self.declared, self.survey, galaxy.id)
         if not self.declared.psf_fwhm_arcsec:
             return None
-        sigma_px = self.declared.psf_fwhm_arcsec / self.survey.pixel_scale_arcsec / _FWHM_PER_SIGMA
+        sigma_px = self.declared.psf_fwhm_arcsec / self.survey.pixel_scale_arcsec / FWHM_PER_SIGMA
         ky, kx = frequencies((PSF_PX, PSF_PX))
         return np.asarray(
             fft.fftshift(fft.irfft2(np.exp(-(kx**2 + ky**2) * sigma_px**2 / 2), (PSF_PX, PSF_PX)))

@@ -10,11 +10,10 @@ from scipy.special import ndtr, ndtri
 from llrcore.arrays import Array
 from llrcore.columns import ENTRY, FIELD, SEEING, TWINS
 from llrcore.stats.baseline import Baseline, Content
-from llrcore.stats.tolerance import Tolerance
+from llrcore.stats.tolerance import PSF_WIDTH_ERROR, Tolerance
 
 SIGMAS = 3.0
 _FEWEST_IN_GROUP = 5
-_PSF_ERROR = np.log(1.05)
 _LEAST_SEEING_RANGE = 0.01
 
 
@@ -88,17 +87,17 @@ def _groups(baseline: Baseline, labels: pd.Series, name: str, noun: str, margin:
 
 def _seeing(baseline: Baseline, margin: float) -> Gate | None:
     """Compare the LLR's fall with the stated seeing with its fall when the same galaxies are blurred."""
-    observed = baseline.observed.having([SEEING])
+    observed = baseline.observed
     widths = np.log(observed.column(SEEING))
     if np.ptp(widths) < _LEAST_SEEING_RANGE:
         return None
     worse = widths > widths.mean()
-    blind = baseline.with_content(Content(("llr",), baseline.content.properties, ()), observed)
+    blind = baseline.with_content(Content(("llr",), baseline.content.properties, ()))
     counts = np.array([observed.count(worse), observed.count(~worse)])
     # The control is fitted with the narrower PSF, which a galaxy seen in worse seeing is not.
     if counts.min() < _FEWEST_IN_GROUP or not (blur := blind.shift("psf_width", refitted=False)):
         return None
-    llr, steps = _in_nats(blind), (widths[worse].mean() - widths[~worse].mean()) / _PSF_ERROR
+    llr, steps = _in_nats(blind), (widths[worse].mean() - widths[~worse].mean()) / np.log(1 + PSF_WIDTH_ERROR)
     value = llr[worse].mean() - llr[~worse].mean() - steps * blur.value[0] * blind.nats_per_sigma
     error = float(
         np.hypot(llr.std() * np.sqrt(np.sum(1 / counts)), steps * blur.error[0] * blind.nats_per_sigma)

@@ -118,9 +118,9 @@ class Baseline:
         """The mean change of the LLR for one unit of `SCALED_LLR`."""
         return float(np.cov(self.observed.llr, self.own[0])[0, 1])
 
-    def with_content(self, content: Content, observed: Sample) -> "Baseline":
-        """Return another baseline with the same copies."""
-        return Baseline(observed, content, self._copies)
+    def with_content(self, content: Content) -> "Baseline":
+        """Return another baseline of the same galaxies and copies."""
+        return Baseline(self.observed, content, self._copies)
 
     def shift(self, name: str, parent: str = "", *, refitted: bool = True) -> Shift | None:
         """Compare a control with the same galaxies, or with their copies in ``parent``; None below two pairs.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from llrcore.columns import AXIS_RATIO
+from llrcore.imaging.convolution import FWHM_PER_SIGMA
 from llrcore.stats import registry
 from llrcore.stats.baseline import ODDNESS, SCALED_LLR, SPREADS, TREND
 from llrcore.stats.evidence import JOINT, LEVELS, Contrast, Evidence
@@ -38,7 +39,6 @@ _DERIVED = {
 _CLEAR_SIGMA = 3.0
 _SPREAD_UNIT = 0.6
 """The scatter of the absolute value of a standard Gaussian."""
-_FWHM_PER_SIGMA = 2.355
 
 
 def diagnose(evidence: Evidence, pixel_arcsec: float) -> str:
@@ -97,7 +97,7 @@ def _located(row: Any, rows: pd.DataFrame, places: dict[str, Place], pixel_arcse
     text = place.more if sign > 0 else place.less
     unit, size = ("″", pixel_arcsec) if np.isfinite(pixel_arcsec) else (" pixels", 1.0)
     if place.scale_px:
-        low, high = (_FWHM_PER_SIGMA * size * sigma for sigma in place.scale_px)
+        low, high = (FWHM_PER_SIGMA * size * sigma for sigma in place.scale_px)
         text += f" on scales of {low:.2g}–{high:.2g}{unit}" if low else f" on scales below {high:.2g}{unit}"
     rings = [
         (sign * one.value, like.radii_px)

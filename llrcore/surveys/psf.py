@@ -14,7 +14,7 @@ from llrcore.imaging.geometry import central
 from llrcore.io import urls
 from llrcore.io.fits.files import open_fits
 from llrcore.io.fits.hdus import Hdu, as_float64
-from llrcore.io.fits.headers import band_name, header_band, pixel_scale_arcsec, require_band, require_scale
+from llrcore.io.fits.headers import band_name, header_band, pixel_scale_arcsec, require_scale
 from llrcore.surveys.records import companion_url
 from llrcore.surveys.settings import DeclaredObservation, Survey
 
@@ -102,21 +102,13 @@ def psf_hdu(hdus: list[Hdu], choice: int | str | None, band: str, url: str) -> H
         n: band_name(hdu.header.get(f"BAND{n}") or hdu.header.get("BAND")) or header_band(hdu.header)
         for n, hdu in images.items()
     }
-    fitting = [n for n in images if _is_of(bands[n], band)]
+    fitting = [n for n in images if bands[n] in (None, band_name(band))]
     if not fitting:
         raise UnusableImageError(f"it is of the {', '.join(map(str, bands.values()))} band, not {band}")
     if len(fitting) > 1:
         names = ", ".join(f"{n} {images[n].name}".strip() for n in fitting)
         raise InputError(f"{url} holds several images that may be the PSF ({names}). Set `psf_hdu`.")
     return images[fitting[0]]
-
-
-def _is_of(stated: str | None, band: str) -> bool:
-    try:
-        require_band(stated, band)
-    except UnusableImageError:
-        return False
-    return True
 
 
 def psf_image(stored: Array, url: str) -> Array:
