@@ -1,0 +1,1 @@
+"""Galaxies as particles: reading them from snapshots and cutouts, in physical units."""
