@@ -3,17 +3,18 @@
 LLRs grow steeply with brightness, so the extremes of the LLR itself are merely the brightest galaxies.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from llrcore.arrays import Array
+from llrcore.stats.cells import trend_terms
 from llrcore.stats.datasets import LeftOutError
 from llrcore.stats.sample import Sample
 
 OUTLIER_SIGMA = 3.0
 FEWEST_OBSERVED = 20
-_FEWEST_FOR_CURVATURE = 100
 _MOST_ANCHORS = 20_000
 _REACH = (0.5, 1.0)
 """Bounds on how far a galaxy may lie from the nearest observed one, in observed standard deviations."""
@@ -43,7 +44,7 @@ class Peers:
         self._width = float(np.percentile(np.abs(llr), 25)) or 1.0
         points = (features - self._origin) / self._unit
         compressed = np.arcsinh(llr / self._width)
-        self._curved = len(llr) >= _FEWEST_FOR_CURVATURE
+        self._trend = partial(trend_terms, fitted=len(llr))
         self._slopes = np.linalg.lstsq(self._trend(points), compressed)[0]
         self._tree = KDTree(points)
         count = int(np.clip(len(llr) // 8, FEWEST_OBSERVED - 1, 100))
@@ -72,9 +73,3 @@ class Peers:
         """Return the rows more than `OUTLIER_SIGMA` from their peers, the farthest first."""
         judged = self.judge(sample)
         return judged[judged["deviation_sigma"].abs() > OUTLIER_SIGMA]
-
-    def _trend(self, points: Array) -> Array:
-        """Return the columns of the trend: linear, or quadratic where the galaxies are enough to fit it."""
-        linear = np.column_stack([np.ones(len(points)), points])
-        first, second = np.triu_indices(linear.shape[1])
-        return linear[:, first] * linear[:, second] if self._curved else linear

@@ -1,6 +1,6 @@
-"""Raw Δ⟨LLR⟩ in the cells of a plane of two columns, and where the galaxies lie on it."""
+"""Δ⟨LLR⟩ in the cells of a plane of two columns, and where the galaxies lie on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +9,9 @@ from pydantic import BaseModel, Field
 from scipy.ndimage import gaussian_filter
 
 from llrcore.arrays import Array
-from llrcore.stats.assessment import assess
+from llrcore.stats.cells import cell_deltas
 from llrcore.stats.datasets import FEWEST_IN_CELL, LeftOutError
 from llrcore.stats.galaxies import SSFR
-from llrcore.stats.matching import unmatched
-from llrcore.stats.registry import LLR
 from llrcore.stats.sample import Sample
 
 FEWEST_FOR_CONTOURS = 50
@@ -62,29 +60,28 @@ class PlaneAxis:
         return np.where(inside, np.digitize(values, self.steps[1:-1]), -1)
 
 
-def plane_table(observed: Sample, others: Sequence[Sample], x: PlaneAxis, y: PlaneAxis) -> pd.DataFrame:
-    """Return a row for each dataset, kind of star formation and cell in which both sides have galaxies."""
+def plane_table(pairs: Mapping[tuple[str, str], tuple[Sample, Sample]], x: PlaneAxis, y: PlaneAxis) -> pd.DataFrame:
+    """Return a row for each cell in which both sides have galaxies.
 
-    def cells(whole: Sample) -> dict[tuple[str, int, int], Sample]:
-        return {
-            (subset, int(i), int(j)): cell
-            for subset, sample in whole.by_star_formation().items()
-            for (i, j), cell in sample.split(x.bin_of(sample), y.bin_of(sample)).items()
-            if min(i, j) >= 0 and cell.n >= FEWEST_IN_CELL
-        }
+    ``pairs`` has the observed sample and the other one, by dataset and subset.
+    """
+    rows = len(y.steps) - 1
 
-    baselines, rows = cells(observed), []
-    for other in others:
-        for (subset, i, j), cell in cells(other).items():
-            if baseline := baselines.get((subset, i, j)):
-                (llr,) = assess(LLR, unmatched(baseline, cell))
-                row = {"dataset": other.name, "subset": subset, "x_bin": i, "y_bin": j}
-                row |= {"x_low": x.edges[i], "x_high": x.edges[i + 1]}
-                row |= {"y_low": y.edges[j], "y_high": y.edges[j + 1]}
-                rows.append(row | {"n_observed": baseline.n, "n": cell.n, **llr.as_columns("delta_llr_raw")})
-    if not rows:
+    def cell_of(sample: Sample) -> Array:
+        i, j = x.bin_of(sample), y.bin_of(sample)
+        return np.where((i >= 0) & (j >= 0), i * rows + j, -1)
+
+    parts = []
+    for (dataset, subset), (observed, other) in pairs.items():
+        deltas = cell_deltas(observed, other, cell_of(observed), cell_of(other))
+        i, j = np.divmod(deltas.pop("cell"), rows)
+        edges = {"x_low": x.edges[i], "x_high": x.edges[i + 1], "y_low": y.edges[j], "y_high": y.edges[j + 1]}
+        if len(i):
+            names = {"dataset": dataset, "subset": subset, "x_bin": i, "y_bin": j}
+            parts.append(pd.DataFrame(names | edges | deltas))
+    if not parts:
         raise LeftOutError(f"No cell holds {FEWEST_IN_CELL} observed galaxies and as many of another set.")
-    return pd.DataFrame(rows).assign(x_column=x.column, y_column=y.column)
+    return pd.concat(parts, ignore_index=True).assign(x_column=x.column, y_column=y.column)
 
 
 def contours(sample: Sample, x: PlaneAxis, y: PlaneAxis) -> tuple[Array, Array, Array, Array] | None:

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from llrcore.columns import CENTRAL, MASS, SFR
+from llrcore.arrays import Array
+from llrcore.columns import CENTRAL, MASS, OBSERVED, SFR
 from llrcore.stats.assessment import assess
+from llrcore.stats.cells import cell_deltas
 from llrcore.stats.datasets import FEWEST_IN_CELL, Datasets, LeftOutError
 from llrcore.stats.matching import Matching, match_samples, unmatched
-from llrcore.stats.registry import LLR
 from llrcore.stats.sample import Sample
 from llrcore.stats.statistic import Statistic
 from llrcore.stats.subsets import PAPER_SUBSETS
@@ -18,29 +19,28 @@ from llrcore.stats.subsets import PAPER_SUBSETS
 SMALLEST_MASS_BIN = 0.005
 """As a share of the set; the errors of sparser bins would set the scale of the axis."""
 
-_MASS_EDGE = 9.5  # the usual lower limit of a sample, which should not fall inside a bin
-
 
 def mass_trend(data: Datasets) -> pd.DataFrame:
     """Return Δ⟨LLR⟩ in bins of stellar mass, by star formation and, where known, by environment."""
     names = data.having(MASS, SFR)
     step = 0.25 if len(data.observed.rows) >= 2000 else 0.5
     places = ("", "central_", "satellite_") if data.observed.has(CENTRAL) else ("",)
-    rows = []
+    parts = []
     for subset in (place + kind for place in places for kind in ("star_forming", "quiescent")):
-        baselines = _mass_bins(data.observed.select(PAPER_SUBSETS[subset]), step)
+        observed = data.observed.select(PAPER_SUBSETS[subset])
         for name in names:
-            for index, other in _mass_bins(data.samples[name].select(PAPER_SUBSETS[subset]), step).items():
-                if baseline := baselines.get(index):
-                    mass = round(_MASS_EDGE + (index + 0.5) * step, 3)
-                    row = {"dataset": name, "subset": subset, MASS: mass, "bin_width_dex": step}
-                    (shifts,) = _shifts(LLR, match_samples(baseline, other), "delta_llr")
-                    rows.append(row | {"n_observed": baseline.n, "n": other.n} | shifts)
-    if not rows:
+            other = data.samples[name].select(PAPER_SUBSETS[subset])
+            deltas = cell_deltas(observed, other, _mass_bin(observed, step), _mass_bin(other, step))
+            common = np.minimum(deltas["n_observed"] / max(observed.n, 1), deltas["n"] / max(other.n, 1))
+            mass = (deltas.pop("cell") + 0.5) * step
+            columns = {"dataset": name, "subset": subset, MASS: mass, "bin_width_dex": step} | deltas
+            if (kept := common >= SMALLEST_MASS_BIN).any():
+                parts.append(pd.DataFrame(columns)[kept])
+    if not parts:
         raise LeftOutError(
             f"No mass bin holds {FEWEST_IN_CELL} observed galaxies and as many of another set."
         )
-    return pd.DataFrame(rows)
+    return pd.concat(parts, ignore_index=True)
 
 
 def radial_profiles(data: Datasets, profiles: pd.DataFrame) -> pd.DataFrame:
@@ -48,6 +48,7 @@ def radial_profiles(data: Datasets, profiles: pd.DataFrame) -> pd.DataFrame:
 
     ``profiles`` has the columns ``dataset``, ``id``, ``radius_arcsec`` and ``llr_per_pixel``.
     """
+    profiles = profiles[profiles["dataset"].isin([OBSERVED, *data.others])]
     rings = profiles.astype({"dataset": "str", "id": "str"}).pivot(
         index=["dataset", "id"], columns="radius_arcsec", values="llr_per_pixel"
     )
@@ -84,7 +85,6 @@ def _shifts(statistic: Statistic, matching: Matching, name: str) -> Iterator[dic
         yield raw.as_columns(f"{name}_raw") | matched.as_columns(f"{name}_matched")
 
 
-def _mass_bins(sample: Sample, step: float) -> dict[float, Sample]:
-    bins = sample.split(np.floor((sample.column(MASS) - _MASS_EDGE) / step + 1e-9))
-    fewest = max(FEWEST_IN_CELL, SMALLEST_MASS_BIN * sum(one.n for one in bins.values()))
-    return {float(index): one for index, one in bins.items() if one.n >= fewest}
+def _mass_bin(sample: Sample, step: float) -> Array:
+    """Bins start from zero, so the usual lower limit of 9.5 is an edge."""
+    return np.nan_to_num(np.floor(sample.column(MASS) / step + 1e-9), nan=-1).astype(int)
