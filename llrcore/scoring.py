@@ -47,10 +47,10 @@ class Intake:
         """Put a galaxy into the shard, or else among the rejects."""
         stages = self.reference.conditions, self.reference.observer, self.pixeliser
         with self.rejects.catching(galaxy.source):
-            loaded = source.load(galaxy)
+            loaded = source.load(galaxy.unpooled)
             admitted = self.admission(loaded) if isinstance(loaded, Mock) else loaded
             marks = {FINGERPRINT: pixel_fingerprint(loaded.image)}
-            images = prepare_simulated(galaxy.id, admitted, *stages, repeat=galaxy.repeated)
+            images = prepare_simulated(galaxy.draw_id or galaxy.id, admitted, *stages, repeat=galaxy.repeated)
             for role, image in zip(("", REPEAT), images, strict=False):
                 self.shard.add(
                     replace(image, measured={**image.measured, **marks}), self.rejects.dataset, galaxy, role

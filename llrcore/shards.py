@@ -16,14 +16,17 @@ from llrcore.columns import (
     FIELD,
     FLAGS,
     GALAXIES_CONFIRMED,
+    LABEL,
     MAP_PIXEL,
     MEASURED,
     MORPHOLOGY,
     NOISE,
+    PARAMETER,
     PSF_ERROR,
     PSF_SOURCE,
     REFERENCE,
     SEEING,
+    SUITE,
 )
 from llrcore.errors import DamagedFileError, InputError
 from llrcore.io.frames import stack
@@ -67,6 +70,9 @@ def beside_scores(catalog: pd.DataFrame) -> pd.DataFrame:
         *SCORES.columns,
         REFERENCE,
         MAP_PIXEL,
+        LABEL,
+        SUITE,
+        *(name for name in catalog if name.startswith(PARAMETER)),
         *MORPHOLOGY,
         *(name for one in STATISTICS for name in one.columns),
     ]

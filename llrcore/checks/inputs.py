@@ -1,12 +1,14 @@
 """What a check is given: a measured sample of each of a study's entries."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from llrcore.columns import MASS, OBSERVED, SKY
 from llrcore.findings import Finding, Severity
+from llrcore.io.frames import stack
 from llrcore.surveys.settings import DeclaredMock, Survey
 
 NOISE, PSF, PIXEL = "sky_rms_nmgy", "psf_fwhm_arcsec", "pixel_scale_arcsec"
@@ -48,6 +50,17 @@ class Reading:
     def found(self, finding: str, severity: Severity, message: str) -> Finding:
         """Return a finding about this entry, whose name starts the message."""
         return Finding(self.dataset, finding, severity, f"{self.name}: {message}")
+
+
+def pooled(readings: Sequence[Reading], name: str) -> Reading:
+    """Return several readings of one dataset as one."""
+    return replace(
+        readings[0],
+        name=name,
+        count=sum(one.count for one in readings),
+        facts=stack(one.facts for one in readings),
+        unusable=[reason for one in readings for reason in one.unusable],
+    )
 
 
 @dataclass(kw_only=True)

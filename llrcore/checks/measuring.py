@@ -90,8 +90,11 @@ def read_simulated(
     """Measure simulated galaxies. Observed ones are fitted, and noise-free ones need ``admission``."""
 
     def measure(galaxy: SimulatedGalaxy) -> Facts:
-        view = source.view(galaxy)
-        one, facts = source.load(galaxy, view), _unit(view.calibration(source.declared, galaxy.source))
+        view = source.view(galaxy.unpooled)
+        one, facts = (
+            source.load(galaxy.unpooled, view),
+            _unit(view.calibration(source.declared, galaxy.source)),
+        )
         facts["format"] = ", ".join(filter(None, (view.format, view.label)))
         if not isinstance(one, Mock):
             return facts | _fitted(one.image, one.psf, one.electrons_per_nmgy, source.survey, recipe)

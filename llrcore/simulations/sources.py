@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,11 +27,27 @@ _COARSEST_RATIO, _NARROWEST_PX = 8, 4
 """In the survey's pixels: the largest pixel, and the smallest image."""
 
 
+def id_prefix(snapshot: str) -> str:
+    """Return what starts the IDs of a pooled snapshot, whose name holds no slash."""
+    return f"{snapshot}/" if snapshot else ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class SimulatedGalaxy(Listed):
-    """One view of a simulated galaxy. A ``repeated`` one is observed twice."""
+    """One view of a simulated galaxy. A ``repeated`` one is observed twice.
+
+    ``snapshot`` names its source, in a simulation that pools several. Its sky, seeing and orientation follow
+    from ``draw_id`` or, without one, from its ID.
+    """
 
     repeated: bool = False
+    snapshot: str = ""
+    draw_id: str = ""
+
+    @property
+    def unpooled(self) -> Self:
+        """It under the ID that its source gave it, as the source must be asked for it."""
+        return replace(self, id=self.id.removeprefix(id_prefix(self.snapshot)), snapshot="")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """From a scores table to every table of results."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import pandas as pd
@@ -22,7 +22,7 @@ from llrcore.stats.ranking import pairwise_table, ranking_table
 from llrcore.stats.sample import Sample
 from llrcore.stats.second_opinion import morphology_standing, second_opinion_table
 from llrcore.stats.subsets import ALL, BY_STAR_FORMATION, Subset, subsets_for
-from llrcore.stats.tables import DELTA_LLR, ERROR_BUDGET, EVIDENCE
+from llrcore.stats.tables import DELTA_LLR, ERROR_BUDGET, EVIDENCE, PAIRWISE_SUBSETS, SIMULATIONS, TRENDS
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,13 @@ class Comparison:
     second_opinion: pd.DataFrame
     evidence: pd.DataFrame
     findings: pd.DataFrame
+    simulations: pd.DataFrame = field(default_factory=SIMULATIONS.of)
+    pairwise_subsets: pd.DataFrame = field(default_factory=PAIRWISE_SUBSETS.of)
+    trends: pd.DataFrame = field(default_factory=TRENDS.of)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return the tables by file name, without an extension."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
 
 def compare(

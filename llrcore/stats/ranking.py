@@ -85,4 +85,4 @@ def pairwise_table(standings: Sequence[Standing]) -> pd.DataFrame:
         rows.append(
             (a.dataset, b.dataset, a.beats(b), separable, gap, abs(gap) < max(a.tolerance, b.tolerance))
         )
-    return PAIRWISE.of(pd.DataFrame(rows, columns=list(PAIRWISE.columns)))
+    return PAIRWISE.of(pd.DataFrame(rows, columns=list(PAIRWISE.columns)[:6]).assign(paired=False))

@@ -10,6 +10,11 @@ def _floats(*names: str) -> dict[str, str]:
 
 _COVERAGE = _floats("n_effective", "observed_uncovered", "simulation_uncovered")
 _STANDING = {"dataset": "str", "rank": "int64"} | _floats("distance", "distance_err")
+_DIFFERENCE = (
+    {"paired": "bool"}
+    | _floats("delta_llr", "delta_llr_err")
+    | dict.fromkeys(("n_shared", "n_only_a", "n_only_b"), "Int64")
+)
 
 DELTA_LLR = Schema(
     "delta_llr",
@@ -29,7 +34,21 @@ ERROR_BUDGET = Schema("error_budget", {"dataset": "str", "source": "str", "error
 PAIRWISE = Schema(
     "pairwise",
     {"a": "str", "b": "str", "probability_a_beats_b": "float64", "separable": "bool"}
-    | {"gap": "float64", "below_systematics": "bool"},
+    | {"gap": "float64", "below_systematics": "bool"}
+    | _DIFFERENCE
+    | _floats("gap_err", "difference_sigma"),
+)
+PAIRWISE_SUBSETS = Schema("pairwise_subsets", {"a": "str", "b": "str", "subset": "str"} | _DIFFERENCE)
+SIMULATIONS = Schema("simulations", {"dataset": "str", "label": "str", "suite": "str"}, open=True)
+TRENDS = Schema(
+    "trends",
+    dict.fromkeys(("suite", "parameter", "subset", "dataset"), "str")
+    | {"value": "float64", "fitted": "bool"}
+    | _floats("offset", "offset_err", "offset_tolerance", "separation", "separation_err")
+    | _floats("delta_llr", "delta_llr_err")
+    | {"status": "str"}
+    | _floats("best", "best_low", "best_high", "best_low_statistical", "best_high_statistical")
+    | {"consistent": "boolean", "varies_with": "str", "summary": "str"},
 )
 REDRAW = Schema(
     "redraw", {"dataset": "str", "n": "int64"} | _floats("delta_llr", "delta_llr_err", "delta_llr_err_paper")

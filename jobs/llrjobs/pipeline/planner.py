@@ -158,6 +158,7 @@ class Planner:
         simulated = [task.key for task in self._tasks["score"] if task.dataset != OBSERVED]
         described = (
             study.model_dump(mode="json", exclude={"fetch"}),
+            list(study.simulations),  # the tables keep their order
             [(one.catalog, one.rejects) for one in selections.values()],
             # A warning quotes measurements, whose last digit may differ between the machines that plan a run.
             [one.message if one.severity == "note" else (one.dataset, one.finding) for one in self._findings],

@@ -1,7 +1,7 @@
 """The study file: what to read, and how."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
@@ -17,13 +17,20 @@ from llrcore.observe.recipes import RECIPES, SCHEDULES, RecipeName
 from llrcore.report.inputs import Analysis
 from llrcore.settings import Positive, Settings
 from llrcore.simulations.sources import ImageFiles, Source
+from llrcore.stats.members import Description, Name
 from llrcore.surveys.reading import SurveyReader
 from llrcore.surveys.settings import STARS, DeclaredMock, DeclaredObservation, Survey
 from llrjobs.study.fetch import Fetch
+from llrjobs.study.inheritance import inherited
 from llrjobs.study.wrong_keys import validated
 from llrjobs.study.yamlfile import read_yaml
 
 Count = Annotated[int, Field(gt=0, lt=2**31)]
+_PATHS: dict[str, Callable[[str, str], str]] = {
+    **dict.fromkeys(("images", "fields"), urls.resolve_pattern),
+    **dict.fromkeys(("psf", "mask"), urls.resolve),
+}
+"""The keys of an entry that name files, and what makes each absolute."""
 
 
 class GalaxyEntry(Catalogued):
@@ -67,13 +74,53 @@ class SkyEntry(DeclaredObservation):
     fields: str
 
 
-class SimulationEntry(GalaxyEntry, DeclaredMock):
-    """The images of one simulation."""
+class SourceEntry(GalaxyEntry, DeclaredMock):
+    """Simulated galaxies that share their settings: a whole simulation, or one snapshot that it pools."""
 
-    images: str
+    images: str | None = None
+
+    @property
+    def files(self) -> str | None:
+        """What its galaxies are read from."""
+        return self.images
 
     def source(self, survey: Survey) -> Source:
-        return ImageFiles(self, survey, self.images, self.id_pattern)
+        return ImageFiles(self, survey, str(self.images), self.id_pattern)
+
+
+class SimulationEntry(SourceEntry, Description):
+    """One simulation. If it pools ``snapshots``, they have taken over its keys of `SourceEntry`.
+
+    ``same_galaxies`` says whether an ID means one galaxy in all of them.
+    """
+
+    snapshots: dict[Name, SourceEntry] = Field(default_factory=dict)
+    same_galaxies: bool | None = None
+
+    @property
+    def parts(self) -> Mapping[str, SourceEntry]:
+        """Its snapshots by name or, if it pools none, itself under a blank name."""
+        return self.snapshots or {"": self}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _snapshots_inherit(cls, entry: Any) -> Any:
+        if not (isinstance(entry, dict) and isinstance(pool := entry.get("snapshots"), dict) and pool):
+            return entry
+        shared = {key: value for key, value in entry.items() if key in SourceEntry.model_fields}
+        own = {key: value for key, value in entry.items() if key not in shared}
+        return own | {"snapshots": {name: inherited(shared, part) for name, part in pool.items()}}
+
+    @model_validator(mode="after")
+    def _parts_are_complete(self) -> Self:
+        for name, part in self.parts.items():
+            if not part.files:
+                raise ValueError(f"the snapshot {name} needs `images`" if name else "it needs `images`")
+            if "/" in name:
+                raise ValueError(f"the snapshot name {name!r} may not hold a slash")
+        if len({part.already_observed for part in self.parts.values()}) > 1:
+            raise ValueError("all of its `snapshots` must be `already_observed`, or none")
+        return self
 
 
 class TrainingSettings(Settings):
@@ -95,6 +142,7 @@ class Study(Settings):
     survey: Survey = Survey()
     observed: tuple[ObservedEntry, ...] = ()
     sky: tuple[SkyEntry, ...] = ()
+    defaults: dict[str, Any] = Field(default_factory=dict, exclude=True)
     simulations: dict[str, SimulationEntry] = Field(default_factory=dict)
     fetch: Fetch | None = None
     analysis: Analysis = Analysis()
@@ -126,6 +174,15 @@ class Study(Settings):
             rotated=bool(RECIPES[self.recipe].rotations),
         )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _simulations_inherit(cls, study: Any) -> Any:
+        match study:
+            case {"defaults": dict(defaults), "simulations": dict(entries)}:
+                entries = {name: inherited(defaults, entry) for name, entry in entries.items()}
+                return study | {"defaults": {}, "simulations": entries}
+        return study
+
     @field_validator("observed", SKY, mode="before")
     @classmethod
     def _listed(cls, entries: Any) -> Any:
@@ -149,6 +206,14 @@ class Study(Settings):
         for key, names in (("analysis", compared), ("fetch", self.fetch.simulations if self.fetch else ())):
             if unknown := [name for name in names if name not in self.simulations]:
                 raise ValueError(f"`{key}` names {unknown[0]!r}, which is not among `simulations`")
+        labels = [entry.label or name for name, entry in self.simulations.items()]
+        if again := [label for label in labels if labels.count(label) > 1]:
+            raise ValueError(f"two simulations would be shown as {again[0]!r}; give each its own `label`")
+        for name, one in self.fetch.simulations.items() if self.fetch else ():
+            if self.simulations[name].snapshots and one.images != "none":
+                raise ValueError(
+                    f"`fetch` takes one snapshot for each simulation, but {name!r} pools several"
+                )
         return self
 
 
@@ -171,11 +236,20 @@ def load_study(location: str, *, data_root: str | None = None) -> Study:
 
 def _resolved(entry: Settings, base: str) -> Any:
     entry = entry.resolved(base) if isinstance(entry, Catalogued) else entry
-    resolvers: dict[str, Callable[[str, str], str]] = dict.fromkeys(
-        ("images", "fields"), urls.resolve_pattern
-    )
-    resolvers |= dict.fromkeys(("psf", "mask"), urls.resolve)
-    paths = {key: path for key in resolvers if (path := getattr(entry, key, None))}
-    if paths.get("psf") == STARS:
-        del paths["psf"]
-    return entry.model_copy(update={key: resolvers[key](path, base) for key, path in paths.items()})
+    changes: dict[str, Any] = {key: _PATHS[key](path, base) for key, path in _paths(entry).items()}
+    if isinstance(entry, SimulationEntry):
+        changes["snapshots"] = {name: _resolved(part, base) for name, part in entry.snapshots.items()}
+    return entry.model_copy(update=changes)
+
+
+def _paths(entry: Settings) -> dict[str, str]:
+    paths = {key: path for key in _PATHS if (path := getattr(entry, key, None))}
+    return {key: path for key, path in paths.items() if (key, path) != ("psf", STARS)}
+
+
+def locations(entry: Settings) -> Iterator[tuple[str, str]]:
+    """Yield every path or glob that an entry and its snapshots read, after its key."""
+    for part in entry.parts.values() if isinstance(entry, SimulationEntry) else [entry]:
+        yield from _paths(part).items()
+        if isinstance(part, Catalogued):
+            yield from (("catalog", path) for path in part.catalog_paths.values())

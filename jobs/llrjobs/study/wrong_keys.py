@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from llrcore.errors import InputError
+from llrjobs.study.inheritance import written_at
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -16,10 +17,10 @@ def validated(model: type[_Model], values: Mapping[str, Any], heading: str) -> _
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        raise InputError(f"{heading}:\n{_explain(error, model)}") from None
+        raise InputError(f"{heading}:\n{_explain(error, model, values)}") from None
 
 
-def _explain(error: ValidationError, model: type[BaseModel]) -> str:
+def _explain(error: ValidationError, model: type[BaseModel], values: Mapping[str, Any]) -> str:
     """Return a line for each wrong setting of a model. An unknown key gets the nearest that belongs there."""
     lines = []
     for problem in error.errors():
@@ -34,8 +35,8 @@ def _explain(error: ValidationError, model: type[BaseModel]) -> str:
             message = "expected `key: value` pairs here, indented and without a leading `-`"
         elif isinstance(problem["input"], int | float):
             message += f", not {problem['input']}"
-        lines.append(f"  {'.'.join(map(str, problem['loc'])) or 'study'}: {message}")
-    return "\n".join(lines)
+        lines.append(f"  {'.'.join(map(str, written_at(values, problem['loc']))) or 'study'}: {message}")
+    return "\n".join(dict.fromkeys(lines))
 
 
 def _models_in(annotation: Any) -> list[type[BaseModel]]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from llrcore.checks import listing, measuring
-from llrcore.checks.inputs import Inputs
+from llrcore.checks.inputs import Inputs, Reading, pooled
 from llrcore.checks.registry import run_checks
 from llrcore.columns import MASS, OBSERVED, SKY
 from llrcore.errors import InputError
@@ -19,9 +19,12 @@ from llrcore.observe.admission import Admission
 from llrcore.observe.recipes import RECIPES
 from llrcore.reference import Method, SavedReference
 from llrcore.seeds import stable_hash
+from llrcore.simulations.sources import id_prefix
+from llrcore.stats.members import membership_findings
+from llrjobs.pipeline.inputs.identities import unanswered_snapshots
 from llrjobs.pipeline.inputs.records import records_of
 from llrjobs.pipeline.inputs.selection import Selection, in_fields, select_galaxies, select_sky
-from llrjobs.study.settings import Study
+from llrjobs.study.settings import SimulationEntry, Study
 
 _GLANCE, CLOSE_LOOK = 6, 32
 """How many galaxies of each dataset are read."""
@@ -77,6 +80,8 @@ class Examination:
                 to_fetch = isinstance(error, urls.MissingFileError) and study.fetch
                 hint = " If they are yet to be downloaded, run `llr fetch`." if to_fetch else ""
                 findings.append(Finding(dataset, _UNREADABLE, "blocking", f"{error}{hint}"))
+        galaxy_ids = {name: one.files["galaxy_id"] for name, one in self.selections.items()}
+        findings += membership_findings(study.simulations, galaxy_ids)
         return inputs, findings + run_checks(inputs)
 
     def findings(self, *, refuse: bool) -> list[Finding]:
@@ -98,15 +103,28 @@ class Examination:
         return [replace(one, severity="warning") if one.severity == "blocking" else one for one in findings]
 
     def _add_simulation(self, inputs: Inputs, name: str, count: int) -> None:
-        selection, source = self.select(name), self.study.simulations[name].source(self.study.survey)
-        galaxies = records_of(name, _spread(selection.files)[:count], self.study)
-        entry = {"dataset": name, "name": name, "count": len(selection.files)}
+        """Snapshots of one unit are checked together: at its own redshift, each may be unlike the survey."""
+        selection, parts = self.select(name), list(self.study.simulations[name].parts.items())
         seen = self.reference.conditions if self.reference else measuring.conditions_like(inputs)
         admission = Admission(seen, self.study.survey, bool(self.recipe.rotations)) if seen else None
-        reading = measuring.read_simulated(
-            galaxies, source, selection.catalog, recipe=self.recipe, admission=admission, **entry
-        )
-        inputs.readings.append(reading)
+        by_unit: dict[object, list[Reading]] = {}
+        for number, rows in selection.files.groupby("entry"):
+            snapshot, part = parts[number]
+            unit = part.unit, part.zero_point_mag
+            alike = [k for k, (_, one) in enumerate(parts) if (one.unit, one.zero_point_mag) == unit]
+            share = math.ceil(count * len(rows) / selection.files["entry"].isin(alike).sum())
+            galaxies, source = (
+                records_of(name, _spread(rows)[:share], self.study),
+                part.source(self.study.survey),
+            )
+            entry = {"dataset": name, "name": snapshot, "count": len(rows)}
+            reading = measuring.read_simulated(
+                galaxies, source, selection.catalog, recipe=self.recipe, admission=admission, **entry
+            )
+            by_unit.setdefault(unit, []).append(reading)
+        for readings in by_unit.values():
+            snapshots = f": snapshot {', '.join(one.name for one in readings)}" if len(by_unit) > 1 else ""
+            inputs.readings.append(pooled(readings, name + snapshots))
 
     def _add_observed(self, inputs: Inputs, dataset: str, count: int) -> None:
         study, observed, reader = self.study, self.select(dataset), self.study.reader()
@@ -170,14 +188,22 @@ def _listed(dataset: str, selection: Selection, study: Study) -> list[Finding]:
         first = f"{rejects['source'].iloc[0]}: {rejects['reason'].iloc[0]}"
         raise InputError(f"{dataset}: all {len(rejects)} files are rejected. {first}.")
     judged = files[files["split"] == "test"] if dataset == OBSERVED else files
-    entry = study.simulations.get(dataset)
-    unstated = entry and not entry.id_pattern and (files["id"] == files["galaxy_id"]).all()
     return [
-        *(listing.unanswered_views(dataset, files["id"], in_study=True) if unstated else ()),
+        *(() if dataset == OBSERVED else _unanswered(dataset, study.simulations[dataset], files)),
         *selection.notes,
         *listing.rejected_unread(dataset, rejects, selection.count, study.max_reject_fraction),
         *listing.too_few(dataset, judged["galaxy_id"].nunique()),
     ]
+
+
+def _unanswered(dataset: str, entry: SimulationEntry, files: pd.DataFrame) -> Iterator[Finding]:
+    """Ask which images are of one galaxy, where the study has not said."""
+    for number, (snapshot, part) in enumerate(entry.parts.items()):
+        rows = files[files["entry"] == number]
+        ids, galaxy_ids = (rows[name].str.removeprefix(id_prefix(snapshot)) for name in ("id", "galaxy_id"))
+        if not part.id_pattern and (ids == galaxy_ids).all():
+            yield from listing.unanswered_views(dataset, ids, in_study=True)
+    yield from unanswered_snapshots(dataset, entry, files)
 
 
 def _spread(files: pd.DataFrame) -> pd.DataFrame:

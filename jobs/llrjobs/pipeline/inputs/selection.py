@@ -22,13 +22,15 @@ from llrcore.io.manifest import digest
 from llrcore.rejects import Rejects
 from llrcore.seeds import stable_hash
 from llrcore.shards import beside_scores
+from llrcore.simulations.sources import id_prefix
 from llrcore.surveys.identifiers import HSC_NAME, file_stem, split_of
 from llrcore.surveys.records import Listed, companion_url, find_files, list_images
 from llrcore.surveys.sdss_names import Companions
 from llrjobs.pipeline.inputs.fields import companions_of, field_images, missing_companions, place
+from llrjobs.pipeline.inputs.identities import identified
 from llrjobs.pipeline.inputs.overlaps import kept_apart
 from llrjobs.pipeline.inputs.psfs import with_psfs
-from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, Study
+from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, SourceEntry, Study
 
 _FILE_COLUMNS = ["id", "galaxy_id", "source", "file", "shard", "version"]
 _FIELD_COLUMNS = ["id", "source", "file", "shard", "entry", "version", "psfield", "tsfield", "galaxies"]
@@ -58,8 +60,9 @@ class Selection:
 class _Shared:
     """What the images of one entry depend on beside their own files: its settings, PSFs and masks."""
 
-    def __init__(self, entry: ObservedEntry | SimulationEntry | SkyEntry) -> None:
+    def __init__(self, entry: ObservedEntry | SourceEntry | SkyEntry) -> None:
         elsewhere = {"images", "fields", "catalog", "columns", "cuts"}
+        elsewhere |= SimulationEntry.model_fields.keys() - SourceEntry.model_fields.keys()
         self._settings = entry.model_dump(exclude=elsewhere, exclude_defaults=True)
         self._psf, self._mask = entry.psf_template, entry.mask
         self._own_psf = entry.psf is None and entry.psf_hdu is not None
@@ -96,14 +99,14 @@ class _Shared:
 def select_galaxies(study: Study, dataset: str) -> Selection:
     """List the observed galaxies, or a simulation's. One that repeats an ID or a position is rejected."""
     observed = dataset == columns.OBSERVED
-    entries: Sequence[ObservedEntry | SimulationEntry] = (
-        study.observed if observed else [study.simulations[dataset]]
+    entries: Sequence[tuple[str, ObservedEntry | SourceEntry]] = (
+        [("", entry) for entry in study.observed] if observed else [*study.simulations[dataset].parts.items()]
     )
     rejects, files, catalogs = Rejects(dataset), [], []
     notes: list[Finding] = []
     summaries: list[str] = []
     listed: Catalog | None
-    for number, entry in enumerate(entries):
+    for number, (snapshot, entry) in enumerate(entries):
         shared = _Shared(entry)
         if isinstance(entry, ObservedEntry) and entry.fields:
             fields = find_files(entry.fields, dataset)
@@ -117,16 +120,20 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
             summaries += [f"{dataset}: {text}" for text in listed.notes]
         elif listed:
             notes += _noted(dataset, "catalog_rows", listed.notes)
-        if "galaxy_id" in catalog:
-            table["galaxy_id"] = catalog.pop("galaxy_id").fillna(table["galaxy_id"])
+        notes += _noted(dataset, "unmatched_rows", found)
+        notes += _noted(dataset, "missing_psfs", shared.check_psfs(table))
+        galaxy_ids = catalog.pop("galaxy_id") if "galaxy_id" in catalog else None
+        if not observed:
+            table = identified(table, galaxy_ids, dataset, study.simulations[dataset], snapshot)
+            catalog = catalog.assign(id=id_prefix(snapshot) + catalog["id"])
+        elif galaxy_ids is not None:
+            table["galaxy_id"] = galaxy_ids.fillna(table["galaxy_id"])
         if isinstance(entry, ObservedEntry) and entry.twins == "catalog":
             table = table.join(_profiles(catalog, entry))
         if observed:
             table = table.assign(has_psf_file=shared.has_psf(table))
         files.append(table.assign(entry=number))
         catalogs.append(catalog)
-        notes += _noted(dataset, "unmatched_rows", found)
-        notes += _noted(dataset, "missing_psfs", shared.check_psfs(table))
 
     table, catalog = _without_repeats(stack(files), stack(catalogs), rejects, on_sky=observed)
     if observed:
@@ -134,6 +141,8 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
         table["split"] = [split_of(galaxy_id, **fractions) for galaxy_id in table["galaxy_id"]]
         table, of_psfs = with_psfs(table, study)
         notes += of_psfs
+    elif "draw_id" in table:
+        table["draw_id"] = table["draw_id"].fillna("")
     table, catalog = table.sort_values("id", ignore_index=True), beside_scores(catalog).sort_values("id")
     return Selection(table, catalog, rejects.table(), notes, summaries)
 
@@ -180,12 +189,12 @@ def _sky_fields(entry: SkyEntry) -> pd.DataFrame:
 
 
 def _cutouts(
-    entry: ObservedEntry | SimulationEntry, study: Study, shared: _Shared, rejects: Rejects
+    entry: ObservedEntry | SourceEntry, study: Study, shared: _Shared, rejects: Rejects
 ) -> pd.DataFrame:
     """Return the images of an entry that is not cut from fields."""
     listed: Iterable[Listed] = (
         entry.source(study.survey).galaxies(rejects)
-        if isinstance(entry, SimulationEntry)
+        if isinstance(entry, SourceEntry)
         else list_images(str(entry.images), entry.id_pattern, rejects)
     )
     rows = []
@@ -220,7 +229,7 @@ def _field_rows(
 
 
 def _joined(
-    files: pd.DataFrame, catalog: Catalog, entry: ObservedEntry | SimulationEntry
+    files: pd.DataFrame, catalog: Catalog, entry: ObservedEntry | SourceEntry
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     """Give each image its row, by its ID or else its galaxy's. Leave out those that the cuts do not keep."""
     own = rows_for(files["id"], catalog.rows)["id"].notna() | catalog.was_removed(files["id"])
@@ -238,7 +247,7 @@ def _joined(
     if len(snapshots) > 1:
         raise InputError(
             f"{entry.images} spans the snapshots {', '.join(snapshots)}, but the IDs in {name} hold in one. "
-            "Match one snapshot, or give the catalogue IDs such as " + files["id"].iloc[0] + "."
+            f"List each under `snapshots`, or give the catalogue IDs such as {files['id'].iloc[0]}."
         )
 
     notes, lone = [], ~joined & ~removed

@@ -8,6 +8,7 @@ from llrcore.io.manifest import FolderWriter
 from llrcore.rejects import REJECTS, rejects_noted
 from llrcore.shards import CONTROL_SCORES, SCORES, StoredScores
 from llrcore.stats.comparison import compare
+from llrcore.stats.members import with_descriptions
 from llrjobs.pipeline.losses import check_losses
 from llrjobs.pipeline.plan import Advance, Plan, Task, require_networks
 
@@ -37,6 +38,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
     codes = {name: blocking_codes(findings, name) for name in study.simulations}
     scores[columns.BLOCKED_BY] = scores["dataset"].map(codes).astype("str")
     scores[columns.GALAXIES_CONFIRMED] = True
+    scores = with_descriptions(scores, study.simulations)
     comparison = compare(
         scores,
         control_scores=control_scores,

@@ -1,0 +1,73 @@
+"""What a user says of each simulation: its label, its suite and its parameters."""
+
+from collections.abc import Collection, Iterator, Mapping
+from itertools import combinations
+from typing import Annotated, Any
+
+import pandas as pd
+from pydantic import AfterValidator, Field
+
+from llrcore.columns import LABEL, PARAMETER, SUITE
+from llrcore.findings import Finding
+from llrcore.settings import Settings
+
+
+def _is_a_name(name: str) -> str:
+    if not (name.isprintable() and name == name.strip() and 0 < len(name) <= 63):
+        raise ValueError(f"{name[:80]!r} must be 1–63 printable characters")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_is_a_name)]
+
+
+class Description(Settings):
+    """Members of one ``suite`` share galaxies by ID. ``label`` names a simulation in figures."""
+
+    label: Name | None = None
+    suite: Name | None = None
+    parameters: Annotated[dict[Name, float], Field(max_length=100)] = Field(default_factory=dict)
+
+    def cells(self) -> dict[str, Any]:
+        """Return the columns by which a table of scores says as much."""
+        named = {column: text for column, text in ((LABEL, self.label), (SUITE, self.suite)) if text}
+        return named | {PARAMETER + name: value for name, value in self.parameters.items()}
+
+
+def with_descriptions(scores: pd.DataFrame, described: Mapping[str, Description]) -> pd.DataFrame:
+    """Return a table of scores with the descriptions of its simulations, in place of any that it has."""
+    cells = pd.DataFrame([one.cells() for one in described.values()], list(described))
+    columns = {name: scores["dataset"].map(cells[name]) for name in cells}
+    return scores.assign(**{name: own.fillna(scores.get(name, own)) for name, own in columns.items()})
+
+
+def suites_of(described: Mapping[str, Description]) -> dict[str, list[str]]:
+    """Return the members of each suite."""
+    suites: dict[str, list[str]] = {}
+    for name, one in described.items():
+        if one.suite:
+            suites.setdefault(one.suite, []).append(name)
+    return suites
+
+
+def membership_findings(
+    described: Mapping[str, Description], galaxy_ids: Mapping[str, Collection[str]]
+) -> Iterator[Finding]:
+    """Yield what keeps a simulation from being paired, as far as names alone show it."""
+    for name, one in described.items():
+        if one.parameters and not one.suite:
+            message = f"{name}: it has `parameters` but no `suite`, so it is in no trend."
+            yield Finding(name, "parameters_without_suite", "warning", message)
+    for suite, members in suites_of(described).items():
+        if len(members) == 1:
+            message = f"{members[0]}: it is the only member of the suite {suite}."
+            yield Finding(members[0], "alone_in_suite", "note", message)
+            continue
+        ids = {name: set(galaxy_ids[name]) for name in members if name in galaxy_ids}
+        sharing = {name for a, b in combinations(ids, 2) if not ids[a].isdisjoint(ids[b]) for name in (a, b)}
+        for name in (name for name in ids if name not in sharing and len(ids) > 1):
+            message = (
+                f"{name}: it shares no galaxy ID with the rest of the suite {suite}, so it is compared "
+                "unpaired. Give a galaxy one ID in every member, with `id_pattern` or a `galaxy_id` column."
+            )
+            yield Finding(name, "no_shared_galaxies", "warning", message)
