@@ -1,7 +1,7 @@
 """What a report is made from. Importing this module does not import Matplotlib."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import pandas as pd
@@ -54,9 +54,25 @@ class Results:
     """Ring means in long form: ``dataset``, ``id``, ``radius_arcsec``, ``llr_per_pixel``."""
     load_maps: Callable[[str, Sequence[str]], Maps] | None = None
     """Takes a dataset's name and IDs. Called at most once for each dataset."""
+    without_maps: frozenset[str] = frozenset()
+    """The datasets whose maps and profiles are no longer stored."""
     history: pd.DataFrame | None = None
     """``network``, ``seed``, ``step``, ``train_nats_per_pixel``, ``validation_nats_per_pixel``."""
     rejects: pd.DataFrame | None = None
     """``dataset``, ``source``, ``reason``."""
     provenance: Mapping[str, Any] | None = None
     """JSON-like, with the keys ``study``, ``packages``, ``inputs`` and ``reference``."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """Which datasets a report shows, and how. No number depends on it."""
+
+    datasets: Sequence[str] = ()
+    """The simulations to show, in order, and ``twins`` if they are wanted. By default, all."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    colours: Mapping[str, str] = field(default_factory=dict)
+    style: str = ""
+    """The name or file of a Matplotlib style."""
+    width_inches: float = 7.1
+    """That of every figure. The default is a page of two columns."""

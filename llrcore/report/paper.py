@@ -1,18 +1,22 @@
 """What goes into a manuscript: the ranking as a LaTeX table, and a methods paragraph."""
 
+import math
 import textwrap
+from itertools import pairwise
 
 from llrcore.columns import PSF_SOURCE
 from llrcore.report.contents import Contents
-from llrcore.report.text import latex, listed, number
-from llrcore.report.wording import Origin, ranking_cells
-from llrcore.stats.comparison import Comparison
+from llrcore.report.text import exact, latex, listed, number, plural, shortened
+from llrcore.report.wording import NO_RANK, Origin, ranking_cells
+from llrcore.report.suites import fits, parameters
 from llrcore.stats.distance import SIGNIFICANCE
 from llrcore.stats.matching import FEWEST_EFFECTIVE
 from llrcore.stats.registry import STATISTICS
 from llrcore.stats.tolerance import psf_error
 from llrcore.stats.verdict import LARGEST_UNCOVERED, LARGEST_UNLIKE
 
+_TIE = "†"
+_ROWS_A_PAGE, _MOST_PARAMETERS, _LONGEST_CAUTIONS = 40, 3, 900
 _PIXEL_MODELS = {
     "mixture": "a mixture distribution for each pixel",
     "gaussian": "one Gaussian for each pixel",
@@ -22,8 +26,8 @@ _LEAN = (
     "Unlike PixelCNN++, it has plain ELU activations and no full-resolution blocks before downsampling, and "
     "upsamples only one stream."
 )
-_RANKED_LAST = (
-    f"A simulation is inconclusive and ranked last if it leaves over {LARGEST_UNCOVERED:.0%} of the observed "
+_UNRANKED = (
+    f"A simulation is inconclusive and has no rank if it leaves over {LARGEST_UNCOVERED:.0%} of the observed "
     f"galaxies uncovered in magnitude, size and index, if over {LARGEST_UNLIKE:.0%} of its own are "
     f"uncovered, or if it matches fewer than {FEWEST_EFFECTIVE} effective galaxies."
 )
@@ -41,37 +45,72 @@ _ERROR_SOURCES = {
 }
 
 
-def latex_table(comparison: Comparison, origin: Origin) -> str:
-    """Return a ``table*`` environment, in ASCII, that needs no package."""
-    caption = (
-        f"Simulations ranked against {origin.baseline} by their separation, in observed standard deviations. "
-        "Δ⟨LLR⟩ is in nats, and errors are 1σ; a negative Δ⟨LLR⟩ is too smooth. Uncovered is the "
-        "share of observed galaxies without a simulated counterpart. "
-        f"{_RANKED_LAST} {origin.controls_summary}"
-    )
-    ties = comparison.pairwise[~comparison.pairwise["separable"]]
-    if len(ties) and not origin.void:
-        caption += f" Not separable: {'; '.join(f'{tie.a} and {tie.b}' for tie in ties.itertuples())}."
-    if comparison.pairwise["below_systematics"].any():
-        caption += " Some gaps are smaller than the shifts that errors in the mock observation can cause."
-    caption = " ".join([caption, *origin.cautions])
-    cells = ranking_cells(comparison.ranking)
-    columns = {name: cells[name] for name in ("Rank", "Simulation", "Galaxies")}
-    columns["Uncovered"] = cells["Observed uncovered"]
-    columns |= {name: cells[name] for name in ("Raw Δ⟨LLR⟩", "Matched Δ⟨LLR⟩", "Separation", "Verdict")}
-    rows = zip(*columns.values(), strict=True)
-    head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (columns, *rows))
-    lines = [
-        r"\begin{table*}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{latex(caption)}}}",
-        r"\label{tab:llr-ranking}",
-        r"\begin{tabular}{rlrrrrrl}",
-        *(r"\hline", head, r"\hline", *body, r"\hline"),
-        r"\end{tabular}",
-        r"\end{table*}",
-    ]
+def latex_table(data: Contents) -> str:
+    """Return the ranking in ASCII, as a ``table*`` for each page that it fills. It needs no package."""
+    ranking, cells = data.comparison.ranking, ranking_cells(data.comparison.ranking, data.labels)
+    separable = data.comparison.pairwise.set_index(["a", "b"])["separable"]
+    ranked = list(ranking.loc[ranking["rankable"], "dataset"])
+    ties = {a for a, b in pairwise(ranked) if not separable[a, b]}
+    ranks = [rank + _TIE * (name in ties) for rank, name in zip(cells["Rank"], ranking["dataset"], strict=True)]
+    columns = [("Rank", "l", ranks), ("Simulation", "l", shortened(cells["Simulation"], 32))]
+    columns += [(name, "r", values) for name, values in _parameters(data).items()]
+    shown = ["Galaxies", "Separation", "Matched Δ⟨LLR⟩"]
+    if len(columns) == 2:  # parameters take the room of these two
+        shown += ["Raw Δ⟨LLR⟩", "Observed uncovered"]
+    columns += [(name.replace("Observed u", "U"), "r", cells[name]) for name in shown]
+    columns.append(("Verdict", "l", cells["Verdict"]))
+
+    headings, alignments, values = zip(*columns, strict=True)
+    head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (headings, *zip(*values, strict=True)))
+    caption = rf"\caption{{{latex(_caption(data, ties=bool(ties), uncovered='Uncovered' in headings))}}}"
+    lines = []
+    for start in range(0, max(len(body), 1), _ROWS_A_PAGE):
+        lines += [
+            r"\begin{table*}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            *([r"Table~\ref{tab:llr-ranking}, continued.\par"] if start else [caption, r"\label{tab:llr-ranking}"]),
+            rf"\begin{{tabular}}{{{''.join(alignments)}}}",
+            *(r"\hline", head, r"\hline", *body[start : start + _ROWS_A_PAGE], r"\hline"),
+            r"\end{tabular}",
+            r"\end{table*}",
+        ]
     return "\n".join(lines) + "\n"
+
+
+def _parameters(data: Contents) -> dict[str, list[str]]:
+    """Return the first few parameters that tell the simulations apart, in the order of the ranking."""
+    table = parameters(data).reindex(data.comparison.ranking["dataset"])
+    varied = [name for name in table if table[name].nunique(dropna=False) > 1][:_MOST_PARAMETERS]
+    cells = ([NO_RANK if math.isnan(value) else exact(value) for value in table[name]] for name in varied)
+    return dict(zip(shortened(varied, 16), cells, strict=True))
+
+
+def _caption(data: Contents, *, ties: bool, uncovered: bool) -> str:
+    origin, comparison = data.origin, data.comparison
+    cautions = " ".join(origin.cautions)
+    if len(cautions) > _LONGEST_CAUTIONS:
+        cautions = f"{origin.void}. " * bool(origin.void)
+        cautions += f"The text gives {plural(len(origin.cautions), 'caution')} on these results."
+    sentences = [
+        f"Simulations ranked against {origin.baseline} by their separation, in observed standard deviations. "
+        "Δ⟨LLR⟩ is in nats, and errors are 1σ; a negative Δ⟨LLR⟩ is too smooth.",
+        "Uncovered is the share of observed galaxies without a simulated counterpart." * uncovered,
+        f"{_TIE}Not separable from the next row." * ties,
+        f"A rank of {NO_RANK} marks a simulation that cannot be ranked." * (not comparison.ranking["rankable"].all()),
+        "Some gaps are smaller than the shifts that errors in the mock observation can cause."
+        * bool(comparison.pairwise["below_systematics"].any()),
+        _selection(data),
+        origin.controls_summary,
+        cautions,
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _selection(data: Contents) -> str:
+    if not data.hidden:
+        return ""
+    total = len(data.simulations) + len(data.hidden)
+    return f"This shows {len(data.simulations)} of the {total} simulations that were ranked."
 
 
 def as_latex(paragraph: str) -> str:
@@ -95,7 +134,7 @@ def methods(data: Contents) -> str:
         *_comparison(data),
         origin.controls_summary,
         *origin.cautions,
-        f"The report lists {_plural(notes, 'note')} on the inputs." if notes else "",
+        f"The report lists {plural(notes, 'note')} on the inputs." if notes else "",
     ]
     return " ".join(filter(None, sentences))
 
@@ -108,8 +147,8 @@ def _training(origin: Origin) -> list[str]:
     return [
         f"The images have pixels of {origin.survey['pixel_scale_arcsec']:g}″ and were reduced to 32 × 32 "
         f"by the “{reference['recipe']}” recipe.",
-        f"Each network has {_plural(network['filters'], 'filter')}, "
-        f"{_plural(network['blocks'], 'residual block')} per stage, a dropout rate of {network['dropout']:g} "
+        f"Each network has {plural(network['filters'], 'filter')}, "
+        f"{plural(network['blocks'], 'residual block')} per stage, a dropout rate of {network['dropout']:g} "
         f"and {_PIXEL_MODELS[network['likelihood']]}.",
         _LEAN if network["lean"] else "",
         f"It was trained on {counts['train']:,} galaxies, with {counts['validation']:,} more for validation, "
@@ -119,7 +158,7 @@ def _training(origin: Origin) -> list[str]:
         if seeds == 1
         else f"LLRs are means over {seeds} pairs of networks.",
         f"Twins and {'noise-free ' if some_observed else ''}simulated galaxies were given the "
-        f"survey's seeing and shot noise, and sky from {_plural(counts['sky_fields'], 'field')}.",
+        f"survey's seeing and shot noise, and sky from {plural(counts['sky_fields'], 'field')}.",
     ]
 
 
@@ -133,42 +172,46 @@ def _psfs(data: Contents) -> str:
         for name, share in shares.items()
     ]
     text = f"The PSF was {', or '.join(ways)}."
-    if "psf_width" in set(data.results.comparison.controls["control"]):
+    if "psf_width" in set(data.comparison.controls["control"]):
         text += f" The tolerances allow for an error of {psf_error(data.observed):.0%} in its width."
     return text
 
 
 def _comparison(data: Contents) -> list[str]:
-    ranking, budget = data.results.comparison.ranking, data.results.comparison.error_budget
+    ranking, budget = data.comparison.ranking, data.comparison.error_budget
     baseline = f"The baseline is {data.observed.n:,} held-out galaxies."
     if ranking.empty:
         return [baseline]
-    sizes = listed(f"{row.dataset} ({row.n:,} galaxies)" for row in ranking.itertuples())
+    sizes = listed((f"{data.labels[row.dataset]} ({row.n:,} galaxies)" for row in ranking.itertuples()), most=12)
     errors = (
         "Errors are 1σ and include the sampling of galaxies on both sides, with all views of a galaxy as one."
     )
     for source, phrase in _ERROR_SOURCES.items():
         known = budget.loc[(budget["source"] == source) & budget["error"].notna(), "dataset"]
-        whose = "" if len(known) == len(ranking) else f" for {listed(known)}"
+        whose = "" if len(known) == len(ranking) else f" for {data.named(list(known))}"
         errors += f" They omit {phrase}." if known.empty else f" They include {phrase}{whose}."
     unmatched = list(ranking.loc[ranking["distance"].isna(), "dataset"])
     return [
         baseline,
         f"We compared it with {sizes}.",
+        _selection(data),
         "Δ⟨LLR⟩ is a simulation's mean LLR minus the observed mean: raw, or matched by weighting the "
         "simulation to the observed magnitudes, half-light radii, Sérsic indices and any measured axis "
         "ratios, where the two overlap.",
-        f"Matching was not possible for {listed(unmatched)}." if unmatched else "",
-        _statistics(set(data.results.comparison.evidence["statistic"])),
+        f"Matching was not possible for {data.named(unmatched)}." if unmatched else "",
+        _statistics(set(data.comparison.evidence["statistic"])),
         "Simulations are ranked by their separation: the Mahalanobis distance between the matched means of "
         "the statistics, less the part due to sampling noise, over all galaxies or within the "
         "star-formation subsets, whichever is larger.",
-        _RANKED_LAST,
+        _UNRANKED,
         "A simulation is called consistent if no statistic differs by more than its tolerance for errors in "
         f"the mock observation, at a family-wise level of {SIGNIFICANCE:.0%}, and if the "
         f"{1 - SIGNIFICANCE:.0%} upper bound on the 1-Wasserstein distance between the matched LLR "
         f"distributions is below {number(ranking['margin'].iloc[0])} nats plus the LLR's tolerance.",
         errors,
+        "Members of a suite share their galaxies, sky, seeing and orientations, and are compared in pairs."
+        * bool(data.comparison.pairwise["paired"].any()),
+        *(fit.summary for fit in fits(data)),
     ]
 
 
@@ -180,7 +223,3 @@ def _statistics(tested: set[str]) -> str:
         f"We tested {listed(titles)}, each relative to observed galaxies of the same properties, with the "
         "LLR's scatter and its trend with each property."
     )
-
-
-def _plural(value: int, noun: str) -> str:
-    return f"{value:,} {noun}{'' if value == 1 else 's'}"

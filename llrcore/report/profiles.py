@@ -5,62 +5,71 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from llrcore.columns import CENTRAL, MASS, OBSERVED, SFR
-from llrcore.report import canvas
+from llrcore.report.cards import cards, key
 from llrcore.report.contents import Contents, Plate
-from llrcore.report.wording import AXIS_LABELS, SUBSET_TITLES
-from llrcore.stats import trends
+from llrcore.report.sheet import Sheet
+from llrcore.report.spans import Span
+from llrcore.report.wording import AXIS_LABELS, KINDS, SUBSET_TITLES, first_kind
+from llrcore.stats import profiles
 from llrcore.stats.datasets import FEWEST_IN_CELL, LeftOutError
+from llrcore.stats.subsets import ALL, BY_STAR_FORMATION
 from llrcore.stats.verdict import LARGEST_UNCOVERED
+
+_PLACES = {ALL: "", "central": "central_", "satellite": "satellite_"}
+_Lines = Mapping[str, tuple[str, bool]]
+"""For each subset: that whose title its panel has, and whether its line is the hollow one."""
 
 
 def against_mass(data: Contents) -> Plate:
     """Figure 10."""
-    table = trends.mass_trend(data)
-    step = table["bin_width_dex"].iloc[0]
-    caption = (
-        f"Raw Δ⟨LLR⟩ in mass bins of {step} dex, against the observed galaxies of the same bin and panel, "
-        f"with 1σ errors. Both sets need {FEWEST_IN_CELL} galaxies in a bin, and "
-        f"{trends.SMALLEST_MASS_BIN:.1%} of their number. Each panel has its own scale. "
-        "The table has matched values too."
+    table = profiles.mass_trend(data)
+    kind, caption = first_kind(table, "mass bin and panel")
+    caption += (
+        f" Bins are {table['bin_width_dex'].iloc[0]} dex wide, and errors are 1σ. Both sets need "
+        f"{FEWEST_IN_CELL} galaxies in a bin, and {profiles.SMALLEST_MASS_BIN:.1%} of their number."
     )
     if not data.observed.has(CENTRAL):
         caption += f" The split by environment needs {CENTRAL}."
-    draw = partial(_draw_deltas, table, data.pens, MASS, "delta_llr_raw", "Raw Δ⟨LLR⟩ [nats]")
+    lines = {prefix + one: (place, one == "quiescent") for place, prefix in _PLACES.items() for one in KINDS}
+    title = f"{kind.capitalize()} Δ⟨LLR⟩ [nats]"
+    draw = partial(_draw_deltas, data, table, lines, MASS, f"delta_llr_{kind}", title)
     return Plate(caption + data.lacking(data.having(MASS, SFR)), table, draw)
 
 
 def against_radius(data: Contents) -> Plate:
     """The matched difference from the observed galaxies in the mean LLR per pixel of each ring."""
-    profiles = data.results.profiles
-    if profiles is None or not (profiles["dataset"] == OBSERVED).any():
+    rings = data.results.profiles
+    if rings is None:
         raise LeftOutError("It needs the per-pixel maps, and only a table of scores was given.")
-    table, value = trends.radial_profiles(data, profiles), "delta_llr_per_pixel_matched"
+    if not (rings["dataset"] == OBSERVED).any() or set(data.others) <= data.results.without_maps != set():
+        raise LeftOutError("The maps that it needs are no longer stored.")
+    table, value = profiles.radial_profiles(data, rings), "delta_llr_per_pixel_matched"
     caption = (
         "Mean LLR per pixel in rings about the centre, each set minus the observed galaxies, matched in "
         "magnitude, size and shape, with 1σ errors. Below zero a set is too smooth at that radius; above, "
         "too structured. The rings share their galaxies, so their errors are correlated. The "
-        "table has raw values too. Each panel has its own scale."
+        "table has raw values too."
     )
-    drawn = table.dropna(subset=value)
-    if absent := [name for name in data.others if name not in set(drawn["dataset"])]:
-        caption += f" Not drawn, since they cannot be matched: {', '.join(absent)}."
-    if thin := sorted(set(drawn.loc[drawn["observed_uncovered"] > LARGEST_UNCOVERED, "dataset"])):
+    drawn, mapped = table.dropna(subset=value), [n for n in data.others if n not in data.results.without_maps]
+    if absent := [name for name in mapped if name not in set(drawn["dataset"])]:
+        caption += f" Not drawn, since they cannot be matched: {data.named(absent)}."
+    if thin := list(drawn.loc[drawn["observed_uncovered"] > LARGEST_UNCOVERED, "dataset"].unique()):
         caption += (
             f" In at least one panel, over {LARGEST_UNCOVERED:.0%} of the observed galaxies have no "
-            f"counterpart in: {', '.join(thin)}."
+            f"counterpart in: {data.named(thin)}."
         )
-    label = "Matched Δ⟨LLR⟩ [nats per pixel]"
-    return Plate(caption, table, partial(_draw_deltas, table, data.pens, "radius_arcsec", value, label))
+    lines = {subset: (subset, False) for subset in BY_STAR_FORMATION}
+    draw = partial(_draw_deltas, data, table, lines, "radius_arcsec", value, "Matched Δ⟨LLR⟩ per pixel")
+    return Plate(caption + data.lacking(mapped, "stored maps"), table, draw)
 
 
 def training_curves(data: Contents) -> Plate:
     """Each network's log-likelihood as it trained."""
     history = data.results.history
     if history is None or history.empty:
-        raise LeftOutError("It needs the record of training, which was not given.")
+        raise LeftOutError("It needs the record of training, which is not at hand.")
     caption = (
         "Mean log-likelihood during training, one line for each training seed. Validation falling while "
         "training rises means overfitting; both still rising means that more steps would help."
@@ -68,40 +77,42 @@ def training_curves(data: Contents) -> Plate:
     return Plate(caption, history, partial(_draw_history, history))
 
 
-def _draw_deltas(table: pd.DataFrame, pens: Mapping[str, canvas.Pen], x: str, y: str, label: str) -> Figure:
+def _draw_deltas(
+    data: Contents, table: pd.DataFrame, lines: _Lines, x: str, y: str, title: str, sheet: Sheet
+) -> float:
     table = table.dropna(subset=y)
-    subsets = [subset for subset in SUBSET_TITLES if (table["subset"] == subset).any()]
-    names = [name for name in pens if (table["dataset"] == name).any()]
-    figure, all_axes = canvas.grid(len(subsets), columns=2, key_lines=len(names))
-    span = np.ptp(table[x]) or 1.0
-    for axes, subset in zip(all_axes, subsets, strict=True):
-        axes.axhline(0, color="k", linewidth=0.6)
-        entries = []
-        for place, name in enumerate(names):
-            points = table[(table["subset"] == subset) & (table["dataset"] == name)]
-            if not points.empty:
-                pen = pens[name]
-                shift = 0.03 * span * ((place + 0.5) / len(names) - 0.5)  # keeps the error bars apart
-                where, value, error = (points[column].to_numpy(float) for column in (x, y, f"{y}_err"))
-                axes.errorbar(where + shift, value, error, marker=pen.marker, elinewidth=0.7, **pen.line)
-                entries.append((pen, canvas.label(name, 48)))
-        axes.set(title=SUBSET_TITLES[subset], xlabel=AXIS_LABELS[x], ylabel=label)
-        axes.set_xlim(table[x].min() - 0.06 * span, table[x].max() + 0.06 * span)
-        canvas.plain_ticks(axes.xaxis, axes.yaxis)
-        canvas.key(axes, entries, markers=True)
-    return figure
+    names = list(table["dataset"].unique())
+    lines = {subset: line for subset, line in lines.items() if (table["subset"] == subset).any()}
+    parts = list(dict.fromkeys(SUBSET_TITLES[part] for part, _ in lines.values()))
+    values = table[[x, y, f"{y}_err"]].to_numpy(float)
+    along = Span.around(values[:, 0], title=AXIS_LABELS[x], margin=0.12)
+    up = Span.around(0, values[:, 1] - values[:, 2], values[:, 1] + values[:, 2], values[:, 1], title=title)
+    laid_out, bottom = cards(sheet, data.headings(names), parts, along, up, aspect=0.68)
+    for panel in (panel for card in laid_out for panel in card.values()):
+        panel.zero()
+    for (name, subset), rows in table.groupby(["dataset", "subset"], sort=False).indices.items():
+        part, hollow = lines[subset]
+        panel = laid_out[names.index(name)][SUBSET_TITLES[part]]
+        style = {"linestyle": "--" if hollow else "-", "markersize": 2.8, "linewidth": 0.8}
+        where, value, error = values[rows].T
+        panel.points(where, value, error, data.colours[name], hollow=hollow, **style)
+    if not any(hollow for _, hollow in lines.values()):
+        return bottom
+    styles = ({"marker": "o"}, {"marker": "o", "linestyle": "--", "mfc": sheet.paper, "mew": 0.7})
+    return key(sheet, bottom, dict(zip(KINDS.values(), styles, strict=True)))
 
 
-def _draw_history(history: pd.DataFrame) -> Figure:
-    networks = list(history.groupby("network", observed=True))
-    pens = {"train": canvas.Pen("#D55E00", "--"), "validation": canvas.Pen("#000000")}
-    figure, all_axes = canvas.grid(len(networks), columns=2, key_lines=len(pens))
-    for axes, (network, rows) in zip(all_axes, networks, strict=True):
+def _draw_history(history: pd.DataFrame, sheet: Sheet) -> float:
+    networks = dict(list(history.groupby("network", observed=True)))
+    styles = {"train": {"color": "#D55E00", "linestyle": "--"}, "validation": {"color": sheet.ink}}
+    x = Span.around(0, history["step"], title="Step")
+    y = Span.around(history.filter(like="_nats_per_pixel"), title="Nats per pixel")
+    headings = [(f"Network: {name}", sheet.ink) for name in networks]
+    laid_out, bottom = cards(sheet, headings, [""], x, y, aspect=0.65)
+    for card, rows in zip(laid_out, networks.values(), strict=True):
         for _, run in rows.sort_values("step").groupby("seed"):
-            for part, pen in pens.items():
-                points = run.dropna(subset=f"{part}_nats_per_pixel")
-                axes.plot(points["step"], points[f"{part}_nats_per_pixel"], marker=".", **pen.line)
-        axes.set(title=f"Network: {canvas.label(network)}", xlabel="Step", ylabel="Nats per pixel")
-        canvas.plain_ticks(axes.xaxis, axes.yaxis)
-        canvas.key(axes, [(pen, part) for part, pen in pens.items()])
-    return figure
+            for part, style in styles.items():
+                values = run[f"{part}_nats_per_pixel"]
+                known = np.isfinite(values)
+                card[""].plot(run["step"][known], values[known], marker=".", **style)
+    return key(sheet, bottom, styles)

@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from os.path import commonprefix
 
 MISSING = "n/a"
 
@@ -32,6 +33,8 @@ _LATEX = {
     "–": "--",
     "“": "``",
     "”": "''",
+    "†": r"$^{\dagger}$",
+    "—": "---",
     "″": r"$^{\prime\prime}$",
 }
 _ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"'}
@@ -69,6 +72,11 @@ def number(value: float, *, signed: bool = False) -> str:
     return _minus(f"{value:{sign}.0f}" if 99.95 <= abs(value) < 1e7 else f"{value:{sign}.3g}")
 
 
+def exact(value: float) -> str:
+    """Return a value that a user gave, such as a parameter."""
+    return _minus(f"{value:z.6g}")
+
+
 def with_error(value: float, error: float, *, signed: bool = True) -> str:
     """Return ``value ± error``, both rounded to the error's second significant figure (the unit at most)."""
     if not math.isfinite(value):
@@ -91,10 +99,38 @@ def percent(share: float) -> str:
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def listed(items: Iterable[str]) -> str:
-    """Return ``a, b and c``."""
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str], *, most: int | None = None) -> str:
+    """Return ``a, b and c``, or ``a, b and 7 others`` for more than ``most``."""
     words = list(items)
+    if most and len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} others"]
     return " and ".join(words) if len(words) < 3 else f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def shortened(texts: Sequence[str], limit: int) -> list[str]:
+    """Cut each text to ``limit`` characters, which must be five or more. Different texts stay different."""
+
+    def cut(text: str, room: int) -> str:
+        tail = room // 2  # runs of one simulation tend to differ at the end of the name
+        return text if len(text) <= room else f"{text[: room - 1 - tail]}…{text[-tail:]}"
+
+    def alike(short: dict[str, str]) -> list[list[str]]:
+        groups: dict[str, list[str]] = {}
+        for text, result in short.items():
+            groups.setdefault(result, []).append(text)
+        return [group for group in groups.values() if len(group) > 1]
+
+    short = {text: cut(text, limit) for text in texts}
+    for group in alike(short):
+        start = max(len(commonprefix(group)) - (limit - 2) // 2, 0)
+        short |= {text: f"…{text[start:][: limit - 2]}{'…' * (len(text) > start + limit - 2)}" for text in group}
+    for count, text in enumerate((text for group in alike(short) for text in group), start=1):
+        short[text] = f"{text[: limit - 2 - len(str(count))]}…#{count}"
+    return [short[text] for text in texts]
 
 
 def _minus(text: str) -> str:

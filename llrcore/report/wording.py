@@ -1,19 +1,21 @@
 """The results in plain words. Every sentence follows from the comparison's tables or the provenance."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from llrcore.columns import MASS, OBSERVED
-from llrcore.findings import blocking, findings_in
+from llrcore.columns import AXIS_RATIO, MASS, OBSERVED
+from llrcore.findings import Finding, blocking, findings_in
 from llrcore.report.inputs import Results
-from llrcore.report.text import listed, number, percent, with_error
+from llrcore.report.text import listed, percent, with_error
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.galaxies import SSFR
 from llrcore.stats.tolerance import SYSTEMATICS
 
 TOY_SURVEY = "toy universe"
+NO_RANK = "—"
 VERDICTS = {
     "consistent": "is consistent with the observed galaxies",
     "too_smooth": "is too smooth",
@@ -27,6 +29,7 @@ AXIS_LABELS = {
     "re_arcsec": "Half-light radius [arcsec]",
     "sersic_n": "Sérsic index",
     "mag": "Magnitude",
+    AXIS_RATIO: "Axis ratio",
     "radius_arcsec": "Radius [arcsec]",
 }
 KINDS = {"star_forming": "Star-forming", "quiescent": "Quiescent"}
@@ -37,6 +40,7 @@ SUBSET_TITLES = {
     **{f"{k}_{m}_mass": f"{KINDS[k]}, log M★ {_MASS_RANGES[m]}" for k in KINDS for m in _MASS_RANGES},
     **{f"discs_{kind}": f"{KINDS[kind]} discs (n < 2, Re > 2″)" for kind in KINDS},
 }
+_DETAIL = re.compile(r"Matched Δ|No control resembles|This resembles a general \w+ of structure\.")
 _GATES = ("twins_below_observed", "empty_sky", "training_matches_held_out", "closure")
 
 
@@ -46,7 +50,8 @@ class Origin:
     ``reference`` and its ``survey`` are the provenance's, and empty where only a table of scores was given.
     """
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, labels: Mapping[str, str]) -> None:
+        self._labels = labels
         self.reference: Mapping[str, Any] = (results.provenance or {}).get("reference") or {}
         self.survey: Mapping[str, Any] = self.reference.get("survey") or {}
         self.is_toy = self.survey.get("name") == TOY_SURVEY
@@ -76,13 +81,17 @@ class Origin:
     @property
     def cautions(self) -> list[str]:
         """The blocking findings and warnings, as sentences for a manuscript."""
-        sentences = []
+        alike: dict[tuple[str, str], list[Finding]] = {}
         for one in self.findings:
-            if one.severity == "blocking":
-                subject = "any simulation" if one.concerns(OBSERVED) else one.dataset
-                sentences.append(f"No verdict is given for {subject}. {one.message}")
-            elif one.severity == "warning":
-                sentences.append(one.text)
+            alike.setdefault((one.severity, one.message), []).append(one)
+        sentences = []
+        for (severity, message), found in alike.items():
+            names = listed(self._labels.get(one.dataset, one.dataset) for one in found)
+            if severity == "blocking":
+                subject = "any simulation" if found[0].concerns(OBSERVED) else names
+                sentences.append(f"No verdict is given for {subject}. {message}")
+            elif severity == "warning":
+                sentences.append(message if found[0].text == message else f"{names}: {message}")
         return sentences
 
     @property
@@ -110,44 +119,59 @@ class Origin:
         return text
 
 
-def headline(comparison: Comparison) -> str:
+def headline(comparison: Comparison, labels: Mapping[str, str], *, selected: bool = False) -> str:
     """Say which simulation is closest, and no more firmly than the errors and controls allow."""
     ranking, pairs = comparison.ranking, comparison.pairwise
     if ranking.empty:
         return "No simulation was scored, so there is nothing to rank."
     if (ranking["verdict"] == "inconclusive").all():
         return "The comparison is inconclusive."
-    best = ranking["dataset"].iloc[0]
-    if len(ranking) == 1:
-        return f"{best} {VERDICTS[ranking['verdict'].iloc[0]]}."
-    rivals = pairs[pairs["a"] == best]
-    text = f"{best} ranks first of {len(ranking)}"
-    if tied := list(rivals.loc[~rivals["separable"], "b"]):
-        text += f", but cannot be separated from {listed(tied)}"
-    text += "."
-    if near := list(rivals.loc[rivals["separable"] & rivals["below_systematics"], "b"]):
-        text += f" Its lead over {listed(near)} is smaller than errors in the mock observation could cause."
-    if not (ranking["verdict"] == "consistent").any():
+    ranked = ranking[ranking["rankable"]]
+    best, verdict = ranked[["dataset", "verdict"]].iloc[0]
+    if len(ranked) == 1:
+        text = f"{labels[best]} {VERDICTS[verdict]}."
+    else:
+        among = f"the {len(ranked)} shown" if selected else f"{len(ranked)} simulations"
+        text = f"{labels[best]} ranks first of {among}, and {VERDICTS[verdict]}."
+    rivals = pairs[(pairs["a"] == best) & pairs["b"].isin(ranked["dataset"])]
+    if tied := [labels[name] for name in rivals.loc[~rivals["separable"], "b"]]:
+        text += f" It cannot be separated from {listed(tied, most=3)}."
+    if near := [labels[name] for name in rivals.loc[rivals["separable"] & rivals["below_systematics"], "b"]]:
+        text += (
+            f" Its lead over {listed(near, most=3)} is smaller than errors in the mock observation could cause."
+        )
+    if len(ranked) > 1 and not (ranking["verdict"] == "consistent").any():
         text += " None is shown to be consistent with the observed galaxies."
+    if unranked := [labels[name] for name in ranking.loc[~ranking["rankable"], "dataset"]]:
+        text += f" {listed(unranked, most=3)} cannot be ranked."
     return text
 
 
-def pair_warnings(comparison: Comparison, origin: Origin) -> list[str]:
-    """Return a sentence for each pair of simulations whose order should not be trusted."""
+def in_short(diagnosis: str) -> str:
+    """Return the clearest difference of each subset in a diagnosis, with any cause that it resembles."""
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", diagnosis)
+    return " ".join(re.sub(r";.*", ".", one) for one in sentences if not _DETAIL.match(one))
+
+
+def pair_warnings(comparison: Comparison, origin: Origin, labels: Mapping[str, str]) -> list[str]:
+    """Return sentences on the pairs of simulations whose order should not be trusted."""
     pairs = comparison.pairwise
     if pairs.empty:
         return []
     if origin.void:
         return [f"{origin.void}, so no pair of simulations can be separated."]
-    sentences = [
-        f"{name} cannot be separated from {listed(tied['b'])}."
-        for name, tied in pairs[~pairs["separable"]].groupby("a", sort=False)
+
+    def by_first(rows: pd.DataFrame) -> list[tuple[str, str]]:
+        return [
+            (labels[name], listed((labels[one] for one in rivals), most=5))
+            for name, rivals in rows.groupby("a", sort=False)["b"]
+        ]
+
+    sentences = [f"{a} cannot be separated from {b}." for a, b in by_first(pairs[~pairs["separable"]])]
+    sentences += [
+        f"{a} beats {b}, but by less than errors in the mock observation could cause."
+        for a, b in by_first(pairs[pairs["separable"] & pairs["below_systematics"]])
     ]
-    for pair in pairs[pairs["separable"] & pairs["below_systematics"]].itertuples():
-        sentences.append(
-            f"{pair.a} beats {pair.b}, but by a separation of {number(pair.gap)}, which is less than "
-            "errors in the mock observation could cause."
-        )
     if not comparison.controls["control"].isin(list(SYSTEMATICS)).any():
         sentences.append(
             "The shifts from errors in PSF, centring, sky and zero point were not measured, so any gap "
@@ -158,11 +182,24 @@ def pair_warnings(comparison: Comparison, origin: Origin) -> list[str]:
     ]
 
 
-def ranking_cells(ranking: pd.DataFrame) -> dict[str, Sequence[str]]:
+def first_kind(table: pd.DataFrame, place: str) -> tuple[str, str]:
+    """Return whether a figure of cells shows ``matched`` or ``raw`` values, and its caption's opening."""
+    if table["delta_llr_matched"].notna().any():
+        return "matched", (
+            f"Δ⟨LLR⟩ against the observed galaxies of the same {place}, matched in magnitude, size and shape. "
+            "What cannot be matched is not drawn. The table has raw values too."
+        )
+    return "raw", (
+        f"Raw Δ⟨LLR⟩ against the observed galaxies of the same {place}. Nothing here could be matched, so a "
+        "difference in brightness shows too."
+    )
+
+
+def ranking_cells(ranking: pd.DataFrame, labels: Mapping[str, str]) -> dict[str, list[str]]:
     """Return the ranking as text, by heading, for the page and the manuscript alike."""
-    return {
-        "Rank": ranking["rank"].astype("str"),
-        "Simulation": ranking["dataset"],
+    columns = {
+        "Rank": ranking["rank"].astype("str").where(ranking["rankable"], NO_RANK),
+        "Simulation": ranking["dataset"].map(labels),
         "Verdict": words(ranking["verdict"]),
         "Separation": measured(ranking, "separation", signed=False),
         "Matched Δ⟨LLR⟩": measured(ranking, "delta_llr_matched"),
@@ -172,6 +209,7 @@ def ranking_cells(ranking: pd.DataFrame) -> dict[str, Sequence[str]]:
         "Observed uncovered": ranking["observed_uncovered"].map(percent),
         "Simulation uncovered": ranking["simulation_uncovered"].map(percent),
     }
+    return {heading: list(cells) for heading, cells in columns.items()}
 
 
 def measured(table: pd.DataFrame, column: str, error: str = "", *, signed: bool = True) -> list[str]:

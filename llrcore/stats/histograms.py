@@ -1,12 +1,15 @@
 """Histograms in which a galaxy counts once, however many views it has."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
+from llrcore.columns import AXIS_RATIO, MEASURED
 from llrcore.stats.sample import Sample
+
+_OVERLAP_BINS = 20
 
 
 def common_bins(columns: Iterable[Array], *, stretched: bool) -> tuple[Array, float | None]:
@@ -55,3 +58,18 @@ def shares(bins: Array, count: int, weights: Array, galaxies: Array) -> tuple[Ar
         + share**2 * np.sum(in_galaxy**2)
     )
     return share, np.sqrt(np.maximum(variance, 0))
+
+
+def overlaps(observed: Sample, other: Sample) -> Iterator[tuple[str, Array, bool, Array]]:
+    """Yield each matched property, its bins, whether they are logarithmic, and both sides' shares in them."""
+    for column in (*MEASURED, AXIS_RATIO):
+        if observed.has(column) and other.has(column):
+            values = [side.properties([column])[0] for side in (observed, other)]
+            edges, _ = common_bins(values, stretched=False)
+            edges = np.linspace(edges[0], edges[-1], min(len(edges), _OVERLAP_BINS + 1))
+            counts = [
+                np.histogram(each.clip(edges[0], edges[-1]), edges, weights=side.weights * np.isfinite(each))[0]
+                for each, side in zip(values, (observed, other), strict=True)
+            ]
+            log = column in ("re_arcsec", "sersic_n")
+            yield column, 10**edges if log else edges, log, np.array([each / each.sum() for each in counts])

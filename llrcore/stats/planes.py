@@ -15,7 +15,7 @@ from llrcore.stats.galaxies import SSFR
 from llrcore.stats.sample import Sample
 
 FEWEST_FOR_CONTOURS = 50
-_CONTOUR_SHARES = (0.9, 0.5, 0.1)
+_CONTOUR_SHARES = (0.9, 0.5)
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
 _SSFR_FLOOR = -12.5
 
@@ -85,7 +85,7 @@ def plane_table(pairs: Mapping[tuple[str, str], tuple[Sample, Sample]], x: Plane
 
 
 def contours(sample: Sample, x: PlaneAxis, y: PlaneAxis) -> tuple[Array, Array, Array, Array] | None:
-    """Return a grid's x and y, the smoothed density and the levels that enclose 90, 50 and 10% of images."""
+    """Return a grid's x and y, the smoothed density and the levels that enclose 90 and 50% of images."""
     # The grid reaches beyond the axes, so that the shares count galaxies that lie off the plane.
     fractions = np.linspace(-0.5, 1.5, 61)
     x, y = (replace(one, steps=one.steps[0] + np.ptp(one.steps) * fractions) for one in (x, y))
