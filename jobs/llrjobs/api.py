@@ -28,6 +28,7 @@ from llrcore.scoring import Intake, score
 from llrcore.shards import record_key
 from llrcore.simulations.sources import Arrays
 from llrcore.stats.comparison import Comparison, compare
+from llrcore.stats.members import Description
 from llrcore.surveys.settings import DeclaredMock, Survey
 from llrjobs.pipeline.check.examination import CLOSE_LOOK
 from llrjobs.study.settings import Study
@@ -48,6 +49,10 @@ class Scored:
     maps: dict[str, Maps]
     rejects: pd.DataFrame
     findings: pd.DataFrame
+
+
+class _Keys(DeclaredMock, Description):
+    """The keys of a study's simulation that arrays can have."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +120,8 @@ class Reference:
         seed
             By default the reference's.
         **keys
-            The keys of a study's simulation, such as ``unit``, ``pixel_scale_arcsec`` and ``redshift``.
+            The keys of a study's simulation, such as ``unit``, ``pixel_scale_arcsec`` and ``redshift``,
+            or ``suite``, ``parameters`` and ``label``.
 
         Raises
         ------
@@ -127,7 +133,7 @@ class Reference:
             raise InputError(f"The images' band is {band}, but the reference's is {self.survey.band}.")
         if dataset.lower() in (columns.OBSERVED, columns.TWINS):
             raise InputError(f"A simulation may not be named {dataset!r}.")
-        declared = validated(DeclaredMock, keys, "Wrong key")
+        declared = validated(_Keys, keys, "Wrong key")
         if psf is not None and not declared.already_observed:
             raise InputError("`psf` is for images that are `already_observed`.")
         pixeliser = self._method.pixeliser(self._method.seed if seed is None else seed)
@@ -159,7 +165,7 @@ class Reference:
         self._batches.append((scored.scores["llr"], batch))
         findings = self._checked(dataset, [batch]) + rejects_noted(lost)
         table = self._saved.signed(scored.scores).assign(
-            **{columns.BLOCKED_BY: blocking_codes(findings, dataset)}
+            **{columns.BLOCKED_BY: blocking_codes(findings, dataset)}, **declared.cells()
         )
         maps = {name: scored.maps[record_key(dataset, name)] for name in table["id"]}
         return Scored(table.astype({columns.BLOCKED_BY: "str"}), maps, lost, findings_table(findings))
@@ -189,6 +195,7 @@ class Reference:
             control_scores=self._saved.held_out().control_scores(),
             seed=self._method.seed if seed is None else seed,
             findings=findings,
+            order=scores["dataset"].unique().tolist(),
         )
 
     def _checked(self, dataset: str, batches: list[_Batch]) -> list[Finding]:

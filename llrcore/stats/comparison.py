@@ -1,6 +1,6 @@
 """From a scores table to every table of results."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -18,10 +18,13 @@ from llrcore.stats.datasets import Datasets
 from llrcore.stats.delta import delta_row, redraw_table
 from llrcore.stats.judge import Judge
 from llrcore.stats.matching import Matching, match_samples, unmatched
-from llrcore.stats.ranking import pairwise_table, ranking_table
+from llrcore.stats.members import description_of, membership_findings, simulations_table
+from llrcore.stats.parameter_trends import trends_table
+from llrcore.stats.ranking import pairwise_table, ranked, ranking_table
 from llrcore.stats.sample import Sample
 from llrcore.stats.second_opinion import morphology_standing, second_opinion_table
 from llrcore.stats.subsets import ALL, BY_STAR_FORMATION, Subset, subsets_for
+from llrcore.stats.suites import Suites
 from llrcore.stats.tables import DELTA_LLR, ERROR_BUDGET, EVIDENCE, PAIRWISE_SUBSETS, SIMULATIONS, TRENDS
 
 
@@ -54,6 +57,7 @@ def compare(
     subsets: Mapping[str, Subset] | None = None,
     seed: int = 0,
     findings: Iterable[Finding] = (),
+    order: Sequence[str] = (),
 ) -> Comparison:
     """Compare every dataset of a scores table with ``observed``.
 
@@ -70,6 +74,8 @@ def compare(
         Seeds the bootstrap draws. No Δ⟨LLR⟩, distance or separation depends on it.
     findings
         What is known of the inputs. A blocking one denies a verdict to each simulation that it concerns.
+    order
+        The order of the table ``simulations``. Those that it does not name follow by name.
 
     Raises
     ------
@@ -89,6 +95,10 @@ def compare(
     controls = run_controls(data.observed, copies, baselines)
     known = [*given, *controls.findings, *untested.of_baseline(data.observed, copies)]
     judge = Judge(baselines, controls, known, seed)
+    names = dict.fromkeys(name for name in (*order, *data.simulations) if name in data.simulations)
+    described = {name: description_of(data.samples[name]) for name in names}
+    simulations, suites = simulations_table(described), Suites(data, described, baselines)
+    of_suites = membership_findings(described, {name: data.samples[name].galaxy_ids for name in names})
 
     deltas: dict[str, list[dict[str, Any]]] = {name: [] for name in all_subsets}
 
@@ -99,6 +109,7 @@ def compare(
         for flag, weights in ((False, raw), (True, matching)):
             row = delta_row(weights, generator(seed, "delta", sample.name, subset, int(flag)))
             deltas[subset].append({"dataset": sample.name, "subset": subset, "matched": flag, **row})
+        suites.add_matching(sample.name, subset, matching)
         return matching
 
     # Matchings are slow to fit and large, so each is fitted once and kept no longer than it is needed.
@@ -114,21 +125,31 @@ def compare(
         matchings = {name: matched(observed, sample, name) for name, observed in judged.items()}
         if sample.name in data.simulations:
             judgements.append(judge(matchings))
+            suites.add_judgement(judgements[-1], matchings)
             if opinion := morphology_standing(matchings[ALL], given, seed):
                 by_morphology.append(opinion)
         del matchings
     standings = [one.standing for one in judgements]
     budget = [row for one in judgements for row in one.budget]
+    found = [
+        *known,
+        *(finding for one in judgements for finding in one.findings),
+        *of_suites,
+        *suites.findings,
+    ]
     return Comparison(
         delta_llr=DELTA_LLR.of(row for rows in deltas.values() for row in rows),
         ranking=ranking_table(standings),
         error_budget=ERROR_BUDGET.of(pd.DataFrame(budget, columns=list(ERROR_BUDGET.columns))),
-        pairwise=pairwise_table(standings),
+        pairwise=pairwise_table(standings, suites.cells),
         redraw=redraw_table(data.observed, others),
         controls=controls.table,
         second_opinion=second_opinion_table(by_morphology, standings),
         evidence=stack([EVIDENCE.of(), *(one.evidence for one in judgements)]),
-        findings=findings_table(known + [finding for one in judgements for finding in one.findings]),
+        findings=findings_table(found),
+        simulations=simulations,
+        pairwise_subsets=suites.subsets_table([one.dataset for one in ranked(standings)], list(all_subsets)),
+        trends=trends_table(suites.members, ranked(standings)),
     )
 
 

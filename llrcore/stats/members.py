@@ -5,11 +5,14 @@ from itertools import combinations
 from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationError
 
 from llrcore.columns import LABEL, PARAMETER, SUITE
+from llrcore.errors import InputError
 from llrcore.findings import Finding
 from llrcore.settings import Settings
+from llrcore.stats.sample import Sample
+from llrcore.stats.tables import SIMULATIONS
 
 
 def _is_a_name(name: str) -> str:
@@ -34,8 +37,38 @@ class Description(Settings):
         return named | {PARAMETER + name: value for name, value in self.parameters.items()}
 
 
+def description_of(sample: Sample) -> Description:
+    """Read a simulation's description from its rows. Raises `InputError` if they disagree."""
+    cells = {}
+    for column in (name for name in sample.rows if name in (LABEL, SUITE) or str(name).startswith(PARAMETER)):
+        values = [one for one in sample.rows[column].dropna().unique().tolist() if one != ""]
+        if len(values) > 1:
+            raise InputError(
+                f"{column} describes a whole simulation, but {sample.name} has both {values[0]} and "
+                f"{values[1]}. Give each run its own `dataset`, or rename that column."
+            )
+        cells |= {column: values[0]} if values else {}
+    named = {"label": cells.pop(LABEL, None), "suite": cells.pop(SUITE, None)}
+    try:
+        return Description(
+            **named, parameters={name.removeprefix(PARAMETER): one for name, one in cells.items()}
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{sample.name}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+
+
+def simulations_table(described: Mapping[str, Description]) -> pd.DataFrame:
+    """Return a row for each simulation. Raises `InputError` if two would be shown under one name."""
+    rows = pd.DataFrame([{"dataset": name, LABEL: name} | one.cells() for name, one in described.items()])
+    table = SIMULATIONS.of(rows.rename(columns={LABEL: "label"}))
+    if len(again := table["label"][table["label"].duplicated()]):
+        raise InputError(f"Two simulations would be shown as {again.iloc[0]!r}; give each its own {LABEL}.")
+    return table
+
+
 def with_descriptions(scores: pd.DataFrame, described: Mapping[str, Description]) -> pd.DataFrame:
-    """Return a table of scores with the descriptions of its simulations, in place of any that it has."""
+    """Return a table of scores with these descriptions of its simulations, which come before its own."""
     cells = pd.DataFrame([one.cells() for one in described.values()], list(described))
     columns = {name: scores["dataset"].map(cells[name]) for name in cells}
     return scores.assign(**{name: own.fillna(scores.get(name, own)) for name, own in columns.items()})

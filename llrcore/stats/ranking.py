@@ -1,6 +1,6 @@
 """The ranking, and the probability that one simulation beats another."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -76,13 +76,24 @@ def ranking_table(standings: Sequence[Standing]) -> pd.DataFrame:
     return RANKING.of(one.row(rank) | {"rankable": not one.blocked} for rank, one in places)
 
 
-def pairwise_table(standings: Sequence[Standing]) -> pd.DataFrame:
-    """Return one row for each pair of simulations, with the better ranked as ``a``."""
+def pairwise_table(
+    standings: Sequence[Standing], jointly: Callable[[Standing, Standing], Mapping[str, Any]]
+) -> pd.DataFrame:
+    """Return one row for each pair of simulations, with the better ranked as ``a``.
+
+    ``jointly`` gives the columns that depend on what a pair shares, which may include its odds.
+    """
     rows = []
     for a, b in combinations(ranked(standings), 2):
         gap = b.measure.value - a.measure.value if a.measure and b.measure else np.nan
-        separable = not (a.blocked or b.blocked) and not b.tested - a.tested and a.beats(b) >= DECISIVE
-        rows.append(
-            (a.dataset, b.dataset, a.beats(b), separable, gap, abs(gap) < max(a.tolerance, b.tolerance))
-        )
-    return PAIRWISE.of(pd.DataFrame(rows, columns=list(PAIRWISE.columns)[:6]).assign(paired=False))
+        row = {
+            "a": a.dataset,
+            "b": b.dataset,
+            "probability_a_beats_b": a.beats(b),
+            "gap": gap,
+            **jointly(a, b),
+        }
+        fair = not (a.blocked or b.blocked) and not b.tested - a.tested
+        row["separable"] = fair and row["probability_a_beats_b"] >= DECISIVE
+        rows.append(row | {"below_systematics": abs(gap) < max(a.tolerance, b.tolerance)})
+    return PAIRWISE.of(rows)

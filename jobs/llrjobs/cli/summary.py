@@ -13,7 +13,7 @@ _TABLE_COLUMNS = 100
 
 
 def print_summary(out: str, console: Console) -> None:
-    """Print each dataset's Δ⟨LLR⟩, verdict and diagnosis, the findings, and where the results are."""
+    """Print each dataset's Δ⟨LLR⟩, verdict and diagnosis, each suite's best values, and the findings."""
     tables = Folder(f"{out}/tables")
     headings = (
         Column("dataset", overflow="fold"),
@@ -40,6 +40,8 @@ def print_summary(out: str, console: Console) -> None:
     console.print(table)
     for row in ranking[~ranking["verdict"].isin(["consistent", "inconclusive"])].itertuples():
         console.print(f"{row.dataset}: {row.diagnosis}")
+    for row in tables.read_table("trends").drop_duplicates(["suite", "parameter"]).itertuples():
+        console.print(f"Suite {row.suite}: {row.summary}")
     findings = findings_in(FINDINGS.read(tables))
     for one in findings:
         if one.severity != "note":

@@ -45,6 +45,7 @@ def run(plan: Plan, task: Task, writer: FolderWriter, advance: Advance) -> None:
         subsets=study.analysis.subsets,
         seed=study.seed,
         findings=findings,
+        order=list(study.simulations),
     )
     for schema, table in ((SCORES, scores), (CONTROL_SCORES, control_scores), (REJECTS, rejects)):
         schema.write(writer, table, csv=True)
