@@ -28,6 +28,12 @@ class DamagedFileError(InputError):
         return f"{self.finding} Run the study that made it again to rebuild it, or restore it from a copy."
 
 
+class AccessError(LlrError):
+    """Storage refuses the credentials. It is no `InputError`, which code may take for one file's fault."""
+
+    exit_code = 2
+
+
 class TemporaryError(LlrError):
     """Storage or a worker failed. The same command may succeed later."""
 

@@ -6,7 +6,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-_FORMULA = r"^(?=[=+\-@\t\r])"
+from llrcore.io import verbatim
+
+OWN_TABLE = b"galaxy-llr"
+"""The key, in a Parquet file's metadata, which says that its text is to be read as it stands."""
 
 
 def from_parquet(data: bytes) -> pa.Table:
@@ -14,12 +17,23 @@ def from_parquet(data: bytes) -> pa.Table:
     return pq.ParquetFile(pa.BufferReader(data), pre_buffer=False).read(use_threads=False)
 
 
+def to_parquet(table: pd.DataFrame) -> bytes:
+    """Encode a table that users may give to a command."""
+    arrow, file = pa.Table.from_pandas(table, preserve_index=False), pa.BufferOutputStream()
+    pq.write_table(arrow.replace_schema_metadata(arrow.schema.metadata | {OWN_TABLE: b"1"}), file)
+    return bytes(file.getvalue())
+
+
 def to_csv(table: pd.DataFrame) -> bytes:
-    """Encode a table for reading. Text that a spreadsheet would run as a formula gets a leading ``'``."""
-    safe = table.replace(_FORMULA, "'", regex=True)
-    safe.columns = table.columns.astype(str).str.replace(_FORMULA, "'", regex=True)
-    text: str = safe.to_csv(index=False, lineterminator="\n")
-    return text.encode()
+    """Encode a table for people and other programs. `verbatim` says how its text is kept."""
+
+    def cells(column: pd.Series) -> list[str]:
+        is_text = pd.api.types.infer_dtype(column) in ("string", "categorical", "mixed", "mixed-integer")
+        text = column.astype("str")
+        return list((verbatim.encoded(text) if is_text else text.fillna("")).to_numpy(object))
+
+    rows = zip(*(cells(column) for _, column in table.items()), strict=True)
+    return "".join(f"{','.join(row)}\n" for row in (cells(table.columns.to_series()), *rows)).encode()
 
 
 def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:

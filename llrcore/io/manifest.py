@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from llrcore.errors import DamagedFileError, InputError
 from llrcore.io import urls
-from llrcore.io.frames import from_parquet, to_csv
+from llrcore.io.frames import from_parquet, to_csv, to_parquet
+from llrcore.io.versions import DiskVersion
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -26,12 +27,12 @@ def checksum(data: bytes) -> str:
 
 
 def digest(*parts: Any) -> str:
-    """Hash JSON-like values and tables into a key."""
+    """Hash JSON-like values, tables and the versions of files into a key."""
 
-    def table(value: pd.DataFrame) -> str:
-        return checksum(value.to_csv(index=False).encode())
+    def text(value: pd.DataFrame | DiskVersion) -> str:
+        return str(value) if isinstance(value, DiskVersion) else checksum(value.to_csv(index=False).encode())
 
-    return checksum(json.dumps(parts, sort_keys=True, default=table).encode())[:20]
+    return checksum(json.dumps(parts, sort_keys=True, default=text).encode())[:20]
 
 
 def read_stored(url: str, *, start: int | None = None, end: int | None = None) -> bytes:
@@ -53,6 +54,19 @@ def read_sealed(url: str) -> bytes:
     if checksum(data := sealed[:-_CHECKSUM_LENGTH]).encode() != sealed[-_CHECKSUM_LENGTH:]:
         raise DamagedFileError(url)
     return data
+
+
+def write_note(url: str, value: Any) -> None:
+    """Store a JSON-like value that a run can do without."""
+    write_sealed(url, json.dumps(value).encode())
+
+
+def read_note(url: str) -> Any:
+    """Return what `write_note` stored, or None if it is missing or damaged."""
+    try:
+        return json.loads(read_sealed(url))
+    except (urls.MissingFileError, DamagedFileError):
+        return None
 
 
 class Folder:
@@ -152,7 +166,7 @@ class FolderWriter:
 
     def write_table(self, name: str, table: pd.DataFrame, *, csv: bool = False) -> None:
         """Store ``name.parquet``, and ``name.csv`` for a table that users read."""
-        self.write(f"{name}.parquet", table.to_parquet(index=False))
+        self.write(f"{name}.parquet", to_parquet(table) if csv else table.to_parquet(index=False))
         if csv:
             self.write(f"{name}.csv", to_csv(table))
 

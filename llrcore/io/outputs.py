@@ -1,14 +1,13 @@
 """The folders under ``--out`` that users see, and may keep files of their own in."""
 
-import json
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 from llrcore.errors import DamagedFileError, InputError
-from llrcore.io import urls
-from llrcore.io.manifest import MANIFEST, Folder, FolderWriter, checksum, digest, read_sealed, write_sealed
+from llrcore.io import lock, urls
+from llrcore.io.manifest import MANIFEST, Folder, FolderWriter, checksum, digest, read_note, write_note
 
 _log = logging.getLogger("llr")
 
@@ -54,6 +53,7 @@ class OutputWriter(FolderWriter):
 
     def finish(self) -> None:
         """Remove what is out of date, and then store what is new. Old and new never stand side by side."""
+        lock.require_held()
         self.write(self._manifest, self._encode_manifest())
         wanted = {name: entry["sha256"] for name, entry in self._files.items()}
         names = dict.fromkeys([self._manifest, *wanted, *self._written()[1]])
@@ -81,9 +81,7 @@ class OutputWriter(FolderWriter):
 
     def _written(self) -> tuple[str | None, dict[str, list[str]]]:
         """Return the latest key, and the checksums of what the product has stored under each name."""
-        key, written = None, {}
-        with suppress(urls.MissingFileError, DamagedFileError):
-            key, written = json.loads(read_sealed(self._journal))
+        key, written = read_note(self._journal) or (None, {})
         with suppress(urls.MissingFileError, DamagedFileError):
             folder = Folder(self.url, self._manifest)
             listed = {name: entry["sha256"] for name, entry in folder.files.items()}
@@ -92,7 +90,7 @@ class OutputWriter(FolderWriter):
         return key, written
 
     def _record(self, written: dict[str, list[str]]) -> None:
-        write_sealed(self._journal, json.dumps([self._key, written]).encode())
+        write_note(self._journal, [self._key, written])
 
     def _checksum(self, name: str) -> str | None:
         try:

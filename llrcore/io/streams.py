@@ -8,23 +8,47 @@ from fsspec.compression import compr
 from fsspec.spec import AbstractBufferedFile
 from fsspec.utils import infer_compression
 
+from llrcore.errors import LlrError
 from llrcore.io import urls
 
 BLOCK_BYTES = 2**24
 
 
+class _Ranges(io.BufferedReader):
+    """A file that is read in parts through `urls.read`, so that no handle stays open.
+
+    Libraries catch errors and carry on, so a failure is raised again by each later read and by ``with``.
+    """
+
+    def __init__(self, file: urls.File, first: bytes) -> None:
+        failures = self._failures = list[LlrError]()
+
+        def cat_file(path: str, start: int, end: int) -> bytes:
+            if failures:
+                raise failures[0]
+            try:
+                return first[start:end] if end <= len(first) else urls.read(path, start=start, end=end)
+            except LlrError as error:
+                failures.append(error)
+                raise
+
+        ranges = SimpleNamespace(cat_file=cat_file)
+        super().__init__(AbstractBufferedFile(ranges, file.url, size=file.size, block_size=2**18))
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self._failures:
+            raise self._failures[0]
+
+
 def stored_stream(url: str) -> BinaryIO:
     """Open a file as it is stored. One that fits in a block costs a single request, and is held in memory."""
     first = urls.read(url, start=0, end=BLOCK_BYTES)
-    if len(first) < BLOCK_BYTES or (file := urls.stat(url)) is None:
+    if len(first) < BLOCK_BYTES:
         return io.BytesIO(first)
-
-    # Through `urls.read`, no handle stays open, and no library can take a failure of storage for damage.
-    def cat_file(path: str, start: int, end: int) -> bytes:
-        return first[start:end] if end <= len(first) else urls.read(path, start=start, end=end)
-
-    ranges = AbstractBufferedFile(SimpleNamespace(cat_file=cat_file), url, size=file.size, block_size=2**18)
-    return io.BufferedReader(ranges)
+    if (file := urls.stat(url)) is None:
+        raise urls.MissingFileError(f"{url} was removed while it was being read.")
+    return _Ranges(file, first)
 
 
 def unpacked(stored: BinaryIO, url: str) -> BinaryIO:

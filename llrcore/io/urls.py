@@ -1,52 +1,39 @@
 """Reading and writing whole files at a local path or an fsspec URL such as ``s3://bucket/key``."""
 
-import errno
 import glob
 import os
 import re
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from http.client import HTTPException
 from pathlib import Path
-from typing import Any
+from stat import S_ISREG
 
-import aiohttp
-import fsspec
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
-from botocore.parsers import ResponseParserError
-from fsspec.utils import glob_translate
-
-from llrcore.errors import InputError, TemporaryError
+from llrcore.errors import InputError
+from llrcore.io import buckets, disk
+from llrcore.io.failures import MissingFileError as MissingFileError
+from llrcore.io.failures import sorting_failures as sorting_failures
+from llrcore.io.versions import DiskVersion, Signature, require_expected
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
 _SECRET = re.compile(rf"{_SCHEME.pattern}([^/]*:.*@|.*\?[^/]*=)|(?i:https?|s?ftp)://[^/]*@", re.DOTALL)
-_STORAGE_ERRORS = (
-    OSError,
-    BotoCoreError,
-    ClientError,
-    ResponseParserError,
-    HTTPException,
-    aiohttp.ClientError,
-)
-_LASTING = (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError, ParamValidationError)
-_UPLOAD_PART_BYTES = 8 << 20
+_Facts = os.stat_result | buckets.Info
 
 
-class MissingFileError(InputError):
-    """Nothing is stored at a location."""
-
-
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class File:
-    """A stored file. ``version`` changes when it does: its ETag in a bucket, its time of change on disk."""
+    """A stored file. ``version`` changes when it does: its ETag in a bucket, and on disk a `DiskVersion`.
+
+    `manifest.digest` turns ``vars(file)`` into a key.
+    """
 
     url: str
     size: int
-    version: str
+    version: str | DiskVersion
 
 
 def resolve(location: str, base: str = ".") -> str:
@@ -76,24 +63,42 @@ def name(url: str) -> str:
     return url.rpartition("/")[2]
 
 
+def is_remote(url: str) -> bool:
+    return bool(_SCHEME.match(url))
+
+
+def target(url: str) -> str:
+    """Return a location with its links followed."""
+    return url if is_remote(url) else os.path.realpath(url)
+
+
+def distinct(locations: Iterable[str]) -> set[str]:
+    """Keep one of the locations that lead to the same place: the one through the fewest links."""
+
+    def links(url: str) -> int:
+        return 0 if is_remote(url) else sum(map(os.path.islink, (url, *Path(url).parents)))
+
+    ways = defaultdict(list)
+    for url in sorted(locations):
+        ways[target(url)].append(url)
+    return {min(found, key=links) if found[1:] else found[0] for found in ways.values()}
+
+
 def read(url: str, *, start: int | None = None, end: int | None = None) -> bytes:
     """Return a file's content, or as much of a range of it as there is."""
-    with _open(url) as (fs, path):
-        # To read in parallel, s3fs would first ask for the size: a second request for every small file.
-        options = {"max_concurrency": 1} if url.startswith("s3://") else {}
-        try:
-            data: bytes = fs.cat_file(path, start=start, end=end, **options)
-        except OSError as error:
-            if isinstance(cause := error.__cause__, ClientError) and _is_past_end(cause):
-                return b""
-            raise
-        return data
+    if is_remote(url):
+        return buckets.read(url, start, end)
+    with sorting_failures(url), open(url, "rb") as file:
+        require_expected(url, facts := os.fstat(file.fileno()))
+        first, last, _ = slice(start, end).indices(facts.st_size)
+        file.seek(first)
+        return file.read(max(last - first, 0))
 
 
 def write(url: str, data: bytes) -> None:
     """Store a file so that readers see all of it or none."""
-    if _SCHEME.match(url):
-        with _open(url) as (fs, path):
+    if is_remote(url):
+        with buckets.client(url) as (fs, path):
             fs.pipe_file(path, data)
     else:
         with staged(url) as partial:
@@ -103,109 +108,84 @@ def write(url: str, data: bytes) -> None:
 @contextmanager
 def staged(url: str) -> Iterator[Path]:
     """Give a local path to write a file at. The file reaches ``url``, whole, unless the block raises."""
-    with _open(url) as (fs, path):
-        remote = _SCHEME.match(url)
-        partial = Path(tempfile.gettempdir() if remote else Path(path).parent, f".{uuid.uuid4().hex}.partial")
-        partial.parent.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.gettempdir()) if is_remote(url) else Path(url).parent
+    partial = folder / f".{uuid.uuid4().hex}.partial"
+    with sorting_failures(url):
+        folder.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
-            if remote:
-                fs.put_file(str(partial), path, chunksize=_UPLOAD_PART_BYTES)
+            if is_remote(url):
+                buckets.upload(partial, url)
             else:
-                partial.replace(path)
+                partial.replace(url)
         finally:
             partial.unlink(missing_ok=True)
 
 
 def remove(url: str) -> None:
     """Delete a file if it is there."""
-    with _open(url) as (fs, path), suppress(FileNotFoundError):
-        fs.rm_file(path)
+    with suppress(MissingFileError), sorting_failures(url):
+        if is_remote(url):
+            with buckets.client(url) as (fs, path):
+                fs.rm_file(path)
+        else:
+            os.remove(url)
 
 
 def stat(url: str) -> File | None:
     """Describe a file, or return None if there is none."""
-    with _open(url) as (fs, path):
-        try:
-            info = fs.info(path)
-        except FileNotFoundError:
-            return None
-    return _file(url, info) if info["type"] == "file" else None
+    try:
+        facts = _facts(url)
+    except MissingFileError:
+        return None
+    is_file = facts["type"] == "file" if isinstance(facts, dict) else S_ISREG(facts.st_mode)
+    return _file(url, facts) if is_file else None
 
 
 def modified(url: str) -> datetime:
     """Return when a file was written, in UTC."""
-    with _open(url) as (fs, path):
-        when: datetime = fs.modified(path)
-    return when.astimezone(UTC)
+    return _modified(_facts(url))
 
 
-def find(pattern: str) -> list[File]:
-    """Return the files that match a glob pattern, in order. Hidden files are left out, as a shell would."""
-    prefix = scheme[0] if (scheme := _SCHEME.match(pattern)) else ""
-    with _open(pattern) as (fs, path):
-        found = _glob_s3(fs, path) if prefix == "s3://" else fs.glob(path, detail=True)
-        # A listing gives the size of a link, not of its target.
-        links = [path for path, info in found.items() if info.get("islink") and fs.exists(path)]
-        found = found | {path: fs.info(path) for path in links}
-    return sorted(
-        _file(prefix + path, info)
-        for path, info in found.items()
-        if info["type"] != "directory" and not name(path).startswith(".")
-    )
+def find(pattern: str, *, hidden: bool = False) -> list[File]:
+    """Return the files that match a glob pattern, in order, through linked folders too.
+
+    As in a shell, ``hidden`` files are left out. A folder that cannot be listed is an error.
+    """
+    return [_file(*found) for found in _matching(pattern, hidden)]
 
 
-def _glob_s3(fs: Any, pattern: str) -> dict[str, Any]:
-    """List without walking: fsspec's walk takes a folder whose listing failed for an empty one."""
-    root, _, stem = re.split(r"[*?[]", pattern)[0].rpartition("/")
-    rest = pattern[len(root) + 1 :]
-    if not root or not glob.has_magic(pattern):
-        listed = fs.glob(pattern, detail=True).values()
-    elif "/" in rest or "**" in rest:
-        listed = fs.find(root, prefix=stem, detail=True).values()
-    elif stem:
-        listed = fs.find(root, prefix=stem, maxdepth=1, detail=True).values()
-    else:
-        listed = []
-        with suppress(FileNotFoundError):
-            listed = fs.ls(root, detail=True)
-    matches = re.compile(glob_translate(pattern)).match
-    return {info["name"]: info for info in listed if matches(info["name"])}
+def find_dated(pattern: str) -> dict[File, datetime]:
+    """Return what `find` does, and when each file was written."""
+    return {_file(url, facts): _modified(facts) for url, facts in _matching(pattern, hidden=False)}
 
 
-def _is_past_end(error: ClientError) -> bool:
-    return error.response["Error"].get("Code") in ("InvalidRange", "416")
+def folders(url: str) -> list[str]:
+    """Return the names of the folders in a folder, in order. Hidden ones are left out."""
+    names = (buckets if is_remote(url) else disk).folders(url)
+    return sorted(one for one in names if not one.startswith("."))
 
 
-def _file(url: str, info: dict[str, Any]) -> File:
-    stamps = (info.get(key) for key in ("ETag", "etag", "mtime", "created"))
-    return File(url, info["size"], str(next(filter(None, stamps), "")))
+def _matching(pattern: str, hidden: bool) -> list[tuple[str, _Facts]]:
+    found = buckets.matching(pattern) if is_remote(pattern) else disk.matching(pattern)
+    return [(url, found[url]) for url in sorted(found) if hidden or not name(url).startswith(".")]
 
 
-@contextmanager
-def _open(url: str) -> Iterator[tuple[Any, str]]:
-    """Give a location's file system and path."""
-    try:
-        # Other processes write to the same folders, so a cached listing would be stale.
-        fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
-    except (ValueError, ImportError) as error:
-        raise InputError(f"Cannot open {url}: {error}") from error
+def _facts(url: str) -> _Facts:
     with sorting_failures(url):
-        yield fs, path
+        return buckets.info(url) if is_remote(url) else os.stat(url)
 
 
-@contextmanager
-def sorting_failures(url: str) -> Iterator[None]:
-    """Turn a failure of the storage at a location into an error that says whether a retry can help."""
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise MissingFileError(f"{url} does not exist.") from error
-    except NoCredentialsError as error:
-        raise InputError(
-            f"No credentials for {url}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-        ) from error
-    except _STORAGE_ERRORS as error:
-        if isinstance(error, _LASTING) or getattr(error, "errno", None) in (errno.EROFS, errno.ENAMETOOLONG):
-            raise InputError(f"Cannot use {url}: {error}") from error
-        raise TemporaryError(f"Storage failed at {url}: {str(error) or type(error).__name__}") from error
+def _file(url: str, facts: _Facts) -> File:
+    if not isinstance(facts, dict):
+        return File(url, facts.st_size, DiskVersion(url, Signature.of(facts)))
+    stamps = (facts.get(key) for key in ("ETag", "etag", "mtime", "created"))
+    return File(url, facts["size"], str(next(filter(None, stamps), "")))
+
+
+def _modified(facts: _Facts) -> datetime:
+    if isinstance(facts, dict):  # under the name that S3, Azure or Google gives it
+        when = next(facts[key] for key in ("LastModified", "last_modified", "mtime") if key in facts)
+    else:
+        when = facts.st_mtime
+    return when.astimezone(UTC) if isinstance(when, datetime) else datetime.fromtimestamp(when, UTC)

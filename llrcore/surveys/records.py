@@ -18,7 +18,7 @@ Places = Sequence[tuple[float, float, Split]]
 class Listed:
     """One image. Views of a galaxy share a ``galaxy_id``, and ``source`` names it to the user.
 
-    ``stored`` is JSON-like, and changes whenever the image does.
+    ``stored`` is for `manifest.digest`, and changes whenever the image does.
     """
 
     id: str
@@ -88,13 +88,17 @@ def companion_url(template: str, image_id: str, field: str = "") -> str:
 
 
 def find_files(pattern: str, dataset: str) -> list[urls.File]:
-    """Return the files that match a dataset's glob pattern, of which there must be some."""
+    """Return the files that match a dataset's glob pattern, of which there must be some.
+
+    A folder that is reached twice, as through a link named ``latest``, counts once.
+    """
     if not (files := urls.find(pattern)):
         raise urls.MissingFileError(
             f"{dataset}: no file matches {pattern}. "
             "Give files, as in `folder/*.fits`, from the study's folder or from --data-root."
         )
-    return files
+    kept = urls.distinct({urls.parent(file.url) for file in files})
+    return [file for file in files if urls.parent(file.url) in kept]
 
 
 def list_images(pattern: str, id_pattern: str | None, rejects: Rejects) -> Iterator[Listed]:

@@ -12,18 +12,15 @@ from llrcore.io.frames import stack, to_csv
 from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter
 
 
-@pytest.fixture(params=["path", "s3"])
-def root(request, tmp_path):
-    return (str(tmp_path) if request.param == "path" else request.getfixturevalue("bucket")) + "/run [1]"
-
-
 def test_files_are_written_read_listed_and_removed(root):
-    for name in ("b.fits", "a+1 #.fits", "._a.fits", "deep/c.fits"):
+    odd = "a+1 %20.fits" if root.startswith("az://") else "a+1 #.fits"
+    for name in ("b.fits", odd, "._a.fits", "deep/c.fits"):
         urls.write(f"{root}/{name}", b"0123456789")
     found = urls.find(urls.resolve_pattern("*.fits", root))
-    assert [file.url for file in found] == [f"{root}/a+1 #.fits", f"{root}/b.fits"]
+    assert [file.url for file in found] == [f"{root}/{odd}", f"{root}/b.fits"]
     assert urls.read(found[0].url, start=2, end=5) == b"234"
     assert urls.stat(found[1].url) == found[1]
+    assert urls.folders(root) == ["deep"]
     urls.write(found[1].url, b"9876543210")
     assert urls.find(urls.resolve_pattern("b.*", root)) != found[1:]
     urls.remove(found[1].url)
@@ -116,7 +113,8 @@ def test_a_range_gives_as_much_as_there_is(root):
         assert urls.read(f"{root}/file", start=50, end=100) == b""
 
 
-def test_patterns_match_the_same_files_in_a_bucket_as_on_disk(bucket, tmp_path):
+def test_patterns_match_the_same_files_in_a_bucket_as_on_disk(store, tmp_path):
+    bucket = store.url
     names = ["a.fits", "ab.fits", "b.txt", "x/a.fits", "x/y/a.fits", "xx/b.fits", "a.fits.d/c.fits"]
     for root in (bucket, tmp_path):
         for name in names:
@@ -132,13 +130,15 @@ def test_patterns_match_the_same_files_in_a_bucket_as_on_disk(bucket, tmp_path):
         "a.fits",
         "x",
         "no/*",
+        "a.fits/*/b",
+        "a.fit?",
     ):
         there, here = (
             [file.url.removeprefix(str(root)) for file in urls.find(f"{root}/{pattern}")]
             for root in (bucket, tmp_path)
         )
         assert there == here, pattern
-        assert bool(here) == (pattern not in ("x", "no/*"))
+        assert bool(here) == (pattern not in ("x", "no/*", "a.fits/*/b"))
 
 
 def test_an_unlisted_or_undecodable_file_is_bad_input(tmp_path):

@@ -4,13 +4,17 @@ import json
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from llrcore.errors import InputError, StoppedError, UnusableImageError
 from llrjobs.cli import options
 from llrjobs.cli.options import console
+
+if TYPE_CHECKING:
+    from llrjobs.pipeline.plan import Plan
 
 app = typer.Typer()
 
@@ -38,6 +42,7 @@ def check_study(
 ) -> None:
     """Read a sample of a study's inputs, and say what they hold and what is wrong. Writes nothing."""
     from llrcore.findings import require_none_blocking
+    from llrcore.io.versions import unhashed
     from llrjobs.cli.check import lines
     from llrjobs.pipeline.check.examination import Examination
     from llrjobs.study.settings import load_study
@@ -45,8 +50,9 @@ def check_study(
     examination = Examination(load_study(study, data_root=data_root), reference)
     if examination.reference:
         examination.reference.folder.check_contents()
-    inputs, findings = examination.look()
-    console().print("\n".join(lines(examination, inputs, findings, workers)).strip())
+    with unhashed():
+        inputs, findings = examination.look()
+        console().print("\n".join(lines(examination, inputs, findings, workers)).strip())
     require_none_blocking(findings)
 
 
@@ -103,8 +109,12 @@ def demo(
     replace_reference: options.Replace = False,
 ) -> None:
     """Make a toy universe of known truth, and run it."""
-    study = write_toy(out, seed, observed, simulated, workers, steps)
-    run(study, out, workers, None, replace_reference)
+    from llrcore.io import urls
+    from llrcore.io.lock import holding
+
+    with holding(urls.resolve(out)):
+        study = write_toy(out, seed, observed, simulated, workers, steps)
+        run(study, out, workers, None, replace_reference)
 
 
 @app.command()
@@ -120,6 +130,7 @@ def compare(
 ) -> None:
     """Compare and rank the datasets of a table of scores; `observed` is the baseline."""
     from llrcore.io import urls
+    from llrcore.io.lock import holding
     from llrjobs.cli.summary import print_summary
     from llrjobs.pipeline.compare_table import compare_table
     from llrjobs.study.settings import Study, load_study
@@ -127,8 +138,26 @@ def compare(
     out = urls.resolve(out)
     control_scores = urls.resolve(control_scores) if control_scores else None
     settings = load_study(study) if study else Study()
-    compare_table(urls.resolve(table), out=out, study=settings, control_scores=control_scores)
-    print_summary(out, console())
+    with holding(out):
+        compare_table(urls.resolve(table), out=out, study=settings, control_scores=control_scores)
+        print_summary(out, console())
+
+
+@app.command()
+def prune(
+    out: Annotated[str, typer.Argument(help="The --out of a run, or of `llr discover`.")],
+    networks: Annotated[
+        bool, typer.Option("--networks", help="Also delete unused networks and replaced references.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how much would go.")] = False,
+) -> None:
+    """Delete the files under work/ that the present results and the latest run do not need."""
+    from llrcore.io import urls
+    from llrjobs.runners.prune import prune
+
+    files = prune(urls.resolve(out), networks=networks, dry_run=dry_run)
+    megabytes = sum(file.size for file in files) / 1e6
+    console().print(f"{'Would delete' if dry_run else 'Deleted'} {len(files):,} files ({megabytes:,.1f} MB).")
 
 
 @app.command()
@@ -184,23 +213,37 @@ def write_toy(out: str, seed: int, observed: int, simulated: int, workers: int, 
     )
 
 
-@_resumable()
-def _run(study: str, workers: int, **planning: Any) -> None:
+def print_results(plan: "Plan") -> None:
+    """Print the summary of a plan's results, and nothing if another run has replaced them."""
     from llrjobs.cli.summary import print_summary
+
+    with (screen := console()).capture() as summary:
+        print_summary(plan.out, screen)
+    plan.require_results()
+    print(summary.get(), end="")
+
+
+@_resumable()
+def _run(study: str, workers: int, out: str, **planning: Any) -> None:
+    from llrcore.io import urls
+    from llrcore.io.lock import holding
+    from llrjobs.pipeline.plan import take_up
     from llrjobs.pipeline.planner import select
     from llrjobs.runners.local import run_mending
     from llrjobs.telemetry.metrics import run_finished
 
-    plan, log = select(study, **planning), console(stderr=True)
-    for finding in plan.findings:
-        log.print(str(finding))
-    try:
-        run_mending(plan, lambda: select(study, **planning), workers=workers, console=log)
-    except Exception:
-        run_finished(plan.out, succeeded=False)
-        raise
-    run_finished(plan.out, succeeded=True)
-    print_summary(plan.out, console())
+    with holding(out := urls.resolve(out)):
+        make_plan = partial(take_up, out, partial(select, study, out, **planning))
+        plan, log = make_plan(), console(stderr=True)
+        for finding in plan.findings:
+            log.print(str(finding))
+        try:
+            plan = run_mending(plan, make_plan, workers=workers, console=log)
+        except Exception:
+            run_finished(out, succeeded=False)
+            raise
+        run_finished(out, succeeded=True)
+        print_results(plan)
 
 
 def _readable(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 from typing import Annotated, Literal
 
 import typer
@@ -47,11 +48,17 @@ def select_step(
     pods: Pods = PODS,
 ) -> None:
     """Write the plan, and print its location and each step's number of tasks as JSON."""
+    from llrcore.io import urls
+    from llrcore.io.manifest import digest
+    from llrjobs.pipeline.plan import take_up
     from llrjobs.pipeline.planner import select
     from llrjobs.runners.argo.outputs import plan_outputs, write_outputs
 
-    plan = select(
-        study, out, reference, data_root=data_root, replace_reference=replace_reference, check=check
+    flags = {"replace_reference": replace_reference, "check": check}
+    plan = take_up(
+        urls.resolve(out),
+        lambda: select(study, out, reference, data_root=data_root, **flags),
+        share=digest(urls.resolve(study), reference, data_root),
     )
     for one in plan.findings:
         (event if one.severity == "note" else log.warning)(one.message)
@@ -67,6 +74,7 @@ def _add_step(name: str, step: Step) -> None:
         task: Annotated[str, typer.Option(help="One of the step's tasks, from 0, or a range: 4-7.")] = "0",
     ) -> None:
         from llrcore.io import urls
+        from llrcore.io.lock import holding
         from llrjobs.pipeline.execute import execute
         from llrjobs.pipeline.plan import Plan
 
@@ -76,8 +84,10 @@ def _add_step(name: str, step: Step) -> None:
         loaded = Plan.load(urls.resolve(plan))
         if numbers[-1] >= (count := len(loaded.tasks[name])):
             raise InputError(f"The plan has {count} {name} tasks; there is no task {numbers[-1]}.")
-        for number in numbers:
-            execute(loaded, name, number, lambda amount: None)
+        # The other steps write only under work/, in folders that their inputs name.
+        with holding(loaded.out, share=loaded.key) if loaded.tasks[name][0].out else nullcontext():
+            for number in numbers:
+                execute(loaded, name, number, lambda amount: None)
 
 
 for _name, _step in STEPS.items():

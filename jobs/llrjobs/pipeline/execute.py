@@ -6,7 +6,7 @@ from importlib import import_module
 from itertools import chain
 
 from llrcore.errors import DamagedFileError, InputError, LlrError
-from llrcore.io import urls
+from llrcore.io import urls, versions
 from llrcore.io.manifest import MANIFEST
 from llrjobs.pipeline.graph import STEPS
 from llrjobs.pipeline.plan import Advance, Plan
@@ -26,6 +26,7 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
         event("Task already done", **where)
         advance(task.work)
         return
+    plan.require_latest()
     event("Task started", **where)
     started = time.monotonic()
     if STEPS[step].networks:
@@ -34,7 +35,10 @@ def execute(plan: Plan, step: str, index: int, advance: Advance) -> None:
         check_promised_gpus()
     writer = task.writer()
     try:
-        import_module(f"llrjobs.pipeline.steps.{step.replace('-', '_')}").run(plan, task, writer, advance)
+        with versions.expecting(plan.ledger if task.dataset and not task.prepared else {}):
+            import_module(f"llrjobs.pipeline.steps.{step.replace('-', '_')}").run(plan, task, writer, advance)
+        if task.out:
+            plan.require_latest()
         writer.finish()
     except DamagedFileError as error:
         _mark_unfinished(plan, error.url)

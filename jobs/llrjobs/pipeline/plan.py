@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import pandas as pd
 from pydantic import BaseModel
@@ -10,14 +10,15 @@ from pydantic import BaseModel
 from llrcore.columns import OBSERVED
 from llrcore.errors import DamagedFileError, InputError
 from llrcore.findings import Finding
-from llrcore.io import urls
-from llrcore.io.manifest import MANIFEST, Folder, FolderWriter, digest
+from llrcore.io import urls, versions
+from llrcore.io.lock import holding
+from llrcore.io.manifest import MANIFEST, Folder, FolderWriter, digest, read_note, write_note
 from llrcore.io.outputs import OutputWriter
 from llrcore.reference import CATALOG, Method, Part, Reference, SavedReference, network_name
 from llrcore.rejects import REJECTS
 from llrcore.settings import Settings
 from llrcore.shards import StoredScores
-from llrjobs.pipeline.graph import STEPS
+from llrjobs.pipeline.graph import SELECT, STEPS
 from llrjobs.pipeline.inputs.records import Record, decoded
 from llrjobs.study.settings import Study
 from llrjobs.telemetry.logs import log
@@ -30,6 +31,17 @@ _Record = TypeVar("_Record", bound=Record)
 def holds_table(out: str, name: str) -> bool:
     """Say whether a run has written a table under ``out``."""
     return f"{name}.parquet" in OutputWriter(f"{out}/tables", "", out=out).earlier_names()
+
+
+class Latest(NamedTuple):
+    """The name of the plan that an ``--out`` last took up, and the key of its results."""
+
+    plan: str
+    key: str
+
+
+def latest_run(out: str) -> Latest | None:
+    return Latest(*note) if (note := read_note(f"{out}/work/latest")) else None
 
 
 class Task(Settings):
@@ -113,6 +125,38 @@ class Plan(BaseModel, frozen=True):
     def load(cls, url: str) -> "Plan":
         return cls.model_validate(open_results(url).read_json("plan"))
 
+    @classmethod
+    def latest(cls, out: str) -> "Plan | None":
+        """Open the plan that an ``--out`` last took up."""
+        return cls.load(f"{out}/work/{SELECT}/{found.plan}") if (found := latest_run(out)) else None
+
+    @property
+    def key(self) -> str:
+        """The key of its results. A plan to resume the same study has the same."""
+        return self.tasks["compare"][0].key
+
+    def claim(self) -> None:
+        """Make this the latest plan of its ``out``. The steps of any run for other results then stop."""
+        if latest_run(self.out) != (claim := Latest(urls.name(self.url), self.key)):
+            write_note(f"{self.out}/work/latest", claim)
+
+    def require_latest(self) -> None:
+        if (found := latest_run(self.out)) and found.key != self.key:
+            raise InputError(
+                f"{self.out} has been taken over by another run, so this one stops. Start it again to "
+                "take the folder back, or choose another --out."
+            )
+
+    def require_results(self) -> None:
+        """Refuse tables or a report that another run has written."""
+        for step in ("compare", "report"):
+            self.tasks[step][0].results()
+
+    @cached_property
+    def ledger(self) -> versions.Ledger:
+        """The files on disk that it was keyed by, if `take_up` made it."""
+        return read_note(f"{self.url}/ledger") or {}
+
     @cached_property
     def folder(self) -> Folder:
         return open_results(self.url)
@@ -159,6 +203,19 @@ class Plan(BaseModel, frozen=True):
         held_out = [task for task in self.tasks["score"] if task.dataset == OBSERVED]
         tasks = {"sky": self.tasks["sky"], "calibration": self.tasks["calibrate"], "scores": held_out}[part]
         return {str(number): task.results() for number, task in enumerate(tasks)}
+
+
+def take_up(out: str, make: Callable[[], Plan], share: str = "") -> Plan:
+    """Make a plan while holding its ``out``, and claim that. Inputs that have not changed are not read again."""
+    with holding(out, share):
+        found = latest_run(out)
+        earlier = found and read_note(f"{out}/work/{SELECT}/{found.plan}/ledger")
+        with versions.noting(earlier or {}) as ledger:
+            plan = make()
+        if ledger:
+            write_note(f"{plan.url}/ledger", ledger)
+        plan.claim()
+    return plan
 
 
 def require_networks(scored: StoredScores, reference: Reference) -> None:

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
 from llrcore.errors import DamagedFileError, StoppedError
+from llrcore.io.lock import holding
 from llrjobs.pipeline.execute import execute
 from llrjobs.pipeline.graph import SELECT, STEPS
 from llrjobs.pipeline.plan import Plan
@@ -19,12 +20,13 @@ from llrjobs.telemetry.logs import log
 _load_plan = cache(Plan.load)
 
 
-def run_mending(plan: Plan, replan: Callable[[], Plan], *, workers: int, console: Console) -> None:
-    """Run a plan, and start again whenever a task finds a damaged file that the run can rebuild."""
+def run_mending(plan: Plan, replan: Callable[[], Plan], *, workers: int, console: Console) -> Plan:
+    """Run a plan, and a new one whenever a task finds a damaged file that it can rebuild. Return the last."""
     found = set()
     while True:
         try:
-            return run_plan(plan, workers=workers, console=console)
+            run_plan(plan, workers=workers, console=console)
+            return plan
         except DamagedFileError as error:
             if error.url in found or not error.url.startswith(f"{plan.out}/"):
                 raise
@@ -38,10 +40,12 @@ def run_plan(plan: Plan, *, workers: int, console: Console) -> None:
     reports = SPAWN.SimpleQueue()
     columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with (
+        holding(plan.out),
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars,
         pool(workers, progress=reports) as cores,
         pool(1, progress=reports) as node,
     ):
+        plan.claim()
         finished, bar, started = {SELECT}, {}, {}
         running: dict[str, list[Future[None]]] = {}
         while len(finished) <= len(STEPS):

@@ -8,17 +8,18 @@ from functools import partial
 from importlib.metadata import version
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from llrcore.errors import DamagedFileError, InputError
-from llrcore.io import urls
-from llrcore.io.manifest import FORMAT_VERSION
+from llrcore.errors import DamagedFileError, InputError, LlrError
+from llrcore.io import urls, versions
+from llrcore.io.lock import holding
+from llrcore.io.manifest import FORMAT_VERSION, digest, read_note, write_note
 from llrcore.observe.recipes import METHOD_VERSION
 from llrcore.reference import SavedReference
-from llrjobs.pipeline.plan import Plan
+from llrjobs.pipeline.plan import Plan, take_up
 from llrjobs.pipeline.planner import Planner
 from llrjobs.schedule.releases import MARKER, Release, list_releases
-from llrjobs.study.settings import load_study
+from llrjobs.study.settings import load_study, locations
 from llrjobs.telemetry.logs import event, without_secrets
 from llrjobs.telemetry.metrics import schedule_failed
 
@@ -42,7 +43,7 @@ class _Attempt(BaseModel, frozen=True):
     """The version of a release that was last taken up, with its plan or else what is wrong with it."""
 
     content: str
-    marked: float | None
+    marked: str
     software: str
     plan: str = ""
     error: str = ""
@@ -59,15 +60,13 @@ class Watch:
             )
         self.reference = SavedReference.at(urls.resolve(reference))
         self.folder = f"{self.out}/{self.reference.key}"
+        self._software = f"{version('galaxy-llr')}/{METHOD_VERSION}/{FORMAT_VERSION}"
 
     def discover(self, *, plan_new: bool = True) -> list[Standing]:
         """Plan each new or changed release. It is then ``due``, as is one whose scoring was cut short."""
         entries = []
-        for release in list_releases(self._prefix):
-            try:
-                entry = self._entry(release, plan_new=plan_new)
-            except Exception as error:  # noqa: BLE001  No release may stop the others.
-                entry = Standing(release, "failed", without_secrets(f"{type(error).__name__}: {error}"))
+        for release in self._releases():
+            entry = self._entry(release, plan_new=plan_new)
             event("Release found", release=release.name, state=entry.state, reason=entry.reason)
             entries.append(entry)
         return entries
@@ -80,6 +79,15 @@ class Watch:
             for entry in self.discover(plan_new=False)
         ]
 
+    def _releases(self) -> list[Release]:
+        """List them, without reading again the files on disk that have not changed."""
+        earlier = read_note(url := f"{self.out}/work/ledger") or {}
+        with versions.noting(earlier) as ledger:
+            releases = list_releases(self._prefix)
+        if digest(ledger) != digest(earlier):
+            write_note(url, ledger)
+        return releases
+
     def _entry(self, release: Release, *, plan_new: bool) -> Standing:
         waiting = partial(Standing, release, "waiting")
         if not _NAME.fullmatch(release.name):
@@ -87,52 +95,72 @@ class Watch:
         if release.incomplete:
             return waiting(release.incomplete)
 
-        record, last = f"{self.folder}/attempts/{release.name}.json", None
-        with suppress(urls.MissingFileError):
-            last = _Attempt.model_validate_json(urls.read(record))
-        software = f"{version('galaxy-llr')}/{METHOD_VERSION}/{FORMAT_VERSION}"
-        # A deletion leaves no file newer than the marker.
+        last = None
+        with suppress(urls.MissingFileError, ValidationError):
+            last = _Attempt.model_validate_json(urls.read(self._record(release)))
+        # A deletion or a moved link leaves no file newer than the marker.
         if last and last.marked == release.marked and last.content != release.content:
             return waiting(f"It changed after {MARKER} was written. Write {MARKER} again.")
-        if not last or (last.marked, last.software) != (release.marked, software):
+        if not last or (last.marked, last.software) != (release.marked, self._software):
             if not plan_new:
                 return waiting("It arrived or changed during this run; the next scores it.")
-            last = _Attempt(content=release.content, marked=release.marked, software=software)
-            try:
-                last = last.model_copy(update={"plan": self._plan(release).url})
-            except DamagedFileError:
-                raise  # the reference's fault, so the release is tried again
-            except InputError as error:
-                last = last.model_copy(update={"error": without_secrets(str(error))})
-            urls.write(record, last.model_dump_json().encode())
+            return self._attempt(release)
         if last.error:
             return Standing(release, "failed", last.error)
+        # Its plan may have been deleted or moved. A new one finds the results that are there.
+        if last.plan.startswith(f"{self._out_of(release)}/"):
+            with suppress(DamagedFileError, ValidationError):
+                if (plan := Plan.load(last.plan)).reference_url == self.reference.url:
+                    return _standing(release, plan)
+        return self._attempt(release)
 
-        plan = Plan.load(last.plan)
-        if all(plan.tasks[step][0].is_done() for step in ("compare", "report")):
-            return Standing(release, "scored", plan=plan)
-        with suppress(urls.MissingFileError):
-            return Standing(release, "failed", urls.read(plan.failure_url).decode())
-        return Standing(release, "due", plan=plan)
+    def _attempt(self, release: Release) -> Standing:
+        """Plan a release. Only a fault of its own is recorded, so any other is met again by the next run."""
+        attempt = partial(_Attempt, content=release.content, marked=release.marked, software=self._software)
+        try:
+            plan = take_up(self._out_of(release), partial(self._plan, release))
+        except Exception as error:  # noqa: BLE001  No release may stop the others.
+            reason = without_secrets(str(error) if isinstance(error, LlrError) else repr(error))
+            if isinstance(error, InputError) and not isinstance(error, DamagedFileError):
+                urls.write(self._record(release), attempt(error=reason).model_dump_json().encode())
+            return Standing(release, "failed", reason)
+        urls.write(self._record(release), attempt(plan=plan.url).model_dump_json().encode())
+        return _standing(release, plan)
+
+    def _record(self, release: Release) -> str:
+        return f"{self.folder}/attempts/{release.name}.json"
+
+    def _out_of(self, release: Release) -> str:
+        return f"{self.folder}/releases/{release.name}"
 
     def _plan(self, release: Release) -> Plan:
         study = load_study(release.study_url)
         inside = f"{urls.resolve_pattern('.', release.url)}/", f"{release.url}/"
         for simulation in study.simulations.values():
-            for location in (simulation.images, simulation.psf, *simulation.catalog_paths.values()):
-                if location and not location.startswith(inside):
+            for _, location in locations(simulation):
+                if not location.startswith(inside):
                     raise InputError(f"{location} is outside the release, where no change would be noticed.")
-        plan = Planner(study, f"{self.folder}/releases/{release.name}", self.reference.url, check=True).plan()
+        plan = Planner(study, self._out_of(release), self.reference.url, check=True).plan()
         urls.remove(plan.failure_url)
         return plan
 
 
+def _standing(release: Release, plan: Plan) -> Standing:
+    if all(plan.tasks[step][0].is_done() for step in ("compare", "report")):
+        return Standing(release, "scored", plan=plan)
+    with suppress(urls.MissingFileError):
+        return Standing(release, "failed", urls.read(plan.failure_url).decode())
+    return Standing(release, "due", plan=plan)
+
+
 @contextmanager
 def watching(prefix: str, *, reference: str, out: str) -> Iterator[Watch]:
-    """Give the watch, and report a failure to Prometheus: its workflow has no exit handler to do so."""
+    """Hold ``out`` and give the watch. A failure goes to Prometheus: its workflow has no exit handler."""
     out = urls.resolve(out)
     try:
-        yield Watch(prefix, reference=reference, out=out)
+        watch = Watch(prefix, reference=reference, out=out)
+        with holding(out):
+            yield watch
     except Exception:
         schedule_failed(out)
         raise

@@ -15,6 +15,7 @@ from astropy.io import ascii
 from astropy.table import Column, Table
 
 from llrcore.errors import InputError
+from llrcore.io import verbatim
 from llrcore.io.tables import cells, stored
 from llrcore.io.tables.stored import Columns, Stored, check_size, choose_table, opened
 
@@ -57,7 +58,8 @@ def read_table(
     numbers, or yes and no if also ``flags``. With ``only``, those neither in it nor required are left out.
     """
     kept, found, units = {*required, *(only or ())}, dict[str, pd.Series](), {}
-    _, columns, tables, delimiter = read_as_stored(url, table, names, kept)
+    _, columns, tables, delimiter, marks = read_as_stored(url, table, names, kept)
+    texts = dict[str, pd.Series]()
     if table is None and len(tables) > 1:
         raise InputError(f"{url} holds several tables ({', '.join(tables[:30])}). Set `table` to one.")
     for label, values, unit in columns:
@@ -68,6 +70,8 @@ def read_table(
         for name, part in parts.items():
             if part.ndim == 1 and (name in kept or (only is None and values.ndim == 1)):
                 found[name], units[name] = cells.as_series(part).rename(name), str(unit or "")
+        if stem in found and stem not in numeric and label in marks and marks[label].any():
+            texts[stem] = values[marks[label]]
     if absent := sorted(set(required) - set(found)):
         present = ", ".join(label[:40] for label, *_ in columns[:60])
         raise AbsentColumnError(f"{url} has no column {', '.join(absent)}. It has: {present}.")
@@ -76,12 +80,16 @@ def read_table(
     commas_are_decimal = delimiter not in ("", ",") and not cells.doubtful_cell([*found.values()], delimiter)
     for name, values in found.items():
         if name in ids:
+            if name in texts:  # a spreadsheet quotes 5,87E+17 too
+                values = values.mask(~texts[name].str.contains(",").reindex(values.index, fill_value=True))
             found[name] = cells.as_ids(values, url)
-        elif name == "dataset":
+        elif name == "dataset" or name in texts:
             found[name] = values.astype("str")
         else:
             comma = bool(delimiter) if (must := name in numeric) else commas_are_decimal
             found[name] = cells.as_numbers(values, url, must=must, flag=name in flags, decimal_comma=comma)
+    for name, text in texts.items():
+        found[name].loc[text.index] = text
     frame = pd.DataFrame(found, copy=False).reset_index(drop=True)
     frame.attrs["units"] = units
     return frame
@@ -123,7 +131,7 @@ def _read_delimited(url: str, text: str, names: Sequence[str], wanted: set[str])
     """Read cells as text, indexed by line. pandas would pad a short row, and takes ten times as long."""
     start, delimiter, labels = _find_header(text, names, wanted)
     check_size(url, rows=text.count("\n") - start, columns=len(labels))
-    text = re.sub(rf"(?m)\n(?:{_NO_ROW})", "\n", text + "\n\n")
+    text, quoted = _without_comments(text, start, delimiter, labels)
     text = "\n".join(map(_single_spaced, text.split("\n"))) if delimiter == " " else text
     keys = [str(k) for k in range(len(labels))]
     table = pyarrow.csv.read_csv(
@@ -142,8 +150,29 @@ def _read_delimited(url: str, text: str, names: Sequence[str], wanted: set[str])
         if row.str.fullmatch("-+").all() and row.str.len().max() > 1:
             units, table = dict(table.iloc[0]) if line > table.index[0] else {}, table.loc[line + 1 :]
             break
-    columns: Columns = [(name, table[k], units.get(k)) for k, name in zip(keys, labels, strict=True) if name]
-    return Stored("text", columns, delimiter=delimiter)
+    columns, marks = Columns(), {}
+    for key, label in zip(keys, labels, strict=True):
+        if label:
+            values, marks[label] = verbatim.restored(table[key], quoted)
+            columns.append((label, values, units.get(key)))
+    return Stored("text", columns, delimiter=delimiter, verbatim=marks)
+
+
+def _without_comments(text: str, start: int, delimiter: str, labels: list[str]) -> tuple[str, list[str]]:
+    """Blank the lines that hold no row, and set aside the cells that `frames.to_csv` would have quoted."""
+    *above, rows = f"{text}\n\n".split("\n", start)
+    quoted: list[str] = []
+    if delimiter == "," and '"' in rows and above and not above[-1].startswith('"'):
+        rows, quoted = verbatim.set_aside(rows, len(labels))
+    if column_name(labels[0]) == "dataset" and delimiter != " ":
+        # A name may start with #, and other programs write it without quotes.
+        def unless_comment(found: re.Match[str]) -> str:
+            row = _split(found[0], delimiter)
+            is_row = len(row) == len(labels) and row != labels
+            return f'"{found[1]}"{found[2]}' if is_row else found[0]
+
+        rows = re.sub(rf'(?m)^(#[^"\n{delimiter}]*)(.*)', unless_comment, rows)
+    return re.sub(rf"(?m)\n(?:{_NO_ROW})", "\n", "\n".join([*above, rows])), quoted
 
 
 def _find_header(text: str, names: Sequence[str], wanted: set[str]) -> tuple[int, str, list[str]]:

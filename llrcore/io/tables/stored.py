@@ -4,7 +4,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from statistics import mode
 from typing import Any, BinaryIO, NamedTuple
@@ -26,12 +26,16 @@ Columns = list[tuple[str, Any, object]]  # a label; values, which may be masked 
 
 
 class Stored(NamedTuple):
-    """One table of a file. ``tables`` names all that it holds, and only plain text has a ``delimiter``."""
+    """One table of a file. ``tables`` names all that it holds, and only plain text has a ``delimiter``.
+
+    ``verbatim`` marks, by a column's label, the cells that are known to be text, whatever they look like.
+    """
 
     format: str
     columns: Columns
     tables: Sequence[str] = ()
     delimiter: str = ""
+    verbatim: Mapping[str, pd.Series] = {}
 
 
 def check_size(url: str, *, rows: int = 0, columns: int = 0, size: int = 0) -> None:
@@ -111,7 +115,12 @@ def read_parquet(url: str, _: int | str | None) -> Stored:
         exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # else floats beside a blank
         frame = frames.from_parquet(data).to_pandas(types_mapper=exact.get, use_threads=False)
         frame = frame.reset_index(drop=frame.index.names == [None] or set(frame.index.names) <= set(frame))
-        return Stored("parquet", _with_masks({str(label): values for label, values in frame.items()}))
+        columns = {str(label): values for label, values in frame.items()}
+        own = frames.OWN_TABLE in (facts.metadata or {})
+        verbatim = {
+            label: one.fillna("") != "" for label, one in columns.items() if own and one.dtype == "str"
+        }
+        return Stored("parquet", _with_masks(columns), verbatim=verbatim)
 
 
 def read_votable(url: str, choice: int | str | None) -> Stored:
