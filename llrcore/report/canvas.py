@@ -36,6 +36,7 @@ _FIXED: dict[str, Any] = {
     "text.parse_math": False,  # a $ in a user's label is a dollar sign
     "text.usetex": False,
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "ps.fonttype": 42,  # the PDF writer reads this too, and would otherwise embed each font twice
     "pdf.use14corefonts": False,
     "image.composite_image": False,  # a PDF then holds each tile's own pixels
     "figure.autolayout": False,  # these three would change the figure's width
@@ -52,9 +53,13 @@ def styled(style: str = "") -> Iterator[None]:
             mpl.style.use([style] if style else [])
         except (OSError, ValueError) as error:
             names = ", ".join(name for name in mpl.style.available if not name.startswith("_"))
-            raise InputError(f"The style {style!r} is no readable .mplstyle file, nor one of {names}.") from error
+            raise InputError(
+                f"The style {style!r} is no readable .mplstyle file, nor one of {names}."
+            ) from error
         # Few fonts have ⟨ and ★, so ours stands behind the style's.
-        mpl.rcParams.update(_FIXED | {"font.family": list(dict.fromkeys([*mpl.rcParams["font.family"], _FONT]))})
+        mpl.rcParams.update(
+            _FIXED | {"font.family": list(dict.fromkeys([*mpl.rcParams["font.family"], _FONT]))}
+        )
         yield
 
 
@@ -62,7 +67,9 @@ def palette(style: str = "") -> tuple[str, list[str]]:
     """Return the colour of a style's text, and those of its lines."""
     with styled(style):
         ink = mpl.rcParams["text.color"]
-        return to_hex(ink), [to_hex(one) for one in mpl.rcParams["axes.prop_cycle"].by_key().get("color", [ink])]
+        return to_hex(ink), [
+            to_hex(one) for one in mpl.rcParams["axes.prop_cycle"].by_key().get("color", [ink])
+        ]
 
 
 def colour(text: str) -> str:

@@ -49,7 +49,9 @@ class Contents(Datasets):
         self.look = look = look or Look()
         described = results.comparison.simulations
         in_study = list(dict.fromkeys([*described["dataset"], *self.simulations]))
-        if unknown := [name for name in (*look.datasets, *look.labels, *look.colours) if name not in self.samples]:
+        if unknown := [
+            name for name in (*look.datasets, *look.labels, *look.colours) if name not in self.samples
+        ]:
             known = listed(self.samples, most=30)
             raise InputError(f"The run has no dataset named {unknown[0]!r}. It has {known}.")
 

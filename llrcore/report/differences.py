@@ -54,7 +54,9 @@ class Grid:
 
     def cells(self, rows: Iterable[Any]) -> dict[tuple[str, int, int], Any]:
         """Return the rows of one simulation's evidence, by subset, row and radius."""
-        return {(row.subset, *self.places[row.statistic]): row for row in rows if row.statistic in self.places}
+        return {
+            (row.subset, *self.places[row.statistic]): row for row in rows if row.statistic in self.places
+        }
 
 
 def differences(data: Contents) -> Plate:
@@ -76,11 +78,18 @@ def differences(data: Contents) -> Plate:
 def _draw(data: Contents, grid: Grid, table: pd.DataFrame, names: list[str], sheet: Sheet) -> float:
     subsets = [subset for subset in BY_STAR_FORMATION if (table["subset"] == subset).any()]
     ends = [(index + 1, text.lstrip("<").rpartition("–")[2]) for index, text in enumerate(grid.radii)]
-    x = Span(0, len(grid.radii), f"Radius [{grid.unit.strip().replace('″', 'arcsec')}]", marks=((0, "0"), *ends[:-1]))
+    x = Span(
+        0,
+        len(grid.radii),
+        f"Radius [{grid.unit.strip().replace('″', 'arcsec')}]",
+        marks=((0, "0"), *ends[:-1]),
+    )
     marks = tuple((index + 0.5, text.replace("Symmetric d", "D")) for index, text in enumerate(grid.rows))
     y = Span(len(grid.rows), 0, marks=marks)
     parts = [SUBSET_TITLES[subset] for subset in subsets]
-    laid_out, bottom = cards(sheet, data.headings(names), parts, x, y, height_em=0.98 * len(grid.rows))
+    laid_out, bottom = cards(
+        sheet, data.headings(names), parts, x, y, aspect=0.25, height_em=0.8 * len(grid.rows)
+    )
     for name, card in zip(names, laid_out, strict=True):
         cells = grid.cells(table[table["dataset"] == name].itertuples())
         for subset, panel in zip(subsets, card.values(), strict=True):

@@ -10,7 +10,7 @@ from llrcore.arrays import Array
 from llrcore.columns import MASS, OBSERVED
 from llrcore.report.contents import Contents, Plate
 from llrcore.report.histograms import Curve, Stack, histograms
-from llrcore.report.text import listed, number, percent, with_error
+from llrcore.report.text import listed, number, with_error
 from llrcore.report.wording import AXIS_LABELS, SUBSET_TITLES
 from llrcore.stats.controls import TRAINING, control_samples
 from llrcore.stats.datasets import LeftOutError
@@ -21,6 +21,10 @@ from llrcore.stats.verdict import LARGEST_UNCOVERED
 
 _NETWORKS = {"logp_observed": "Network of observed galaxies", "logp_sersic": "Network of Sérsic twins"}
 _SHADED = "Shaded: the observed galaxies."
+_MARKS = {
+    "*": f" *Over {LARGEST_UNCOVERED:.0%} of the observed galaxies have no counterpart.",
+    ")": " In brackets: raw, where matching is impossible.",
+}
 _Deltas = Mapping[tuple[str, str, str], tuple[float, float, float]]
 
 
@@ -56,7 +60,7 @@ def whole_sets(data: Contents, groups: Sequence[Sequence[str]] = ()) -> Plate:
             "uses only the part of it that the other set covers."
         )
     caption += f" A simulation's error is that of the ranking.{lacking}"
-    return histograms(caption, stacks, "LLR [nats]", key=f"{_SHADED} Numbers: Δ⟨LLR⟩ in nats.")
+    return histograms(caption, stacks, "LLR [nats]", key=_key(stacks, "Δ⟨LLR⟩"))
 
 
 def variants(data: Contents) -> Plate:
@@ -150,13 +154,20 @@ def _subsets(
         raise LeftOutError("No observed galaxy is in the selection.")
     caption = (
         "Raw LLR distributions. Each number is Δ⟨LLR⟩ against the observed galaxies of the same panel, "
-        "matched in magnitude, size and shape, or marked as raw where that is impossible. Its error comes "
+        "matched in magnitude, size and shape. Its error comes "
         "from the galaxies alone, as in the table delta_llr."
     )
     if len(stacks) < len(subsets):
         caption += " Panels whose columns the observed galaxies lack are left out."
-    key = f"{_SHADED} Numbers: matched Δ⟨LLR⟩ in nats."
+    key = _key(stacks, "matched Δ⟨LLR⟩")
     return histograms(caption + data.lacking(names), stacks, "Raw LLR [nats]", abreast=abreast, key=key)
+
+
+def _key(stacks: Sequence[Stack], quantity: str) -> str:
+    ends = {curve.remark[-1] for stack in stacks for curve in stack.curves}
+    return f"{_SHADED} Numbers: {quantity} in nats." + "".join(
+        text for end, text in _MARKS.items() if end in ends
+    )
 
 
 def _curve(data: Contents, sample: Sample, **more: Any) -> Curve:
@@ -175,7 +186,9 @@ def _deltas(data: Contents) -> _Deltas:
     """
     table, ranking = data.comparison.delta_llr, data.comparison.ranking
     keys = zip(table["dataset"], table["subset"], np.where(table["matched"], "matched", "raw"), strict=True)
-    found = dict(zip(keys, table[["delta_llr", "delta_llr_err", "observed_uncovered"]].to_numpy(), strict=True))
+    found = dict(
+        zip(keys, table[["delta_llr", "delta_llr_err", "observed_uncovered"]].to_numpy(), strict=True)
+    )
     for kind in ("raw", "matched"):
         values = ranking[[f"delta_llr_{kind}", f"delta_llr_{kind}_err", "observed_uncovered"]].to_numpy()
         found |= {(name, ALL, kind): row for name, row in zip(ranking["dataset"], values, strict=True)}
@@ -183,7 +196,12 @@ def _deltas(data: Contents) -> _Deltas:
 
 
 def _compared(
-    data: Contents, deltas: _Deltas, sample: Sample, subset: str, kinds: list[str], weights: Array | None = None
+    data: Contents,
+    deltas: _Deltas,
+    sample: Sample,
+    subset: str,
+    kinds: list[str],
+    weights: Array | None = None,
 ) -> Curve:
     """Return a curve with the first of these kinds of Δ⟨LLR⟩ that is known, and all of them for its table."""
     numbers: dict[str, float] = {}
@@ -191,10 +209,10 @@ def _compared(
     for kind in kinds:
         value, error, uncovered = deltas[sample.name, subset, kind]
         numbers |= {f"delta_llr_{kind}": value, f"delta_llr_{kind}_err": error}
-        text = with_error(value, error)
+        text = with_error(value, error, figures=2 if subset == ALL else 1)
         if kind == "matched":
             numbers["observed_uncovered"] = uncovered
-            text += f" (covers {percent(1 - uncovered)})" * bool(uncovered > LARGEST_UNCOVERED)
+            text += "*" * bool(uncovered > LARGEST_UNCOVERED)
         if np.isfinite(value):
-            remarks.append(text if kind == kinds[0] else f"{kind} {text}")
+            remarks.append(text if kind == kinds[0] else f"({text})")
     return _curve(data, sample, weights=weights, remark=[*remarks, "n/a"][0], numbers=numbers)

@@ -16,7 +16,9 @@ from llrcore.stats.galaxies import SSFR
 from llrcore.stats.planes import Plane
 
 _BY_MASS = [kind + mass for kind in KINDS for mass in ("", "_low_mass", "_middle_mass", "_high_mass")]
-_BY_ENVIRONMENT = [place + kind for place in ("central", "satellite") for kind in ("", *(f"_{k}" for k in KINDS))]
+_BY_ENVIRONMENT = [
+    place + kind for place in ("central", "satellite") for kind in ("", *(f"_{k}" for k in KINDS))
+]
 _DISCS = [f"discs_{kind}" for kind in KINDS]
 
 
@@ -65,7 +67,9 @@ def figures(data: Contents) -> list[Entry]:
         more("most_realistic", "The most realistic galaxies", partial(galleries.realism, most=True)),
         more("least_realistic", "The least realistic galaxies", partial(galleries.realism, most=False)),
         *_users_figures(data.results.analysis),
-        appendix("figA1_training_test", "Figure A1. Training and test likelihoods", distributions.training_test),
+        appendix(
+            "figA1_training_test", "Figure A1. Training and test likelihoods", distributions.training_test
+        ),
         appendix("figA2_likelihoods", "Figure A2. Likelihoods under each network", distributions.likelihoods),
         appendix("figA3_by_likelihood", "Figure A3. Galaxies by likelihood", galleries.by_likelihood),
         appendix("figA4_sky_cancels", "Figure A4. Likelihood and LLR maps", galleries.sky_cancels),
@@ -87,7 +91,9 @@ def _suites_figures(data: Contents) -> Iterator[Entry]:
             yield Entry(name, title, partial(suites.against_parameter, fit=fit), "suite", fit.suite)
     for number, suite in enumerate(names, start=1):
         compose = partial(suites.same_galaxies, suite=suite)
-        yield Entry(_numbered("suite", number, suite), "The same galaxy in each variant", compose, "suite", suite)
+        yield Entry(
+            _numbered("suite", number, suite), "The same galaxy in each variant", compose, "suite", suite
+        )
 
 
 def _users_figures(analysis: Analysis) -> Iterator[Entry]:
@@ -95,5 +101,8 @@ def _users_figures(analysis: Analysis) -> Iterator[Entry]:
         compose = partial(distributions.own_subset, name=subset)
         yield Entry(_numbered("subset", number, subset), f"Subset: {subset}", compose, "more")
     for number, plane in enumerate(analysis.planes, start=1):
-        name, title = _numbered("plane", number, f"{plane.y} {plane.x}"), f"Plane: {plane.y} against {plane.x}"
+        name, title = (
+            _numbered("plane", number, f"{plane.y} {plane.x}"),
+            f"Plane: {plane.y} against {plane.x}",
+        )
         yield Entry(name, title, partial(plane_map, plane=plane), "more")

@@ -21,7 +21,11 @@ from llrcore.stats.subsets import PAPER_SUBSETS
 _TILE_INCHES = 0.58
 _MOST_ROWS = 6
 _COLUMNS = ("dataset", "id", "llr", "peer_llr", "deviation_sigma", *MEASURED, "logp_observed", "logp_sersic")
-_IMAGE, _WITH_MAP, _ALL_MAPS = ("pixels",), ("pixels", "llr"), ("pixels", "logp_observed", "logp_sersic", "llr")
+_IMAGE, _WITH_MAP, _ALL_MAPS = (
+    ("pixels",),
+    ("pixels", "llr"),
+    ("pixels", "logp_observed", "logp_sersic", "llr"),
+)
 _PEERS = "observed galaxies of like magnitude, size and index"
 
 
@@ -36,14 +40,18 @@ def compact_quiescent(data: Contents) -> Plate:
         raise LeftOutError("No observed quiescent galaxy has a half-light radius below 3″.")
     lowest = min(4.0, np.floor(10 * indices[-5:][0]) / 10)
     count = _in_a_strip(data, len(names), _WITH_MAP)
-    strips = [data.samples[name].select({**cuts, "sersic_n": (lowest, None)}).spread("llr", count) for name in names]
+    strips = [
+        data.samples[name].select({**cuts, "sersic_n": (lowest, None)}).spread("llr", count) for name in names
+    ]
     caption = (
         f"Quiescent galaxies with a half-light radius below 3″ and an index above {lowest:g}, each beside its "
         "map of LLR per pixel, at evenly spaced ranks of LLR. A set that has none is not shown."
     )
     if lowest < 4:
         caption += " The paper's cut is at an index of 4, which fewer than five observed galaxies pass."
-    return _gallery(data, caption + data.lacking(names, "the columns or images"), strips, _WITH_MAP, _llr_text)
+    return _gallery(
+        data, caption + data.lacking(names, "the columns or images"), strips, _WITH_MAP, _llr_text
+    )
 
 
 def by_likelihood(data: Contents) -> Plate:
@@ -71,7 +79,9 @@ def sky_cancels(data: Contents) -> Plate:
         "networks learn the sky, so it should not show in the last tile. The galaxies lie at evenly spaced "
         "ranks of their set's LLR; the twins are those of the observed ones."
     )
-    return _gallery(data, caption + data.lacking(names, "images"), list(strips.values()), _ALL_MAPS, _llr_text)
+    return _gallery(
+        data, caption + data.lacking(names, "images"), list(strips.values()), _ALL_MAPS, _llr_text
+    )
 
 
 def realism(data: Contents, *, most: bool) -> Plate:
@@ -112,7 +122,9 @@ def outlier_gallery(data: Contents) -> Plate:
         f"The observed galaxies whose LLR is farthest from that of their peers: other {_PEERS}. Each is beside "
         "its map of LLR per pixel."
     )
-    return _gallery(data, caption, [rows[at : at + count] for at in range(0, len(rows), count)], _WITH_MAP, _peers_text)
+    return _gallery(
+        data, caption, [rows[at : at + count] for at in range(0, len(rows), count)], _WITH_MAP, _peers_text
+    )
 
 
 def _shown(rows: pd.DataFrame) -> pd.DataFrame:
@@ -142,7 +154,11 @@ def _in_a_strip(data: Contents, strips: int, layers: Sequence[str]) -> int:
 
 
 def _gallery(
-    data: Contents, caption: str, strips: Sequence[pd.DataFrame], layers: Sequence[str], describe: Callable[[Any], str]
+    data: Contents,
+    caption: str,
+    strips: Sequence[pd.DataFrame],
+    layers: Sequence[str],
+    describe: Callable[[Any], str],
 ) -> Plate:
     abreast = _abreast(data, len(strips))
     places = max(_in_a_strip(data, len(strips), layers), *map(len, strips))
@@ -184,10 +200,12 @@ def _draw(
         if names[index] not in names[:index]:
             sheet.line([start + 0.3 * em], [top - 0.85 * em], marker="s", color=data.colours[names[index]])
             sheet.text(start + em, top - 0.85 * em, titles[index])
-        identifiers = canvas.labels(strip["id"], sheet.letters(step, 0.78))
+        identifiers = canvas.labels(strip["id"], sheet.letters(width, 0.8))
         for place, (galaxy, maps) in enumerate(zip(strip.itertuples(), images, strict=True)):
             left = start + step * place
-            coloured = [shading(getattr(maps, layer)) for layer, shading in zip(layers, shadings, strict=True)]
+            coloured = [
+                shading(getattr(maps, layer)) for layer, shading in zip(layers, shadings, strict=True)
+            ]
             sheet.image(tiles.joined([coloured]), left, top, width, side)
             sheet.text(left, top + side + 0.65 * em, identifiers[place], size=0.75, faint=True)
             sheet.text(left, top + side + 1.6 * em, describe(galaxy), size=0.75)

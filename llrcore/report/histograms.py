@@ -17,7 +17,7 @@ from llrcore.stats.datasets import FEWEST_IN_CELL
 from llrcore.stats.histograms import common_bins, histogram
 from llrcore.stats.sample import Sample
 
-_NARROWEST_EM = 11.0
+_NARROWEST_EM = 5.0
 _Counted = Mapping[str, Any]
 
 
@@ -79,18 +79,22 @@ def _draw(
 ) -> float:
     em = sheet.em
     headings = {curve.dataset: curve.heading for stack in stacks for curve in stack.curves}
-    texts = canvas.labels([text for text, _ in headings.values()], sheet.letters(min(0.3 * sheet.width, 16 * em)))
+    texts = canvas.labels(
+        [text for text, _ in headings.values()], sheet.letters(min(0.3 * sheet.width, 16 * em))
+    )
     labels = dict(zip(headings, texts, strict=True))
     margin = sheet.length(texts) + em
     abreast = min(abreast, len(stacks))
-    while abreast > 1 and (sheet.width - margin) / abreast < _NARROWEST_EM * em:
+    gutter = sheet.length([curve.remark for stack in stacks for curve in stack.curves], SMALL) + 0.9 * em
+    while abreast > 1 and (sheet.width - margin) / abreast < _NARROWEST_EM * em + gutter:
         abreast = -(-abreast // 2)
-    step = min((sheet.width - margin) / abreast, 42 * em)
+    step = min((sheet.width - margin) / abreast, 60 * em)
     blocks = [range(start, min(start + abreast, len(stacks))) for start in range(0, len(stacks), abreast)]
     rows = [list(dict.fromkeys(name for index in block for name in counts[index])) for block in blocks]
-    height = float(np.clip(40 * em / sum(map(len, rows)), 2.5 * em, min(0.35 * step, 7 * em)))
+    height = float(np.clip(34 * em / sum(map(len, rows)), 2.1 * em, min(0.25 * step, 7 * em)))
     room = sheet.letters(step - 0.5 * em, 0.9)
-    titles = [stack.title.split(", ", 1) if len(stack.title) > room else [stack.title] for stack in stacks]
+    wrapped = max(len(stack.title) for stack in stacks) > room
+    titles = [stack.title.split(", ", 1) if wrapped else [stack.title] for stack in stacks]
     title_lines = max(map(len, titles))
 
     top = 0.0
@@ -99,7 +103,9 @@ def _draw(
         for row, name in enumerate(names):
             sheet.text(margin - 0.7 * em, top + (row + 1) * height - 0.7 * em, labels[name], ha="right")
         for column, index in enumerate(block):
-            whole = Panel(sheet, margin + column * step, top, step - 1.2 * em, height * len(names), x, Span(0, 1))
+            whole = Panel(
+                sheet, margin + column * step, top, step - gutter, height * len(names), x, Span(0, 1)
+            )
             whole.backdrop()
             for line, text in enumerate(canvas.labels(titles[index], room)):
                 sheet.text(whole.left, top - 1.15 * em * (title_lines - line - 0.15), text, size=0.95)
@@ -107,17 +113,19 @@ def _draw(
             sheet.strokes(whole.left, lines, whole.right, lines, linewidth=0.3, alpha=0.3)
             for curve in stacks[index].curves:
                 lane = replace(whole, top=top + names.index(curve.dataset) * height, height=height)
-                _draw_lane(lane, edges, next(iter(counts[index].values())), counts[index][curve.dataset], curve)
+                _draw_lane(
+                    lane, edges, next(iter(counts[index].values())), counts[index][curve.dataset], curve
+                )
             whole.x_ticks()
         top = whole.bottom + 2 * em
-    bottom = replace(whole, left=margin, width=abreast * step - 1.2 * em).x_title()
+    bottom = replace(whole, left=margin, width=abreast * step - gutter).x_title()
     return sheet.remark(bottom, key) if key else bottom
 
 
 def _draw_lane(lane: Panel, edges: Array, first: _Counted, own: _Counted, curve: Curve) -> None:
     sheet, steps = lane.sheet, np.repeat(edges, 2)[1:-1]
     shown = [one for one in (first, own) if one["n"] >= FEWEST_IN_CELL and np.isfinite(one["share"]).all()]
-    lane = replace(lane, y=Span(0, 1.25 * max((one["share"].max() for one in shown), default=1)))
+    lane = replace(lane, y=Span(0, 1.15 * max((one["share"].max() for one in shown), default=1)))
     if any(one is first for one in shown):
         lane.fill(steps, 0, np.repeat(first["share"], 2), sheet.ink, 0.13)
     if any(one is own for one in shown):
@@ -125,4 +133,4 @@ def _draw_lane(lane: Panel, edges: Array, first: _Counted, own: _Counted, curve:
         lane.fill(steps, share - error, share + error, curve.heading[1], 0.2)
         lane.plot(steps, share, color=curve.heading[1], linewidth=0.8)
     if curve.remark:
-        sheet.text(lane.right, lane.top + 0.8 * sheet.em, curve.remark, size=SMALL, ha="right")
+        sheet.text(lane.right + 0.3 * sheet.em, lane.bottom - 0.7 * sheet.em, curve.remark, size=SMALL)

@@ -46,7 +46,9 @@ def render_page(
         standings=standings,
         first_rows=MOST_DRAWN,
         ticks=span.ticks(5),
-        blocking=[one for one in origin.findings if one.severity == "blocking" and one.dataset not in in_rows],
+        blocking=[
+            one for one in origin.findings if one.severity == "blocking" and one.dataset not in in_rows
+        ],
         general=[one for one in origin.findings if one.dataset not in sections],
         fits=suites.fits(data),
         suites={name: page_tables.neighbours(data, names) for name, names in suites.members(data).items()},

@@ -101,7 +101,7 @@ def neighbours(data: Contents, names: Sequence[str]) -> Table:
     """Return the pair that each simulation makes with the next, the better ranked first."""
     pairs = data.comparison.pairwise
     place = {name: index for index, name in enumerate(names)}
-    a, b = (pairs[side].map(place) for side in "ab")
+    a, b = (pairs[side].map(place).astype(float) for side in "ab")
     pairs = pairs.loc[(a + b)[(a - b).abs() == 1].sort_values().index]
     columns = {
         "A": pairs["a"].map(data.labels),
@@ -113,7 +113,9 @@ def neighbours(data: Contents, names: Sequence[str]) -> Table:
     }
     if pairs["paired"].any():
         columns["Shared galaxies"] = pairs["n_shared"].astype("str")
-        columns["They differ at"] = [MISSING if pd.isna(one) else f"{one:.1f}σ" for one in pairs["difference_sigma"]]
+        columns["They differ at"] = [
+            MISSING if pd.isna(one) else f"{one:.1f}σ" for one in pairs["difference_sigma"]
+        ]
     return Table(columns, ("A", "B", "Separable"))
 
 

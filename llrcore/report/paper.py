@@ -51,7 +51,9 @@ def latex_table(data: Contents) -> str:
     separable = data.comparison.pairwise.set_index(["a", "b"])["separable"]
     ranked = list(ranking.loc[ranking["rankable"], "dataset"])
     ties = {a for a, b in pairwise(ranked) if not separable[a, b]}
-    ranks = [rank + _TIE * (name in ties) for rank, name in zip(cells["Rank"], ranking["dataset"], strict=True)]
+    ranks = [
+        rank + _TIE * (name in ties) for rank, name in zip(cells["Rank"], ranking["dataset"], strict=True)
+    ]
     columns = [("Rank", "l", ranks), ("Simulation", "l", shortened(cells["Simulation"], 32))]
     columns += [(name, "r", values) for name, values in _parameters(data).items()]
     shown = ["Galaxies", "Separation", "Matched Δ⟨LLR⟩"]
@@ -68,7 +70,11 @@ def latex_table(data: Contents) -> str:
         lines += [
             r"\begin{table*}",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            *([r"Table~\ref{tab:llr-ranking}, continued.\par"] if start else [caption, r"\label{tab:llr-ranking}"]),
+            *(
+                [r"Table~\ref{tab:llr-ranking}, continued.\par"]
+                if start
+                else [caption, r"\label{tab:llr-ranking}"]
+            ),
             rf"\begin{{tabular}}{{{''.join(alignments)}}}",
             *(r"\hline", head, r"\hline", *body[start : start + _ROWS_A_PAGE], r"\hline"),
             r"\end{tabular}",
@@ -96,7 +102,8 @@ def _caption(data: Contents, *, ties: bool, uncovered: bool) -> str:
         "Δ⟨LLR⟩ is in nats, and errors are 1σ; a negative Δ⟨LLR⟩ is too smooth.",
         "Uncovered is the share of observed galaxies without a simulated counterpart." * uncovered,
         f"{_TIE}Not separable from the next row." * ties,
-        f"A rank of {NO_RANK} marks a simulation that cannot be ranked." * (not comparison.ranking["rankable"].all()),
+        f"A rank of {NO_RANK} marks a simulation that cannot be ranked."
+        * (not comparison.ranking["rankable"].all()),
         "Some gaps are smaller than the shifts that errors in the mock observation can cause."
         * bool(comparison.pairwise["below_systematics"].any()),
         _selection(data),
@@ -182,7 +189,9 @@ def _comparison(data: Contents) -> list[str]:
     baseline = f"The baseline is {data.observed.n:,} held-out galaxies."
     if ranking.empty:
         return [baseline]
-    sizes = listed((f"{data.labels[row.dataset]} ({row.n:,} galaxies)" for row in ranking.itertuples()), most=12)
+    sizes = listed(
+        (f"{data.labels[row.dataset]} ({row.n:,} galaxies)" for row in ranking.itertuples()), most=12
+    )
     errors = (
         "Errors are 1σ and include the sampling of galaxies on both sides, with all views of a galaxy as one."
     )

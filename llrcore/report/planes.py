@@ -22,7 +22,7 @@ from llrcore.stats.sample import Sample
 from llrcore.stats.subsets import ALL
 
 _CONTOUR_MASS = 10.0
-_CLEAR_SIGMA = 2.0
+_CLEAR_SIGMA = 3.0
 _Pairs = Mapping[tuple[str, str], tuple[Sample, Sample]]
 
 
@@ -44,7 +44,7 @@ def plane_map(data: Contents, plane: Plane) -> Plate:
     kind, caption = first_kind(table, "cell")
     caption += (
         f" Blue is smoother and red more structured. A cell is filled if it is over {_CLEAR_SIGMA:g}σ from "
-        "zero, as a few are by chance, and otherwise has a small square. It is empty unless both sets have "
+        "zero, and otherwise has a small square. It is grey unless both sets have "
         f"{FEWEST_IN_CELL} galaxies in it. The axes span 99% of the observed galaxies. Contours, where there "
         f"are {FEWEST_FOR_CONTOURS} galaxies, enclose 50 and 90% of the observed (solid) and of the other "
         "set (dashed)"
@@ -55,11 +55,20 @@ def plane_map(data: Contents, plane: Plane) -> Plate:
         caption += " Lower specific star-formation rates, and zero, are placed at log sSFR = −12.5."
     elif not data.observed.has(SSFR):
         caption += f" The split by star formation needs {SFR} and {MASS}."
-    return Plate(caption + data.lacking(names), table, partial(_draw, data, pairs, table, kind, x, y, massive))
+    return Plate(
+        caption + data.lacking(names), table, partial(_draw, data, pairs, table, kind, x, y, massive)
+    )
 
 
 def _draw(
-    data: Contents, pairs: _Pairs, table: pd.DataFrame, kind: str, x: PlaneAxis, y: PlaneAxis, massive: bool, sheet: Sheet
+    data: Contents,
+    pairs: _Pairs,
+    table: pd.DataFrame,
+    kind: str,
+    x: PlaneAxis,
+    y: PlaneAxis,
+    massive: bool,
+    sheet: Sheet,
 ) -> float:
     names, subsets = (list(dict.fromkeys(keys)) for keys in zip(*pairs, strict=True))
     spans = (Span(*one.edges[[0, -1]], title=_title(one.column), log=one.log) for one in (x, y))  # type: ignore[misc]
@@ -69,8 +78,13 @@ def _draw(
     value = table[f"delta_llr_{kind}"].to_numpy()
     clear = np.abs(value) > _CLEAR_SIGMA * table[f"delta_llr_{kind}_err"].to_numpy()
     # A scale from the cells alone would give a true simulation's noise the strongest colours.
-    limit = max(np.percentile(np.abs(value) * clear, 95), np.nan_to_num(data.observed.scatter("llr"))) or 1.0
-    scale, colours = Span(-limit, limit, f"{kind.capitalize()} Δ⟨LLR⟩ [nats]"), mpl.colormaps[canvas.DIVERGING]
+    limit = (
+        max(np.percentile(np.abs(value) * clear, 95), 2 * np.nan_to_num(data.observed.scatter("llr"))) or 1.0
+    )
+    scale, colours = (
+        Span(-limit, limit, f"{kind.capitalize()} Δ⟨LLR⟩ [nats]"),
+        mpl.colormaps[canvas.DIVERGING],
+    )
     cells = table.groupby(["dataset", "subset"]).indices
     corners = table[["x_low", "y_low", "x_high", "y_high"]].to_numpy()
 
@@ -91,7 +105,7 @@ def _draw(
             panel.plot(*outlines[sample.name, subset], linewidth=0.45, linestyle=dashes, alpha=0.7)
     width = min(24 * sheet.em, 0.8 * sheet.width)
     bottom = sheet.colour_bar((sheet.width - width) / 2, bottom + 0.3 * sheet.em, width, scale, colours)
-    key = f"Small squares: within {_CLEAR_SIGMA:g}σ of zero. Grey: too few galaxies. Solid contours: observed."
+    key = f"Small squares: within {_CLEAR_SIGMA:g}σ of zero. Grey: too few galaxies, or no match. Solid contours: observed."
     return sheet.remark(bottom, key)
 
 

@@ -1,6 +1,7 @@
 """The figures drawn as lines: Figure 10, the radial profiles and the training curves."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,7 +29,8 @@ def against_mass(data: Contents) -> Plate:
     kind, caption = first_kind(table, "mass bin and panel")
     caption += (
         f" Bins are {table['bin_width_dex'].iloc[0]} dex wide, and errors are 1σ. Both sets need "
-        f"{FEWEST_IN_CELL} galaxies in a bin, and {profiles.SMALLEST_MASS_BIN:.1%} of their number."
+        f"{FEWEST_IN_CELL} galaxies in a bin, and {profiles.SMALLEST_MASS_BIN:.1%} of their number. The axis of "
+        "Δ⟨LLR⟩ is linear near zero and logarithmic far from it."
     )
     if not data.observed.has(CENTRAL):
         caption += f" The split by environment needs {CENTRAL}."
@@ -87,7 +89,9 @@ def _draw_deltas(
     values = table[[x, y, f"{y}_err"]].to_numpy(float)
     along = Span.around(values[:, 0], title=AXIS_LABELS[x], margin=0.12)
     up = Span.around(0, values[:, 1] - values[:, 2], values[:, 1] + values[:, 2], values[:, 1], title=title)
-    laid_out, bottom = cards(sheet, data.headings(names), parts, along, up, aspect=0.68)
+    if x == MASS:  # LLRs grow steeply with mass
+        up = replace(up, linear_width=2 * float(np.median(np.abs(values[:, 1]))))
+    laid_out, bottom = cards(sheet, data.headings(names), parts, along, up, aspect=0.45, height_em=2.5)
     for panel in (panel for card in laid_out for panel in card.values()):
         panel.zero()
     for (name, subset), rows in table.groupby(["dataset", "subset"], sort=False).indices.items():

@@ -51,7 +51,10 @@ def overview(data: Contents) -> Plate:
     if TWINS in data.others and TWINS not in data.results.without_maps:
         if data.samples[TWINS].rows["id"].isin(ids[OBSERVED]).sum() == len(found.observed):
             ids[TWINS] = ids[OBSERVED]
-    ids |= {name: list(data.samples[name].rows["id"].iloc[at]) for name, at in zip(names, found.others, strict=True)}
+    ids |= {
+        name: list(data.samples[name].rows["id"].iloc[at])
+        for name, at in zip(names, found.others, strict=True)
+    }
     shown = pd.DataFrame([(name, one) for name in ids for one in ids[name]], columns=["dataset", "id"])
     data.order_maps(shown)
     caption = (
@@ -60,7 +63,8 @@ def overview(data: Contents) -> Plate:
     )
     if unlike := [name for name, far in zip(names, found.distance, strict=True) if (far > ALIKE).any()]:
         caption += f" Even the nearest are not all alike in {data.named(unlike)}."
-    caption += f" {_EXPLAINED}{data.lacking(names, 'images')}"
+    caption += f" {_EXPLAINED}" * bool(table["separation"].notna().any())
+    caption += data.lacking(names, "images")
     draw = partial(_draw_overview, data, table, ids, found.kinds)
     return Plate(caption, shown.merge(table.astype({"rank": "Int64"}), how="left"), draw)
 
@@ -91,7 +95,9 @@ def _draw_overview(
     data: Contents, table: pd.DataFrame, ids: dict[str, list[str]], kinds: list[str], sheet: Sheet
 ) -> float:
     em, top = sheet.em, 1.9 * sheet.em
-    side = min(float(np.clip(52 * em / len(ids), 3.8 * em, 6.5 * em)), 0.36 * sheet.width / max(len(kinds), 3))
+    side = min(
+        float(np.clip(52 * em / len(ids), 3.8 * em, 6.5 * em)), 0.36 * sheet.width / max(len(kinds), 3)
+    )
     step = side + 0.2 * em
     texts = canvas.labels([data.labels[name] for name in ids], sheet.letters(0.25 * sheet.width))
     remarks = {OBSERVED: "toy universe" if data.origin.is_toy else "", TWINS: "smooth fits"}
@@ -118,7 +124,13 @@ def _draw_overview(
         return top + len(ids) * step + 0.5 * em
     if data.origin.is_toy and sheet.width > _ONE_COLUMN_EM * em:
         sheet.text(left, top + 0.9 * em, "The toy universe", size=1.35)
-        sheet.text(left, top + 2.5 * em, "Every galaxy is synthetic, the “observed” ones too.", size=SMALL, faint=True)
+        sheet.text(
+            left,
+            top + 2.5 * em,
+            "Every galaxy is synthetic, the “observed” ones too.",
+            size=SMALL,
+            faint=True,
+        )
     return _draw_values(data, table, sheet, left, sheet.width - 0.5 * em, first, step)
 
 
@@ -138,11 +150,15 @@ def _draw_values(
         value, error, band = table[[column, f"{column}_err", f"{column}_tolerance"]].to_numpy(float).T
         band = np.nan_to_num(band)
         panel.backdrop()
-        sheet.boxes(panel.across(-band), rows - height / 2, panel.across(band), rows + height / 2, sheet.ink, 0.11)
+        sheet.boxes(
+            panel.across(-band), rows - height / 2, panel.across(band), rows + height / 2, sheet.ink, 0.11
+        )
         sheet.strokes(panel.left, rows, panel.right, rows, linewidth=0.3, alpha=0.18)
         sheet.strokes(panel.across(0), top, panel.across(0), panel.bottom, linewidth=0.5, alpha=0.6)
         ends = panel.across([value, value - error, value + error]).T
-        for name, ranked, y, (x, low, high) in zip(table["dataset"], table["rank"].notna(), rows, ends, strict=True):
+        for name, ranked, y, (x, low, high) in zip(
+            table["dataset"], table["rank"].notna(), rows, ends, strict=True
+        ):
             colour = data.colours[name]
             style = {"marker": "o", "markersize": size, "mew": 0.8, "mfc": colour if ranked else sheet.paper}
             sheet.line([low, x, high], [y] * 3, color=colour, markevery=[1], **style)

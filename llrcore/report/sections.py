@@ -18,7 +18,7 @@ from llrcore.report.contents import Contents
 from llrcore.report.differences import SHADING, Grid
 from llrcore.report.spans import Span
 from llrcore.report.suites import parameters
-from llrcore.report.text import exact, number, percent, with_error
+from llrcore.report.text import exact, number, percent, separation, with_error
 from llrcore.report.wording import AXIS_LABELS, KINDS, SUBSET_TITLES
 from llrcore.stats.counterparts import ALIKE, counterparts
 from llrcore.stats.evidence import JOINT
@@ -69,9 +69,11 @@ class Section:
         self.warnings = sum(one.severity == "warning" for one in self.findings)
         self.facts = {"Name": name} if name != self.label else {}
         self.facts |= {"Galaxies": f"{row.n:,}"}
-        self.facts |= {"Separation": with_error(row.separation, row.separation_err, signed=False)}
+        self.facts |= {"Separation": separation(row.separation, row.separation_err)}
         self.facts |= {
-            f"{kind.capitalize()} Δ⟨LLR⟩": with_error(*(getattr(row, f"delta_llr_{kind}{end}") for end in ("", "_err")))
+            f"{kind.capitalize()} Δ⟨LLR⟩": with_error(
+                *(getattr(row, f"delta_llr_{kind}{end}") for end in ("", "_err"))
+            )
             for kind in ("matched", "raw")
         }
         values = parameters(data)
@@ -86,7 +88,11 @@ class Section:
             for one in tests
             if one.differs and one.statistic not in (*grid.places, "llr", JOINT)
         ]
-        self.pairs = self._pairs() if data.results.load_maps and not data.results.without_maps & {OBSERVED, name} else []
+        self.pairs = (
+            self._pairs()
+            if data.results.load_maps and not data.results.without_maps & {OBSERVED, name}
+            else []
+        )
         self.overlaps = [_overlap(*one) for one in overlaps(data.observed, data.samples[name])]
         self.coverage = (
             f"It has counterparts for {percent(1 - row.observed_uncovered)} of the observed galaxies, and "
@@ -98,7 +104,10 @@ class Section:
         sides = self._data.observed, self._data.samples[self.row.dataset]
         found = counterparts(sides[0], sides[1:], _PAIRS)
         columns = ["dataset", "id", "llr", "mag"]
-        ours, theirs = (side.rows.iloc[at][columns] for side, at in zip(sides, (found.observed, *found.others), strict=True))
+        ours, theirs = (
+            side.rows.iloc[at][columns]
+            for side, at in zip(sides, (found.observed, *found.others), strict=True)
+        )
         self._data.order_maps(ours)
         self._data.order_maps(theirs)
         return [
@@ -112,18 +121,25 @@ class Section:
         """Return the two galaxies above their maps, as a PNG."""
         images = [self._data.maps(row.dataset, row.id) for row in pair.rows]
         light = tiles.light(images)
-        return tiles.png(tiles.joined([[light(m.pixels) for m in images], [tiles.LLR(m.llr) for m in images]]))
+        return tiles.png(
+            tiles.joined([[light(m.pixels) for m in images], [tiles.LLR(m.llr) for m in images]])
+        )
 
 
 def sections(data: Contents) -> dict[str, Section]:
     """Return the section of each chosen simulation, in their order."""
-    rows, evidence = {row.dataset: row for row in data.comparison.ranking.itertuples()}, data.comparison.evidence
+    rows, evidence = (
+        {row.dataset: row for row in data.comparison.ranking.itertuples()},
+        data.comparison.evidence,
+    )
     tests, grid = evidence.groupby("dataset").indices, Grid.of(data.pixel_arcsec)
-    return {name: Section(data, rows[name], evidence.iloc[tests.get(name, [])], grid) for name in data.simulations}
+    return {
+        name: Section(data, rows[name], evidence.iloc[tests.get(name, [])], grid) for name in data.simulations
+    }
 
 
 def _signed(value: float) -> str:
-    return f"{value:+z.1f}".replace("-", "−")
+    return f"{value:+z.1f}".replace("-", "−").replace("+0.0", "0.0")
 
 
 def _cell(test: Any, *, nats: bool = False) -> Cell:
@@ -139,7 +155,9 @@ def _cell(test: Any, *, nats: bool = False) -> Cell:
 def _overlap(column: str, edges: Array, log: bool, shares: Array) -> Overlap:
     across = np.linspace(0, 100, len(edges))[1:]
     observed, simulated = (
-        "M0 100" + "".join(f"V{100 - 94 * y:.0f}H{x:.3g}" for x, y in zip(across, side / shares.max(), strict=True)) + "V100"
+        "M0 100"
+        + "".join(f"V{100 - 94 * y:.0f}H{x:.3g}" for x, y in zip(across, side / shares.max(), strict=True))
+        + "V100"
         for side in shares
     )
     return Overlap(AXIS_LABELS[column], observed, simulated, Span(edges[0], edges[-1], log=log).ticks(5))

@@ -52,7 +52,9 @@ class Sheet:
         """Return about how long the longest text is."""
         return _LETTER_EM * size * self.em * max(map(len, texts), default=0)
 
-    def text(self, x: float, y: float, text: str, *, size: float = 1.0, faint: bool = False, **more: Any) -> None:
+    def text(
+        self, x: float, y: float, text: str, *, size: float = 1.0, faint: bool = False, **more: Any
+    ) -> None:
         """Write one line, by default from the middle of its left edge."""
         more = {"va": "center_baseline", "alpha": 0.65 if faint else None, "rotation_mode": "anchor"} | more
         self._add(Text(x, y, canvas.printable(text), size=72 * size * self.em, **more))
@@ -78,7 +80,13 @@ class Sheet:
         self._add(PolyCollection(list(np.asarray(corners)), facecolors=colours, linewidths=0, alpha=alpha))
 
     def boxes(
-        self, x0: ArrayLike, y0: ArrayLike, x1: ArrayLike, y1: ArrayLike, colours: Any, alpha: float | None = None
+        self,
+        x0: ArrayLike,
+        y0: ArrayLike,
+        x1: ArrayLike,
+        y1: ArrayLike,
+        colours: Any,
+        alpha: float | None = None,
     ) -> None:
         """Fill rectangles."""
         x0, y0, x1, y1 = np.broadcast_arrays(x0, y0, x1, y1)
@@ -142,7 +150,9 @@ class Panel:
         x, low, high = np.broadcast_arrays(self.across(x), self.down(low), self.down(high))
         self.sheet.shapes([np.transpose([np.append(x, x[::-1]), np.append(low, high[::-1])])], colour, alpha)
 
-    def points(self, x: ArrayLike, y: ArrayLike, error: ArrayLike, colour: str, *, hollow: bool = False, **style: Any) -> None:
+    def points(
+        self, x: ArrayLike, y: ArrayLike, error: ArrayLike, colour: str, *, hollow: bool = False, **style: Any
+    ) -> None:
         """Draw values with their errors, joined by a line unless ``linestyle`` is empty."""
         x, (y, error) = self.across(x), np.asarray([y, error], float)
         self.sheet.strokes(x, self.down(y - error), x, self.down(y + error), color=colour, linewidth=0.7)
@@ -157,7 +167,7 @@ class Panel:
         """Draw the background, edges and ticks that the style asks for."""
         self.backdrop()
         self.x_ticks(labelled=x_labels)
-        places, texts = _unzip(self.y.ticks(self.height / (2.4 * self.sheet.em)))
+        places, texts = _unzip(self.y.ticks(min(self.height / (1.7 * self.sheet.em), 6)))
         downs = self.bottom - self.height * places
         outer, inner = self._tick_ends("ytick")
         self._rule(self.left - outer, downs, self.left + inner, downs)
@@ -174,7 +184,7 @@ class Panel:
 
     def x_ticks(self, *, labelled: bool = True) -> None:
         """Draw the lower edge and its ticks. A label that would reach the next panel is left out."""
-        places, texts = _unzip(self.x.ticks(min(self.width / (3.4 * self.sheet.em), 8)))
+        places, texts = _unzip(self.x.ticks(min(self.width / (2.7 * self.sheet.em), 8)))
         along, (outer, inner) = self.left + self.width * places, self._tick_ends("xtick")
         self._rule(
             [self.left, *along],
@@ -183,7 +193,10 @@ class Panel:
             [self.bottom, *[self.bottom - inner] * len(along)],
         )
         for x, text in zip(along, texts if labelled else (), strict=False):
-            if self.sheet.length([text], SMALL) / 2 < min(x - self.left, self.right - x) + 0.5 * self.sheet.em:
+            if (
+                self.sheet.length([text], SMALL) / 2
+                < min(x - self.left, self.right - x) + 0.5 * self.sheet.em
+            ):
                 self.sheet.text(x, self.bottom + self.sheet.em, text, size=SMALL, ha="center")
 
     def x_title(self) -> float:
@@ -191,9 +204,11 @@ class Panel:
         self.sheet.text(self.centre, self.bottom + 2.4 * self.sheet.em, self.x.title, ha="center")
         return self.bottom + 3.5 * self.sheet.em
 
-    def y_title(self) -> None:
-        """Write the title of y at the sheet's left edge."""
-        self.sheet.text(0.8 * self.sheet.em, self.top + self.height / 2, self.y.title, ha="center", rotation=90)
+    def y_title(self, left: float = 0.0) -> None:
+        """Write the title of y at the left edge of the sheet, or further right."""
+        self.sheet.text(
+            left + 0.8 * self.sheet.em, self.top + self.height / 2, self.y.title, ha="center", rotation=90
+        )
 
     def _tick_ends(self, name: str) -> tuple[float, float]:
         direction, length = mpl.rcParams[f"{name}.direction"], 0.28 * self.sheet.em

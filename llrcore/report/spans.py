@@ -61,7 +61,9 @@ class Span:
         if self.log and self.high > 4 * self.low:
             decades = 10.0 ** np.arange(np.floor(np.log10(self.low)), np.log10(self.high) + 1)
             return np.outer([1, 2, 5] if most > 2 * np.log10(self.high / self.low) else [1], decades).ravel()
-        values = np.asarray(MaxNLocator(max(int(most), 2), steps=[1, 2, 5, 10]).tick_values(self.low, self.high))
+        values = np.asarray(
+            MaxNLocator(max(int(most), 2), steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
+        )
         return values[values > 0] if self.log else values
 
     def _steps(self, values: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from llrcore.report.spans import Span
-from llrcore.report.text import MISSING, with_error
+from llrcore.report.text import separation, with_error
 from llrcore.report.wording import NO_RANK, in_short
 from llrcore.stats.evidence import JOINT
 from llrcore.stats.subsets import ALL
@@ -18,7 +18,9 @@ def with_tolerances(ranking: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFra
     whole = evidence[evidence["subset"] == ALL]
     return ranking.assign(
         **{
-            f"{column}_tolerance": ranking["dataset"].map(rows.set_index("dataset")["tolerance"]).astype(float)
+            f"{column}_tolerance": ranking["dataset"]
+            .map(rows.set_index("dataset")["tolerance"])
+            .astype(float)
             for column, statistic in (("separation", JOINT), ("delta_llr_matched", "llr"))
             for rows in [whole[whole["statistic"] == statistic]]
         }
@@ -60,7 +62,7 @@ def standing(row: Any, span: Span, *, label: str, link: str, colour: str) -> Sta
         link=link,
         colour=colour,
         verdict=row.verdict,
-        separation=f"{value:.2f} ± {error:.2f}" if np.isfinite(value + row.separation_err) else MISSING,
+        separation=separation(value, row.separation_err),
         delta_llr=with_error(row.delta_llr_matched, row.delta_llr_matched_err),
         says=says,
         chart=tuple(np.round(100 * places.clip(0, 1), 1)) if np.isfinite(value) else None,

@@ -78,11 +78,15 @@ def _draw_trend(data: Contents, table: pd.DataFrame, parameter: str, sheet: Shee
     subsets = list(table["subset"].unique()) if sheet.width > 44 * em else [ALL]
     table = table[table["subset"].isin(subsets)]
     log = bool(values.min() > 0 and values.max() > _LOGARITHMIC_ABOVE * values.min())
-    x = Span.around(values, title=canvas.labels([parameter], sheet.letters(sheet.width) - 10)[0], log=log, margin=0.1)
+    x = Span.around(
+        values, title=canvas.labels([parameter], sheet.letters(sheet.width) - 10)[0], log=log, margin=0.1
+    )
     offset, error, band = (table[name] for name in ("offset", "offset_err", "offset_tolerance"))
     upper = table["separation"] + table["separation_err"].fillna(0)
     spans = {
-        "offset": Span.around(0, offset - error, offset + error, -band, band, title="Signed difference", margin=0.1),
+        "offset": Span.around(
+            0, offset - error, offset + error, -band, band, title="Signed difference", margin=0.1
+        ),
         "separation": Span(0, Span.around(0, 1, upper, margin=0.1).high, "Separation"),
     }
     margin = 4.4 * em
@@ -108,7 +112,9 @@ def _draw_trend(data: Contents, table: pd.DataFrame, parameter: str, sheet: Shee
                 panel.points(*point, data.colours[row["dataset"]], hollow=not row["fitted"], markersize=4.4)
             top = panel.bottom + 1.1 * em
     bottom = replace(panel, left=margin, width=step * len(subsets) - 1.2 * em).x_title()
-    return sheet.remark(bottom, "Grey: the method's tolerance. Green: the best value's 95% interval. Bars: 1σ.")
+    return sheet.remark(
+        bottom, "Grey: the method's tolerance. Green: the best value's 95% interval. Bars: 1σ."
+    )
 
 
 def _draw_best(panel: Panel, fit: pd.Series, *, labelled: bool) -> None:
@@ -158,11 +164,16 @@ def same_galaxies(data: Contents, suite: str) -> Plate:
     return Plate(caption, table, partial(_draw_galaxies, data, table, shown, found.kinds))
 
 
-def _draw_galaxies(data: Contents, table: pd.DataFrame, shown: list[str], kinds: list[str], sheet: Sheet) -> float:
+def _draw_galaxies(
+    data: Contents, table: pd.DataFrame, shown: list[str], kinds: list[str], sheet: Sheet
+) -> float:
     em, values = sheet.em, parameters(data).loc[shown]
     margin = 1.6 * em * any(kinds) + 0.3 * em
     step = min((sheet.width - margin - 0.8 * em) / (len(shown) + 1), 9 * em)
-    side, lefts = step - 0.2 * em, margin + step * np.arange(len(shown) + 1) + np.append(0, [0.7 * em] * len(shown))
+    side, lefts = (
+        step - 0.2 * em,
+        margin + step * np.arange(len(shown) + 1) + np.append(0, [0.7 * em] * len(shown)),
+    )
     headings, top = [data.labels[name] for name in (OBSERVED, *shown)], 1.9 * em
     if len(varied := _varied(values)) == 1 and values[varied[0]].nunique() == len(shown):
         headings[1:], top = list(map(exact, values[varied[0]])), 3.1 * em
@@ -173,7 +184,9 @@ def _draw_galaxies(data: Contents, table: pd.DataFrame, shown: list[str], kinds:
         images = [data.maps(*key) for key in zip(rows["dataset"], rows["id"], strict=True)]
         light = tiles.light(images)
         for left, maps, llr in zip(lefts, images, rows["llr"], strict=True):
-            sheet.image(tiles.joined([[light(maps.pixels)], [tiles.LLR(maps.llr)]]), left, top, side, 2.03 * side)
+            sheet.image(
+                tiles.joined([[light(maps.pixels)], [tiles.LLR(maps.llr)]]), left, top, side, 2.03 * side
+            )
             sheet.text(left, top + 2.03 * side + 0.7 * em, exact(round(llr)), size=SMALL)
         sheet.text(0.9 * em, top + side, KINDS.get(kind, ""), rotation=90, ha="center")
         tiles.draw_scale_bar(sheet, lefts[0], top + side, side, data.pixel_arcsec)

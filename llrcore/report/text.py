@@ -77,17 +77,24 @@ def exact(value: float) -> str:
     return _minus(f"{value:z.6g}")
 
 
-def with_error(value: float, error: float, *, signed: bool = True) -> str:
-    """Return ``value ± error``, both rounded to the error's second significant figure (the unit at most)."""
+def with_error(value: float, error: float, *, signed: bool = True, figures: int = 2) -> str:
+    """Return ``value ± error``, both rounded to these significant figures of the error (the unit at most)."""
     if not math.isfinite(value):
         return MISSING
     if not math.isfinite(error):
         return f"{number(value, signed=signed)} ± {MISSING}"
     if error < 1e-6:
         return f"{number(value, signed=signed)} ± 0"
-    decimals = max(0, 1 - math.floor(math.log10(error)))
+    decimals = max(0, figures - 1 - math.floor(math.log10(error)))
     sign = "+" if signed and round(value, decimals) else ""
     return _minus(f"{value:{sign}z.{decimals}f} ± {error:.{decimals}f}")
+
+
+def separation(value: float, error: float) -> str:
+    """Return ``value ± error`` to two decimals, or more for a smaller error, so that a column lines up."""
+    if not (math.isfinite(value) and error >= 0.01):
+        return with_error(value, error, signed=False, figures=1)
+    return f"{value:.2f} ± {error:.2f}"
 
 
 def percent(share: float) -> str:
@@ -127,7 +134,9 @@ def shortened(texts: Sequence[str], limit: int) -> list[str]:
     short = {text: cut(text, limit) for text in texts}
     for group in alike(short):
         start = max(len(commonprefix(group)) - (limit - 2) // 2, 0)
-        short |= {text: f"…{text[start:][: limit - 2]}{'…' * (len(text) > start + limit - 2)}" for text in group}
+        short |= {
+            text: f"…{text[start:][: limit - 2]}{'…' * (len(text) > start + limit - 2)}" for text in group
+        }
     for count, text in enumerate((text for group in alike(short) for text in group), start=1):
         short[text] = f"{text[: limit - 2 - len(str(count))]}…#{count}"
     return [short[text] for text in texts]

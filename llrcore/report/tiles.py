@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import matplotlib as mpl
 import numpy as np
 from matplotlib.colors import Colormap, ListedColormap
-from matplotlib.image import imsave
+from PIL import Image
 
 from llrcore.arrays import Array
 from llrcore.model.maps import Maps
@@ -35,20 +35,22 @@ class Shading:
 # The paper's range, with white at zero.
 LLR = Shading(
     Span(-2, 4, "LLR [nats per pixel]"),
-    ListedColormap(mpl.colormaps[canvas.DIVERGING](np.interp(np.linspace(-2, 4, 241), [-2, 0, 4], [0, 0.5, 1]))),
+    ListedColormap(
+        mpl.colormaps[canvas.DIVERGING](np.interp(np.linspace(-2, 4, 241), [-2, 0, 4], [0, 0.5, 1]))
+    ),
 )
 
 
 def light(images: Iterable[Maps]) -> Shading:
     """Return one stretch for images that are to be compared."""
     peak = max(float(np.percentile([maps.pixels.max() for maps in images], 75)), _FAINTEST_PEAK)
-    return Shading(Span(-0.01 * peak, peak, "Pixel value", linear_width=peak / 8), mpl.colormaps["gray"])
+    return Shading(Span(-0.01 * peak, peak, "Pixel value", linear_width=peak / 18), mpl.colormaps["gray"])
 
 
 def joined(tiles: Sequence[Sequence[Array]]) -> Array:
     """Join rows of tiles, with a transparent pixel between neighbours."""
     step = IMAGE_PX + 1
-    whole = np.zeros((step * len(tiles) - 1, step * len(tiles[0]) - 1, 4), np.uint8)
+    whole = np.full((step * len(tiles) - 1, step * len(tiles[0]) - 1, 4), (255, 255, 255, 0), np.uint8)
     for row, line in enumerate(tiles):
         for column, tile in enumerate(line):
             whole[row * step :, column * step :][:IMAGE_PX, :IMAGE_PX] = tile
@@ -56,7 +58,8 @@ def joined(tiles: Sequence[Sequence[Array]]) -> Array:
 
 
 def png(colours: Array) -> bytes:
-    imsave(file := io.BytesIO(), colours, format="png", origin="upper", metadata={"Software": None})
+    """Encode tiles for the page. A palette makes them a third of the size."""
+    Image.fromarray(colours[..., :3]).quantize(128).save(file := io.BytesIO(), format="png")
     return file.getvalue()
 
 
@@ -85,5 +88,3 @@ def draw_colour_bars(sheet: Sheet, top: float, shadings: Sequence[Shading]) -> f
         left = index % abreast * step + 0.8 * sheet.em
         bottom = sheet.colour_bar(left, top, step - 2.4 * sheet.em, shading.span, shading.colours)
     return bottom
-
-

@@ -9,7 +9,7 @@ import pandas as pd
 from llrcore.columns import AXIS_RATIO, MASS, OBSERVED
 from llrcore.findings import Finding, blocking, findings_in
 from llrcore.report.inputs import Results
-from llrcore.report.text import listed, percent, with_error
+from llrcore.report.text import listed, percent, separation, with_error
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.galaxies import SSFR
 from llrcore.stats.tolerance import SYSTEMATICS
@@ -137,9 +137,7 @@ def headline(comparison: Comparison, labels: Mapping[str, str], *, selected: boo
     if tied := [labels[name] for name in rivals.loc[~rivals["separable"], "b"]]:
         text += f" It cannot be separated from {listed(tied, most=3)}."
     if near := [labels[name] for name in rivals.loc[rivals["separable"] & rivals["below_systematics"], "b"]]:
-        text += (
-            f" Its lead over {listed(near, most=3)} is smaller than errors in the mock observation could cause."
-        )
+        text += f" Its lead over {listed(near, most=3)} is smaller than errors in the mock observation could cause."
     if len(ranked) > 1 and not (ranking["verdict"] == "consistent").any():
         text += " None is shown to be consistent with the observed galaxies."
     if unranked := [labels[name] for name in ranking.loc[~ranking["rankable"], "dataset"]]:
@@ -149,8 +147,11 @@ def headline(comparison: Comparison, labels: Mapping[str, str], *, selected: boo
 
 def in_short(diagnosis: str) -> str:
     """Return the clearest difference of each subset in a diagnosis, with any cause that it resembles."""
-    sentences = re.split(r"(?<=\.) (?=[A-Z])", diagnosis)
-    return " ".join(re.sub(r";.*", ".", one) for one in sentences if not _DETAIL.match(one))
+    sentences = [one for one in re.split(r"(?<=\.) (?=[A-Z])", diagnosis) if not _DETAIL.match(one)]
+    # Two subsets often resemble the same causes, in either order. The last mention then serves for both.
+    words_of = [frozenset(re.findall(r"\w+", one)) for one in sentences]
+    kept = [one for index, one in enumerate(sentences) if words_of[index] not in words_of[index + 1 :]]
+    return " ".join(re.sub(r";.*", ".", one) for one in kept)
 
 
 def pair_warnings(comparison: Comparison, origin: Origin, labels: Mapping[str, str]) -> list[str]:
@@ -201,7 +202,7 @@ def ranking_cells(ranking: pd.DataFrame, labels: Mapping[str, str]) -> dict[str,
         "Rank": ranking["rank"].astype("str").where(ranking["rankable"], NO_RANK),
         "Simulation": ranking["dataset"].map(labels),
         "Verdict": words(ranking["verdict"]),
-        "Separation": measured(ranking, "separation", signed=False),
+        "Separation": map(separation, ranking["separation"], ranking["separation_err"]),
         "Matched Δ⟨LLR⟩": measured(ranking, "delta_llr_matched"),
         "Raw Δ⟨LLR⟩": measured(ranking, "delta_llr_raw"),
         "Galaxies": ranking["n"].astype("str"),

@@ -18,6 +18,8 @@ _FEWEST_FOR_CURVATURE = 100
 _COVERED_PERCENTILE = 99.5
 _LEAST_SHARE_MATCHED = 0.5
 _PENALTY = 0.1
+_LARGEST_IMBALANCE = 1.0
+"""Between the two sides' mean properties in a cell, in observed standard deviations."""
 
 
 def trend_terms(points: Array, fitted: int) -> Array:
@@ -81,11 +83,24 @@ def _means(galaxy: Array, cell: Array, values: Array, cells: int) -> _Means:
     return _Means(n, mean, keys, (of_galaxy - mean[at]) / np.sqrt(np.maximum(n * (n - 1), 1))[at])
 
 
+def _cell_means(cell: Array, values: Array, cells: int) -> Array:
+    used = (cell >= 0) & np.isfinite(values)
+    return np.bincount(cell[used], values[used], cells) / np.maximum(
+        np.bincount(cell[used], minlength=cells), 1
+    )
+
+
+def _scatter(values: Array) -> float:
+    known = values[np.isfinite(values)]
+    return float(known.std()) if known.size else 0.0
+
+
 def cell_deltas(observed: Sample, other: Sample, observed_cell: Array, cell: Array) -> dict[str, Array]:
     """Return columns for each ``cell`` in which both sides have `FEWEST_IN_CELL` galaxies.
 
     The arguments give each image's cell from 0, or −1 for none. Views of a galaxy count as one, and a twin's
-    error is paired with its parent's. A matched value needs as many galaxies, and half of those in the cell.
+    error is paired with its parent's. A matched value needs as many galaxies, half of those in the cell, and
+    two sides that are not far apart in any matched property.
     """
     cells = int(max(observed_cell.max(initial=0), cell.max(initial=0))) + 1
     numbers = observed.n + np.arange(other.n)
@@ -104,6 +119,10 @@ def cell_deltas(observed: Sample, other: Sample, observed_cell: Array, cell: Arr
     counts, raw, raw_error = compared(observed.llr, other.llr)
     covered, matched, matched_error = compared(*residuals(observed, other))
     enough = (covered >= np.maximum(FEWEST_IN_CELL, _LEAST_SHARE_MATCHED * counts)).all(axis=0)
+    names = shared_properties(observed, other)
+    for ours, theirs in zip(observed.properties(names), other.properties(names), strict=True):
+        imbalance = _cell_means(observed_cell, ours, cells) - _cell_means(cell, theirs, cells)
+        enough &= np.abs(imbalance) <= _LARGEST_IMBALANCE * max(_scatter(ours), 0.01)
     columns = {
         "cell": np.arange(cells),
         "n_observed": counts[0],

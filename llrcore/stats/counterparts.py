@@ -43,7 +43,8 @@ def counterparts(observed: Sample, others: Sequence[Sample], count: int) -> Coun
     """
     names = min((shared_properties(observed, other) for other in others), key=len)
     by_kind = all(side.has(SSFR) for side in (observed, *others))
-    unit = np.maximum(np.nanstd(observed.properties(names), axis=1, keepdims=True), 0.01)
+    measured = observed.having(names).properties(names)
+    unit = np.maximum(measured.std(axis=1, keepdims=True), 0.01) if measured.size else 1.0
 
     def located(sample: Sample) -> tuple[Array, Array]:
         rate = sample.column(SSFR) if by_kind else np.zeros(len(sample.rows))
@@ -59,7 +60,9 @@ def counterparts(observed: Sample, others: Sequence[Sample], count: int) -> Coun
     taken: set[tuple[int, int]] = set()
     for place, kind in enumerate(kinds):
         pool = np.flatnonzero(points[:, -1] == kind)
-        pool = pool[np.argsort(points[pool, 0], kind="stable")][: max(count, int(_BRIGHTEST_SHARE * len(pool)))]
+        pool = pool[np.argsort(points[pool, 0], kind="stable")][
+            : max(count, int(_BRIGHTEST_SHARE * len(pool)))
+        ]
         pool = pool[:: -(-len(pool) // _MOST_CANDIDATES)]
         found = [tree.query(points[pool]) for tree in trees]
         distance = np.array([far for far, _ in found])

@@ -68,7 +68,9 @@ def overlaps(observed: Sample, other: Sample) -> Iterator[tuple[str, Array, bool
             edges, _ = common_bins(values, stretched=False)
             edges = np.linspace(edges[0], edges[-1], min(len(edges), _OVERLAP_BINS + 1))
             counts = [
-                np.histogram(each.clip(edges[0], edges[-1]), edges, weights=side.weights * np.isfinite(each))[0]
+                np.histogram(each.clip(edges[0], edges[-1]), edges, weights=side.weights * np.isfinite(each))[
+                    0
+                ]
                 for each, side in zip(values, (observed, other), strict=True)
             ]
             log = column in ("re_arcsec", "sersic_n")

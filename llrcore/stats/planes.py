@@ -60,7 +60,9 @@ class PlaneAxis:
         return np.where(inside, np.digitize(values, self.steps[1:-1]), -1)
 
 
-def plane_table(pairs: Mapping[tuple[str, str], tuple[Sample, Sample]], x: PlaneAxis, y: PlaneAxis) -> pd.DataFrame:
+def plane_table(
+    pairs: Mapping[tuple[str, str], tuple[Sample, Sample]], x: PlaneAxis, y: PlaneAxis
+) -> pd.DataFrame:
     """Return a row for each cell in which both sides have galaxies.
 
     ``pairs`` has the observed sample and the other one, by dataset and subset.
