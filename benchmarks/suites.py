@@ -108,8 +108,8 @@ def _coverage(suites: Suites, count: int) -> list[Result]:
 
     statuses = ", ".join(f"{number} `{status}`" for status, number in table["status"].value_counts().items())
     note = (
-        f"{count} suites: {statuses}. The best value is {table['best'].mean():.3f} on average, with a scatter of "
-        f"{table['best'].std():.3f}. The median interval is {table['best_low'].median():.2f} to "
+        f"{count} suites: {statuses}. The best value is {table['best'].mean():.3f} on average, with a "
+        f"scatter of {table['best'].std():.3f}. The median interval is {table['best_low'].median():.2f} to "
         f"{table['best_high'].median():.2f}."
     )
     work = "95% intervals that cover the true structure"
@@ -131,9 +131,9 @@ def _pairing(suites: Suites, count: int) -> list[Result]:
     )
     table = stack(paired)
     note = (
-        f"The least of {count} suites of {_GALAXIES} galaxies; the median is {ours.median():.1f}σ. The baseline is "
-        f"the median without pairing. The difference scatters by {table['delta_llr'].abs().std():.2f} nats "
-        f"between suites, and its mean error is {table['delta_llr_err'].mean():.2f}."
+        f"The least of {count} suites of {_GALAXIES} galaxies; the median is {ours.median():.1f}σ. The "
+        "baseline is the median without pairing. The difference scatters by "
+        f"{table['delta_llr'].abs().std():.2f} nats, and its mean error is {table['delta_llr_err'].mean():.2f}."
     )
     work = "Matched Δ⟨LLR⟩ between variants 5% apart in structure"
     return [

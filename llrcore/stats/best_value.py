@@ -93,9 +93,9 @@ class Sweep:
         distance, reach = np.abs(curve), ndtri(1 - SIGNIFICANCE / 2) * self._straight(error)
         fits, nearest = distance <= reach + self._straight(tolerance) + bend, int(distance.argmin())
         beyond = (nearest == 0 and curve[0] > 0), (nearest == len(curve) - 1 and curve[-1] < 0)
-        if fits.all():
-            return Best("unconstrained", np.nan, -np.inf, np.inf)
         limits = *self._interval(fits, *beyond), *self._interval(distance <= reach, *beyond)
+        if fits.all():
+            return Best("unconstrained", np.nan, *limits)
         if any(beyond):
             return Best("below_range" if beyond[0] else "above_range", np.nan, *limits)
         return Best("within_range" if fits.any() else "no_consistent_value", self._grid[nearest], *limits)

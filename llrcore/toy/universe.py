@@ -23,6 +23,8 @@ SIMULATIONS: dict[str, dict[str, Any]] = {
     "smooth-quiescent-cores": {"core": 0.0},
     "grainy": {"structure": 0.6, "particles": 6000},
 }
+SUITE = ("structure-100", "structure-60", "structure-25", "structure-160")
+"""These have the galaxies of the first, and every other simulation has its own."""
 NIGHTS = 8
 _FIELD_SHAPE = (1024, 1536)
 _BOX_MPC = 100.0
@@ -47,10 +49,10 @@ def night_files(seed: int, night: int, observed: int) -> Files:
 
 
 def simulation_files(seed: int, name: str, count: int) -> Files:
-    """Yield one simulation's noise-free images and its catalogue. Each has galaxies of its own."""
+    """Yield one simulation's noise-free images and its catalogue."""
     rows = []
     for number in range(count):
-        rng = generator(seed, "toy simulated", name, number)
+        rng = generator(seed, "toy simulated", SUITE[0] if name in SUITE else name, number)
         galaxy = toy.random_galaxy(rng)
         yield f"{name}/galaxy-{number}.fits", _fits(_simulated(galaxy, rng, **SIMULATIONS[name]))
         position = dict(zip(columns.BOX_POSITION, rng.uniform(0, _BOX_MPC, 3), strict=True))
@@ -81,6 +83,7 @@ def study(seed: int) -> dict[str, Any]:
                 "zero_point_mag": 22.5,
                 "pixel_scale_arcsec": toy.PIXEL_ARCSEC / toy.OVERSAMPLING,
             }
+            | ({"suite": "structure", "parameters": dict(SIMULATIONS[name])} if name in SUITE else {})
             for name in SIMULATIONS
         },
     }

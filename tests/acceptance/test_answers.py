@@ -59,6 +59,16 @@ def test_the_diagnoses_name_quiescent_centres_and_particle_noise(demo):
     )
 
 
+def test_the_toy_suite_is_paired_and_its_best_value_is_the_true_one(demo):
+    pairs = table(demo, "tables/pairwise")
+    of_suite = pairs["a"].str.startswith("structure") & pairs["b"].str.startswith("structure")
+    assert (pairs["paired"] == of_suite).all()
+    assert (pairs["delta_llr"].abs() > 10 * pairs["delta_llr_err"])[of_suite].all()
+    fit = table(demo, "tables/trends").query("subset == 'all'").iloc[0]
+    assert (fit["status"], fit["consistent"]) == ("within_range", True)
+    assert 0.7 < fit["best_low"] < 1 < fit["best_high"] < 1.3
+
+
 def test_a_defect_in_quiescent_centres_shows_in_that_subset_alone(demo):
     rows = (
         table(demo, "tables/delta_llr")

@@ -28,7 +28,7 @@ def write_toy_universe(
 
 def _write_part(folder: str, seed: int, part: str | int, count: int) -> None:
     """Write one simulation, by name, or one night of the survey, by number."""
-    key = digest(version("galaxy-llr"), seed, count)
+    key = digest(version("galaxy-llr"), universe.study(seed), count)
     task = Task(key=key, folder=folder, manifest=f"manifests/{part}.json")
     if task.is_done():
         return
