@@ -1,6 +1,6 @@
 """S3, Google Cloud Storage and Azure on loopback, each behind a relay where a test can make it fail.
 
-MinIO and Azurite are real servers. Google has none to install, so `Google` answers the few calls that are used.
+MinIO and Azurite are real servers. `Google` is a mock of the few calls that are used.
 """
 
 import base64

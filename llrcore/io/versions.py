@@ -1,6 +1,6 @@
 """The versions of files on disk, by which results are keyed.
 
-Sizes and times cannot tell a copy of a file from a variant of it, so a version is the checksum of the content.
+Sizes and times cannot tell a copy of a file from a variant of it, so a version is a checksum of the content.
 As in git, a checksum is reused while the file keeps its `Signature`, which no program can set back.
 """
 

@@ -16,9 +16,12 @@ from faults.relay import Relay
 from faults.runs import Baseline, Run
 from faults.scope import THOROUGH, counts
 from llrcore.io import urls
+from stores import azurite, google  # noqa: F401
 from support import REPOSITORY
 
-collect_ignore = [] if THOROUGH else ["test_full_disk.py", "test_whole_runs.py"]
+collect_ignore = (
+    [] if THOROUGH else ["test_commands.py", "test_full_disk.py", "test_reruns.py", "test_whole_runs.py"]
+)
 
 
 @pytest.fixture(scope="session")
@@ -65,6 +68,13 @@ def new_run(minio, minio_server, tiny_study, tmp_path_factory):
 @pytest.fixture
 def run(new_run):
     return new_run()
+
+
+@pytest.fixture(scope="session")
+def reference(new_run, tmp_path_factory):
+    """The undisturbed run's reference, on disk."""
+    (run := new_run(tmp_path_factory.mktemp("trained"))).restore("reference")
+    return f"{run.out}/reference"
 
 
 @pytest.fixture

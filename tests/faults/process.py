@@ -8,6 +8,8 @@ import sys
 import uuid
 from contextlib import suppress
 
+import fsspec
+
 from llrjobs.cli import main
 
 FORKS = multiprocessing.get_context("forkserver")
@@ -44,6 +46,7 @@ class Llr:
 
 def _run(arguments, variables, log, largest_file):
     os.environ.update(variables)
+    fsspec.config.set_conf_env(fsspec.config.conf)  # it was imported before they were set
     with log.open("w") as file:
         for stream in (1, 2):
             os.dup2(file.fileno(), stream)

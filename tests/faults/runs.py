@@ -9,7 +9,7 @@ import fsspec
 from faults.process import Llr
 from faults.scope import STEPS_TRIED, counts
 from llrcore.io import urls
-from llrcore.io.manifest import Folder
+from llrcore.io.manifest import Folder, checksum
 from llrjobs.pipeline.graph import SELECT
 from llrjobs.pipeline.plan import Plan
 
@@ -42,12 +42,12 @@ class Run:
 
     def __init__(self, study, out, *, relay, variables, logs, baseline):
         self.study, self.out, self.relay, self.baseline = study, out, relay, baseline
-        self.variables, self._logs, self.plan = variables, logs, None
+        self.variables, self._logs, self.plan, self._selecting = variables, logs, None, []
         self._fs, self._root = fsspec.url_to_fs(out, use_listings_cache=False)
 
     def arguments(self, step):
         if step == SELECT:
-            return ["step", step, self.study, "--out", self.out]
+            return ["step", step, self.study, "--out", self.out, *self._selecting]
         return ["step", step, "--plan", self.plan.url, "--task", f"0-{len(self.plan.tasks[step]) - 1}"]
 
     def llr(self, *arguments, variables=None, **options):
@@ -67,6 +67,12 @@ class Run:
             self.plan = Plan.load(json.loads(command.output.splitlines()[-1])["plan"])
         return command.output
 
+    def evaluate(self, study, reference, until="report"):
+        """Score another study against a reference, a step at a time."""
+        self.study, self._selecting = study, ["--reference", reference]
+        for step in STEPS_TRIED[: STEPS_TRIED.index(until) + 1]:
+            self.finish(step)
+
     def record_baseline(self):
         for step in STEPS_TRIED:
             if step == "train":
@@ -76,7 +82,7 @@ class Run:
             seconds = time.monotonic() - started
             self.baseline.costs[step] = Cost(seconds, next(self.relay.requests), next(self.relay.writes))
             self.baseline.results[step] = self.results(step)
-        self.baseline.files = {name: self.read(name) for name in self.names()}
+        self.baseline.files = self.files()
 
     def skip_to(self, step):
         """Plan the study, and take the results of the steps before one from the undisturbed run."""
@@ -102,7 +108,7 @@ class Run:
         if step == SELECT:
             return {name: [task.key for task in tasks] for name, tasks in self.plan.tasks.items()}
         if step == "reference":
-            folders = [self.plan.saved()]
+            folders = [self.plan.saved().folder]
         else:
             folders = [Folder(task.folder, task.manifest) for task in self.plan.tasks[step]]
         for folder in folders:
@@ -113,8 +119,10 @@ class Run:
         ]
 
     def assert_undisturbed(self, step):
-        ours, undisturbed = self.results(step), self.baseline.results[step]
-        counts["results", "compared byte for byte with the undisturbed run"] += 1
+        self.assert_same(self.results(step), self.baseline.results[step])
+
+    def assert_same(self, ours, undisturbed):
+        counts["results", "compared with the undisturbed run"] += 1
         counts["results", "lost or changed"] += ours != undisturbed
         assert ours == undisturbed
 
@@ -134,6 +142,21 @@ class Run:
 
     def names(self):
         return [path.removeprefix(f"{self._root}/") for path in self._fs.find(self._root)]
+
+    def files(self):
+        return {name: self.read(name) for name in self.names()}
+
+    def checksums(self):
+        """Sum up every file but the journals, which record how the others came to be."""
+        files = self.files().items()
+        return {name: checksum(content) for name, content in files if "work/outputs/" not in name}
+
+    def reset(self, files):
+        """Make the folder hold just these."""
+        present = self.files()
+        self.remove(*present.keys() - files.keys())
+        for name, content in files.items() - present.items():
+            self.write(name, content)
 
     def read(self, name):
         return self._fs.cat_file(f"{self._root}/{name}")

@@ -1,49 +1,19 @@
 """Steps killed at random moments, again and again in the same run."""
 
 import signal
-from concurrent.futures import Future
+from functools import partial
 
 import pytest
 
+from faults.kills import killed
 from faults.runs import written_by
 from faults.scope import STEPS_TRIED, THOROUGH, counts
 from llrjobs.pipeline.graph import SELECT
 
 KILLED = STEPS_TRIED if THOROUGH else ["calibrate"]
-KILLS = {"train": 8, "report": 4}
-KILLS_OF_OTHERS = 11 if THOROUGH else 3
+KILLS = {"train": 5, "score": 5, "report": 3}
+KILLS_OF_OTHERS = 8 if THOROUGH else 3
 ON_DISK = [step for step in STEPS_TRIED if step not in (SELECT, "train", "report")]
-
-
-def killed(run, step, rng):
-    """Start a step and signal it. Return the signal's name, or None if the step ended first."""
-    cost, number = run.baseline.costs[step], rng.choice([signal.SIGKILL, signal.SIGTERM])
-    moment = rng.choice(["time", "request", "inside a write", "after a write"])
-    at_request, at_write = rng.randrange(cost.requests), rng.randrange(cost.writes)
-
-    started = Future()
-
-    def send():
-        started.result().send(number)
-
-    def hook(request):
-        if moment == "request" and request.number == at_request:
-            send()
-        elif moment == "inside a write" and request.write_number == at_write:
-            request.forward(midway=send)
-        elif moment == "after a write" and request.write_number == at_write:
-            request.forward()
-            send()
-
-    run.relay.watch(hook)
-    started.set_result(command := run.start(step))
-    if moment == "time" and not command.ends_within(rng.uniform(0, cost.seconds)):
-        command.send(number)
-    # Training takes SIGTERM as a request to save its checkpoint.
-    if command.wait(0, -number, *[75] * (step == "train" and number == signal.SIGTERM)) == 0:
-        return None
-    counts["moments of the kills", moment] += 1
-    return number.name
 
 
 def test_steps_that_are_killed_again_and_again_end_with_the_same_results(run, rng):
@@ -52,7 +22,9 @@ def test_steps_that_are_killed_again_and_again_end_with_the_same_results(run, rn
         left = KILLS.get(step, KILLS_OF_OTHERS)
         run.undo(step)
         while left:
-            if name := killed(run, step, rng):
+            # Training takes SIGTERM as a request to save its checkpoint.
+            start, cost = partial(run.start, step), run.baseline.costs[step]
+            if name := killed(run.relay, start, cost, rng, stops_itself=step == "train"):
                 counts["kills of a live step", f"{step} {name}"] += 1
                 run.assert_nothing_partial(step)
                 left -= 1

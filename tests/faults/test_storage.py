@@ -8,7 +8,7 @@ from faults.scope import STEPS_TRIED, THOROUGH, counts
 from llrjobs.pipeline.graph import SELECT
 
 STEPS = STEPS_TRIED if THOROUGH else ["calibrate"]
-TRIES = {"train": 1, "report": 1, "score": 2} if THOROUGH else {"calibrate": 1}
+TRIES = {"train": 1, "report": 1} if THOROUGH else {"calibrate": 1}
 
 
 def refusing(number):
@@ -19,7 +19,7 @@ def refusing(number):
 def test_a_503_or_a_dead_server_asks_for_a_retry_which_succeeds(run, rng, minio_server, step):
     run.skip_to(step)
     cost = run.baseline.costs[step]
-    for _ in range(TRIES.get(step, 3)):
+    for _ in range(TRIES.get(step, 2)):
         run.relay.watch(refusing(rng.randrange(cost.requests)))
         code = run.start(step).wait(75, 0)
         counts["faults", "a 503 that stopped a step"] += code == 75

@@ -164,4 +164,4 @@ def test_a_replacement_that_dies_half_way_loses_neither_reference(run, tmp_path)
     run.llr(*replace).wait(0)
     Folder(earlier.url).check_contents()
     (command := run.llr(*unaware)).wait(2)
-    assert "not the one that this run was planned for" in command.output
+    assert "taken over by another run" in command.output

@@ -206,7 +206,7 @@ class Plan(BaseModel, frozen=True):
 
 
 def take_up(out: str, make: Callable[[], Plan], share: str = "") -> Plan:
-    """Make a plan while holding its ``out``, and claim that. Inputs that have not changed are not read again."""
+    """Make a plan while holding ``out``, and claim it. Unchanged inputs are not hashed again."""
     with holding(out, share):
         found = latest_run(out)
         earlier = found and read_note(f"{out}/work/{SELECT}/{found.plan}/ledger")
