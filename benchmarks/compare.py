@@ -45,7 +45,7 @@ def scores_table(rows: int, observed: int, simulations: int) -> pd.DataFrame:
 def run(
     rows: int = 1_000_000, observed: int = 250_000, simulations: int = 2, table_format: str = "parquet"
 ) -> list[Result]:
-    """Measure the time and peak memory. ``table_format`` may also be ``csv``."""
+    """Measure the time and peak memory, and then `many_simulations`. ``table_format`` may also be ``csv``."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"scores.{table_format}"
         getattr(scores_table(rows, observed, simulations), f"to_{table_format}")(path, index=False)
@@ -59,4 +59,22 @@ def run(
     return [
         Result(work=work, ours=usage.wall_s, baseline=baseline_s, unit="s", limit=60, note=note),
         Result(work=f"{work}: peak memory", ours=usage.peak_gb, unit="GB", limit=2),
+        *many_simulations(),
+    ]
+
+
+def many_simulations(simulations: int = 100, galaxies: int = 500) -> list[Result]:
+    """Measure the time, and the size of the page. The observed galaxies are as many as a simulation's."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "scores.parquet"
+        scores_table((simulations + 2) * galaxies, galaxies, simulations).to_parquet(path, index=False)
+        usage = run_llr("compare", path, "--out", folder)
+        page_mb = (Path(folder) / "report.html").stat().st_size / 1e6
+
+    work = f"`llr compare`, {simulations} simulations of {galaxies}"
+    return [
+        Result(
+            work=work, ours=usage.wall_s, unit="s", note=f"Wall time; {usage.cpu_s:.0f} s of processor time."
+        ),
+        Result(work=f"{work}: its page", ours=page_mb, unit="MB", limit=10),
     ]

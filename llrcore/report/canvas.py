@@ -17,18 +17,20 @@ from llrcore.report.text import shortened
 
 DIVERGING = "RdBu_r"
 _DPI = 160
+_NARROWEST_EM = 23.5
 _FONT = "DejaVu Sans"
 # Okabe and Ito's palette without its yellow, which is faint on white, then six darker colours.
 _COLOURS = "0072B2 D55E00 009E73 CC79A7 E69F00 56B4E9 332288 999933 882255 44AA99 AA4499 8C510A"
 _DEFAULTS: dict[str, Any] = {
     "font.family": _FONT,
     "font.size": 7.5,
+    "text.hinting": "none",  # text is then as long in a PNG as in a PDF
     "text.color": "#1c2430",
     "axes.edgecolor": "#7b8594",
     "axes.linewidth": 0.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=[f"#{code}" for code in _COLOURS.split()]),
+    "axes.prop_cycle": f"cycler(color={_COLOURS.split()})",
     "lines.linewidth": 1.1,
     "lines.markersize": 3.6,
 }
@@ -57,9 +59,7 @@ def styled(style: str = "") -> Iterator[None]:
                 f"The style {style!r} is no readable .mplstyle file, nor one of {names}."
             ) from error
         # Few fonts have ⟨ and ★, so ours stands behind the style's.
-        mpl.rcParams.update(
-            _FIXED | {"font.family": list(dict.fromkeys([*mpl.rcParams["font.family"], _FONT]))}
-        )
+        mpl.style.use(_FIXED | {"font.family": list(dict.fromkeys([*mpl.rcParams["font.family"], _FONT]))})
         yield
 
 
@@ -70,6 +70,16 @@ def palette(style: str = "") -> tuple[str, list[str]]:
         return to_hex(ink), [
             to_hex(one) for one in mpl.rcParams["axes.prop_cycle"].by_key().get("color", [ink])
         ]
+
+
+def require_room(style: str, width_inches: float) -> None:
+    """Refuse a font whose labels would leave no room for the panels."""
+    with styled(style):
+        if (size := mpl.rcParams["font.size"]) > (largest := 72 * width_inches / _NARROWEST_EM):
+            raise InputError(
+                f"The style's font of {size:g} pt is too large for figures of {width_inches:.3g} inches. "
+                f"Widen them, or set font.size to {int(largest)} or less."
+            )
 
 
 def colour(text: str) -> str:

@@ -24,8 +24,8 @@ def cards(
     """Draw empty cards, and return each one's panels by part, and where the last ends.
 
     ``headings`` has the text and colour of each card, and ``parts`` the title of each panel. A panel's height
-    is ``aspect`` times its width, plus ``height_em``. Cards stand side by side where the figure would otherwise
-    be taller than a page.
+    is ``aspect`` times its width, plus ``height_em``. Cards stand side by side where the figure would
+    otherwise be taller than a page.
     """
     em, count = sheet.em, len(headings)
     ticks = [text for _, text in y.ticks(6)]

@@ -18,8 +18,8 @@ from llrcore.report.wording import Origin
 from llrcore.seeds import generator
 from llrcore.stats.comparison import Comparison
 from llrcore.stats.datasets import Datasets, LeftOutError
-from llrcore.stats.peers import Peers
 from llrcore.stats.galaxies import SSFR
+from llrcore.stats.peers import Peers
 from llrcore.stats.sample import Sample
 from llrcore.stats.structure import ROUNDNESS
 
@@ -60,6 +60,7 @@ class Contents(Datasets):
         for name, label in look.labels.items():
             if not label.strip() or list(self.labels.values()).count(label) > 1:
                 raise InputError(f"The label {label!r} of {name} is blank, or is that of another dataset.")
+        canvas.require_room(look.style, look.width_inches)
         ink, colours = canvas.palette(look.style)
         self.colours = {OBSERVED: ink, TWINS: _TWINS_COLOUR}
         self.colours |= {name: colours[index % len(colours)] for index, name in enumerate(in_study)}

@@ -1,4 +1,4 @@
-"""Where a simulation differs: its evidence as a grid of subset, radius and scale, on the page and as a figure."""
+"""Where a simulation differs: its evidence as a grid of subset, radius and scale."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -67,9 +67,9 @@ def differences(data: Contents) -> Plate:
         raise LeftOutError("No simulation was tested by radius and scale.")
     names = [name for name in data.drawn if (table["dataset"] == name).any()]
     caption = (
-        "Each simulation minus matched observed galaxies, by radius and by the scale of the detail, in units of "
-        "the scatter among those galaxies. Blue is less and red is more. A cell is filled if it is beyond its "
-        "limit, and otherwise has a small square."
+        "Each simulation minus matched observed galaxies, by radius and by the scale of the detail, in "
+        "units of the scatter among those galaxies. Blue is less and red is more. A cell is filled if it is "
+        "beyond its limit, and otherwise has a small square."
     )
     draw = partial(_draw, data, grid, table, names)
     return Plate(caption + data.lacking(names, "these tests"), table.reset_index(drop=True), draw)

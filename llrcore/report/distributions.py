@@ -55,9 +55,9 @@ def whole_sets(data: Contents, groups: Sequence[Sequence[str]] = ()) -> Plate:
     caption = "LLR distributions as they are (raw). No set here could be matched to the observed galaxies."
     if len(stacks) > len(groups):
         caption = (
-            "LLR distributions with each set weighted to the observed magnitudes, sizes and shapes (matched), "
-            "and as they are (raw). The observed curve is always the whole held-out set; a matched Δ⟨LLR⟩ "
-            "uses only the part of it that the other set covers."
+            "LLR distributions with each set weighted to the observed magnitudes, sizes and shapes "
+            "(matched), and as they are (raw). The observed curve is always the whole held-out set; a "
+            "matched Δ⟨LLR⟩ uses only the part of it that the other set covers."
         )
     caption += f" A simulation's error is that of the ranking.{lacking}"
     return histograms(caption, stacks, "LLR [nats]", key=_key(stacks, "Δ⟨LLR⟩"))

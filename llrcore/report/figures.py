@@ -6,8 +6,8 @@ from functools import partial
 
 from llrcore.columns import CENTRAL, MASS, SFR
 from llrcore.report import distributions, galleries, profiles, ranking, suites
-from llrcore.report.differences import differences
 from llrcore.report.contents import Contents, Plate
+from llrcore.report.differences import differences
 from llrcore.report.inputs import Analysis
 from llrcore.report.planes import plane_map
 from llrcore.report.text import slug

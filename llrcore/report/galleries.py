@@ -30,7 +30,7 @@ _PEERS = "observed galaxies of like magnitude, size and index"
 
 
 def compact_quiescent(data: Contents) -> Plate:
-    """Figure 8. If too few observed galaxies have the paper's index, the cut on it is lowered for every set."""
+    """Figure 8. If few observed galaxies have the paper's index, that cut is lowered for every set."""
     names = [name for name in data.with_images([OBSERVED, *data.others]) if data.samples[name].has(SFR, MASS)]
     if not data.observed.has(SFR, MASS) or not names:
         raise LeftOutError(f"It needs values of {SFR} and {MASS}, for the observed galaxies too.")
@@ -44,8 +44,8 @@ def compact_quiescent(data: Contents) -> Plate:
         data.samples[name].select({**cuts, "sersic_n": (lowest, None)}).spread("llr", count) for name in names
     ]
     caption = (
-        f"Quiescent galaxies with a half-light radius below 3″ and an index above {lowest:g}, each beside its "
-        "map of LLR per pixel, at evenly spaced ranks of LLR. A set that has none is not shown."
+        f"Quiescent galaxies with a half-light radius below 3″ and an index above {lowest:g}, each beside "
+        "its map of LLR per pixel, at evenly spaced ranks of LLR. A set that has none is not shown."
     )
     if lowest < 4:
         caption += " The paper's cut is at an index of 4, which fewer than five observed galaxies pass."
@@ -97,10 +97,10 @@ def realism(data: Contents, *, most: bool) -> Plate:
     if not any(len(strip) for strip in strips):
         raise LeftOutError(f"Too few simulated galaxies have {_PEERS}.")
     caption = (
-        f"The simulated galaxies whose LLR is {'nearest to' if most else 'farthest from'} that of their peers: "
-        f"{_PEERS}. Each is beside its map of LLR per pixel, with its own LLR and its peers' typical one in "
-        "nats. Galaxies unlike any observed one are not judged. Every set, however good or bad, has a best "
-        "and a worst."
+        f"The simulated galaxies whose LLR is {'nearest to' if most else 'farthest from'} that of their "
+        f"peers: {_PEERS}. Each is beside its map of LLR per pixel, with its own LLR and its peers' typical "
+        "one in nats. Galaxies unlike any observed one are not judged. Every set, however good or bad, has a "
+        "best and a worst."
     )
     if absent := [name for name, strip in zip(names, strips, strict=True) if strip.empty]:
         caption += f" Too few galaxies can be judged in: {data.named(absent)}."
@@ -119,8 +119,8 @@ def outlier_gallery(data: Contents) -> Plate:
         raise LeftOutError("No observed galaxy is an outlier among its peers.")
     count = _in_a_strip(data, 1, _WITH_MAP)
     caption = (
-        f"The observed galaxies whose LLR is farthest from that of their peers: other {_PEERS}. Each is beside "
-        "its map of LLR per pixel."
+        f"The observed galaxies whose LLR is farthest from that of their peers: other {_PEERS}. Each is "
+        "beside its map of LLR per pixel."
     )
     return _gallery(
         data, caption, [rows[at : at + count] for at in range(0, len(rows), count)], _WITH_MAP, _peers_text

@@ -79,13 +79,11 @@ def _draw(
 ) -> float:
     em = sheet.em
     headings = {curve.dataset: curve.heading for stack in stacks for curve in stack.curves}
-    texts = canvas.labels(
-        [text for text, _ in headings.values()], sheet.letters(min(0.3 * sheet.width, 16 * em))
-    )
+    texts = sheet.names(text for text, _ in headings.values())
     labels = dict(zip(headings, texts, strict=True))
     margin = sheet.length(texts) + em
     abreast = min(abreast, len(stacks))
-    gutter = sheet.length([curve.remark for stack in stacks for curve in stack.curves], SMALL) + 0.9 * em
+    gutter = sheet.length([curve.remark for stack in stacks for curve in stack.curves], SMALL) + 1.3 * em
     while abreast > 1 and (sheet.width - margin) / abreast < _NARROWEST_EM * em + gutter:
         abreast = -(-abreast // 2)
     step = min((sheet.width - margin) / abreast, 60 * em)

@@ -1,4 +1,4 @@
-"""The templates that the report and the leaderboard share. Jinja escapes every value, and no page has a script."""
+"""The templates of the report and the leaderboard. Jinja escapes every value, and no page has a script."""
 
 import base64
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from llrcore.columns import PSF_SOURCE
 from llrcore.report.contents import Contents
-from llrcore.report.text import exact, latex, listed, number, plural, shortened
-from llrcore.report.wording import NO_RANK, Origin, ranking_cells
 from llrcore.report.suites import fits, parameters
+from llrcore.report.text import exact, latex, listed, number, plural
+from llrcore.report.wording import NO_RANK, Origin, ranking_cells
 from llrcore.stats.distance import SIGNIFICANCE
 from llrcore.stats.matching import FEWEST_EFFECTIVE
 from llrcore.stats.registry import STATISTICS
@@ -54,7 +54,7 @@ def latex_table(data: Contents) -> str:
     ranks = [
         rank + _TIE * (name in ties) for rank, name in zip(cells["Rank"], ranking["dataset"], strict=True)
     ]
-    columns = [("Rank", "l", ranks), ("Simulation", "l", shortened(cells["Simulation"], 32))]
+    columns = [("Rank", "l", ranks), ("Simulation", "l", cells["Simulation"])]
     columns += [(name, "r", values) for name, values in _parameters(data).items()]
     shown = ["Galaxies", "Separation", "Matched Δ⟨LLR⟩"]
     if len(columns) == 2:  # parameters take the room of these two
@@ -88,7 +88,7 @@ def _parameters(data: Contents) -> dict[str, list[str]]:
     table = parameters(data).reindex(data.comparison.ranking["dataset"])
     varied = [name for name in table if table[name].nunique(dropna=False) > 1][:_MOST_PARAMETERS]
     cells = ([NO_RANK if math.isnan(value) else exact(value) for value in table[name]] for name in varied)
-    return dict(zip(shortened(varied, 16), cells, strict=True))
+    return dict(zip(varied, cells, strict=True))
 
 
 def _caption(data: Contents, *, ties: bool, uncovered: bool) -> str:
@@ -218,7 +218,7 @@ def _comparison(data: Contents) -> list[str]:
         f"{1 - SIGNIFICANCE:.0%} upper bound on the 1-Wasserstein distance between the matched LLR "
         f"distributions is below {number(ranking['margin'].iloc[0])} nats plus the LLR's tolerance.",
         errors,
-        "Members of a suite share their galaxies, sky, seeing and orientations, and are compared in pairs."
+        "Members of a suite that share galaxies are compared in pairs, so that their common noise cancels."
         * bool(data.comparison.pairwise["paired"].any()),
         *(fit.summary for fit in fits(data)),
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -71,7 +72,7 @@ def _draw(
     sheet: Sheet,
 ) -> float:
     names, subsets = (list(dict.fromkeys(keys)) for keys in zip(*pairs, strict=True))
-    spans = (Span(*one.edges[[0, -1]], title=_title(one.column), log=one.log) for one in (x, y))  # type: ignore[misc]
+    spans = (Span(one.edges[0], one.edges[-1], _title(one.column), one.log) for one in (x, y))
     parts = [SUBSET_TITLES[subset] for subset in subsets]
     laid_out, bottom = cards(sheet, data.headings(names), parts, *spans, aspect=0.8)
     table = table.dropna(subset=f"delta_llr_{kind}")
@@ -105,7 +106,10 @@ def _draw(
             panel.plot(*outlines[sample.name, subset], linewidth=0.45, linestyle=dashes, alpha=0.7)
     width = min(24 * sheet.em, 0.8 * sheet.width)
     bottom = sheet.colour_bar((sheet.width - width) / 2, bottom + 0.3 * sheet.em, width, scale, colours)
-    key = f"Small squares: within {_CLEAR_SIGMA:g}σ of zero. Grey: too few galaxies, or no match. Solid contours: observed."
+    key = (
+        f"Small squares: within {_CLEAR_SIGMA:g}σ of zero. Grey: too few galaxies, or no match. "
+        "Solid contours: observed."
+    )
     return sheet.remark(bottom, key)
 
 
@@ -118,8 +122,9 @@ def _outline(sample: Sample, x: PlaneAxis, y: PlaneAxis, panel: Panel) -> list[l
     if not (found := contours(sample, x, y)):
         return [[], []]
     *grid, levels = found
-    lines = [line for level in levels for line in contour_generator(*grid).lines(level)]
-    points = np.vstack([[np.nan] * 2, *(np.vstack([line, [np.nan] * 2]) for line in lines)])  # type: ignore[list-item]
+    gap, tracer = np.full((1, 2), np.nan), contour_generator(*grid, line_type="ChunkCombinedNan")
+    chunks: list[Any] = [tracer.lines(level)[0][0] for level in levels]
+    points = np.vstack([gap, *(part for lines in chunks if lines is not None for part in (lines, gap))])
     shares = np.transpose([panel.x.share(points[:, 0]), panel.y.share(points[:, 1])])
     points[(np.abs(shares - 0.5) > 0.51).any(axis=1)] = np.nan
     return list(points.T)

@@ -29,8 +29,8 @@ def against_mass(data: Contents) -> Plate:
     kind, caption = first_kind(table, "mass bin and panel")
     caption += (
         f" Bins are {table['bin_width_dex'].iloc[0]} dex wide, and errors are 1σ. Both sets need "
-        f"{FEWEST_IN_CELL} galaxies in a bin, and {profiles.SMALLEST_MASS_BIN:.1%} of their number. The axis of "
-        "Δ⟨LLR⟩ is linear near zero and logarithmic far from it."
+        f"{FEWEST_IN_CELL} galaxies in a bin, and {profiles.SMALLEST_MASS_BIN:.1%} of their number. The "
+        "axis of Δ⟨LLR⟩ is linear near zero and logarithmic far from it."
     )
     if not data.observed.has(CENTRAL):
         caption += f" The split by environment needs {CENTRAL}."
@@ -45,7 +45,8 @@ def against_radius(data: Contents) -> Plate:
     rings = data.results.profiles
     if rings is None:
         raise LeftOutError("It needs the per-pixel maps, and only a table of scores was given.")
-    if not (rings["dataset"] == OBSERVED).any() or set(data.others) <= data.results.without_maps != set():
+    mapped = [name for name in data.having() if name not in data.results.without_maps]
+    if not mapped or not (rings["dataset"] == OBSERVED).any():
         raise LeftOutError("The maps that it needs are no longer stored.")
     table, value = profiles.radial_profiles(data, rings), "delta_llr_per_pixel_matched"
     caption = (
@@ -54,7 +55,7 @@ def against_radius(data: Contents) -> Plate:
         "too structured. The rings share their galaxies, so their errors are correlated. The "
         "table has raw values too."
     )
-    drawn, mapped = table.dropna(subset=value), [n for n in data.others if n not in data.results.without_maps]
+    drawn = table.dropna(subset=value)
     if absent := [name for name in mapped if name not in set(drawn["dataset"])]:
         caption += f" Not drawn, since they cannot be matched: {data.named(absent)}."
     if thin := list(drawn.loc[drawn["observed_uncovered"] > LARGEST_UNCOVERED, "dataset"].unique()):

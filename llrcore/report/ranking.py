@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from llrcore.columns import OBSERVED, TWINS
-from llrcore.report import canvas, tiles
+from llrcore.report import tiles
 from llrcore.report.contents import Contents, Plate
 from llrcore.report.sheet import SMALL, Panel, Sheet
 from llrcore.report.spans import Span
 from llrcore.report.standings import separation_span, with_tolerances
+from llrcore.report.text import separation
 from llrcore.report.wording import KINDS, words
 from llrcore.stats.counterparts import ALIKE, counterparts
 from llrcore.stats.datasets import LeftOutError
@@ -48,9 +49,9 @@ def overview(data: Contents) -> Plate:
     if not len(found.observed):
         raise LeftOutError("It needs galaxies with a magnitude, size and index in every set.")
     ids = {OBSERVED: list(data.observed.rows["id"].iloc[found.observed])}
-    if TWINS in data.others and TWINS not in data.results.without_maps:
-        if data.samples[TWINS].rows["id"].isin(ids[OBSERVED]).sum() == len(found.observed):
-            ids[TWINS] = ids[OBSERVED]
+    has_twins = TWINS in data.others and TWINS not in data.results.without_maps
+    if has_twins and data.samples[TWINS].rows["id"].isin(ids[OBSERVED]).sum() == len(found.observed):
+        ids[TWINS] = ids[OBSERVED]
     ids |= {
         name: list(data.samples[name].rows["id"].iloc[at])
         for name, at in zip(names, found.others, strict=True)
@@ -58,8 +59,8 @@ def overview(data: Contents) -> Plate:
     shown = pd.DataFrame([(name, one) for name in ids for one in ids[name]], columns=["dataset", "id"])
     data.order_maps(shown)
     caption = (
-        "Each column has a bright observed galaxy, and below it each simulation's nearest match in magnitude, "
-        "size and shape, as the networks saw them. No score entered the choice."
+        "Each column has a bright observed galaxy, and below it each simulation's nearest match in "
+        "magnitude, size and shape, as the networks saw them. No score entered the choice."
     )
     if unlike := [name for name, far in zip(names, found.distance, strict=True) if (far > ALIKE).any()]:
         caption += f" Even the nearest are not all alike in {data.named(unlike)}."
@@ -81,7 +82,7 @@ def _draw_ranking(data: Contents, table: pd.DataFrame, sheet: Sheet) -> float:
     em, top = sheet.em, 0.6 * sheet.em
     height = float(np.clip(78 * em / len(table), 0.8 * em, 2.0 * em))
     size = min(1.0, height / (1.15 * em))
-    texts = canvas.labels(table["dataset"].map(data.labels), sheet.letters(0.3 * sheet.width, size))
+    texts = sheet.names(table["dataset"].map(data.labels), size)
     margin, verdicts = sheet.length(texts, size) + 1.2 * em, words(table["verdict"])
     right = sheet.width - sheet.length(list(verdicts), SMALL * size) - 0.8 * em
     for index, (text, verdict) in enumerate(zip(texts, verdicts, strict=True)):
@@ -99,7 +100,7 @@ def _draw_overview(
         float(np.clip(52 * em / len(ids), 3.8 * em, 6.5 * em)), 0.36 * sheet.width / max(len(kinds), 3)
     )
     step = side + 0.2 * em
-    texts = canvas.labels([data.labels[name] for name in ids], sheet.letters(0.25 * sheet.width))
+    texts = sheet.names(data.labels[name] for name in ids)
     remarks = {OBSERVED: "toy universe" if data.origin.is_toy else "", TWINS: "smooth fits"}
     ranks = (f"{rank}. " if pd.notna(rank) else "" for rank in table["rank"].astype(object))
     remarks |= dict(zip(table["dataset"], map(str.__add__, ranks, words(table["verdict"])), strict=True))
@@ -137,14 +138,14 @@ def _draw_overview(
 def _draw_values(
     data: Contents, table: pd.DataFrame, sheet: Sheet, left: float, right: float, top: float, height: float
 ) -> float:
-    """Draw a row of this height for each simulation, with its separation and, if there is room, its Δ⟨LLR⟩."""
+    """Draw a row of this height for each simulation, with its separation and, given room, its Δ⟨LLR⟩."""
     em, (delta, error, band) = sheet.em, table[_VALUES[3:]].to_numpy(float).T
     spans = {"separation": separation_span(table, "Separation (0 is best)")}
     if sheet.width > _ONE_COLUMN_EM * em:
         values = (0, delta, delta - error, delta + error, -band, band)
         spans["delta_llr_matched"] = Span.around(*values, title="Matched Δ⟨LLR⟩ [nats]")
     step = (right - left + 1.5 * em) / len(spans)
-    rows, size = top + height * (np.arange(len(table)) + 0.5), min(4.6, 50 * height)
+    rows, size = top + height * (np.arange(len(table)) + 0.5), min(3.8, 40 * height)
     for place, (column, span) in enumerate(spans.items()):
         panel = Panel(sheet, left + place * step, top, step - 1.5 * em, height * len(table), span, Span(0, 1))
         value, error, band = table[[column, f"{column}_err", f"{column}_tolerance"]].to_numpy(float).T
@@ -156,12 +157,17 @@ def _draw_values(
         sheet.strokes(panel.left, rows, panel.right, rows, linewidth=0.3, alpha=0.18)
         sheet.strokes(panel.across(0), top, panel.across(0), panel.bottom, linewidth=0.5, alpha=0.6)
         ends = panel.across([value, value - error, value + error]).T
-        for name, ranked, y, (x, low, high) in zip(
-            table["dataset"], table["rank"].notna(), rows, ends, strict=True
+        texts = map(separation, value, error)
+        for name, ranked, y, (x, low, high), text in zip(
+            table["dataset"], table["rank"].notna(), rows, ends, texts, strict=True
         ):
             colour = data.colours[name]
             style = {"marker": "o", "markersize": size, "mew": 0.8, "mfc": colour if ranked else sheet.paper}
             sheet.line([low, x, high], [y] * 3, color=colour, markevery=[1], **style)
+            if column == "separation" and height > 3 * em and np.isfinite(x):
+                half = sheet.length([text], 0.75) / 2
+                middle = np.clip(x, panel.left + half + 0.2 * em, panel.right - half)
+                sheet.text(middle, y - 0.95 * em, text, size=0.75, faint=True, ha="center")
         panel.x_ticks()
         bottom = panel.x_title()
     smoother = " Below zero, Δ⟨LLR⟩ is too smooth." * (len(spans) > 1)

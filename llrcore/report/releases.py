@@ -40,8 +40,10 @@ def over_releases(board: pd.DataFrame, releases: list[str], colours: dict[str, s
         )
         for name, rows in board.groupby("dataset", sort=False):
             for ranked, part in rows.groupby("rankable"):
-                values = (part[column] for column in ("place", "separation", "separation_err"))
-                panel.points(*values, colours[name], hollow=not ranked, linestyle="-" if ranked else "")  # type: ignore[call-arg]
+                place, value, error = part[["place", "separation", "separation_err"]].to_numpy(float).T
+                panel.points(
+                    place, value, error, colours[name], hollow=not ranked, linestyle="-" * bool(ranked)
+                )
 
         labelled = places[:: -int(np.ceil(len(releases) / _MOST_LABELS))]
         texts = canvas.labels([releases[place] for place in labelled], 24)
@@ -49,7 +51,7 @@ def over_releases(board: pd.DataFrame, releases: list[str], colours: dict[str, s
         upright = length > panel.width / len(labelled) - 0.5 * em
         for along, text in zip(panel.across(labelled), texts, strict=True):
             turned = {"rotation": 90, "ha": "right"} if upright else {"ha": "center"}
-            sheet.text(along, panel.bottom + (0.4 if upright else 1) * em, text, size=SMALL, **turned)  # type: ignore[arg-type]
+            sheet.text(along, panel.bottom + (0.4 if upright else 1) * em, text, size=SMALL, **turned)
         bottom = panel.bottom + (length if upright else em) + em
         # Beyond the palette, a colour no longer names one simulation.
         if len(set(colours.values())) == len(colours):

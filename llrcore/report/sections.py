@@ -1,4 +1,4 @@
-"""Each simulation's own part of the page: where it differs, its galaxies beside observed ones, and its overlap.
+"""Each simulation's own part of the page: where it differs, its galaxies, and its overlap.
 
 All of it is markup and small images, so that a hundred simulations cost little time or space.
 """

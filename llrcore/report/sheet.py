@@ -4,7 +4,7 @@ A report has hundreds of panels. Matplotlib's own axes, with their ticks, would 
 """
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +13,11 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 from numpy.typing import ArrayLike
 
 from llrcore.arrays import Array
@@ -25,6 +27,7 @@ from llrcore.report.spans import Span
 SMALL = 0.85
 """The size of ticks and remarks, relative to the style's font."""
 _LETTER_EM = 0.6
+_MOST_MEASURED = 12
 
 
 class Sheet:
@@ -48,9 +51,16 @@ class Sheet:
         """Return about how many characters fit in a length."""
         return max(int(length / (_LETTER_EM * size * self.em)), 5)
 
+    def names(self, texts: Iterable[str], size: float = 1.0) -> list[str]:
+        """Return datasets' labels, cut to fit a margin beside their rows."""
+        return canvas.labels(texts, self.letters(min(0.44 * self.width, 18 * self.em), size))
+
     def length(self, texts: Sequence[str], size: float = 1.0) -> float:
-        """Return about how long the longest text is."""
-        return _LETTER_EM * size * self.em * max(map(len, texts), default=0)
+        """Return the length of the longest text. Only the few with most characters are measured."""
+        font = FontProperties(size=72 * size * self.em)
+        longest = sorted(set(texts), key=lambda text: (-len(text), text))[:_MOST_MEASURED]
+        points = (text_to_path.get_text_width_height_descent(text, font, False)[0] for text in longest)
+        return max(points, default=0.0) / 72
 
     def text(
         self, x: float, y: float, text: str, *, size: float = 1.0, faint: bool = False, **more: Any
@@ -137,10 +147,10 @@ class Panel:
         return self.left + self.width / 2
 
     def across(self, values: ArrayLike) -> Array:
-        return self.left + self.width * self.x.share(values).clip(0, 1)
+        return np.asarray(self.left + self.width * self.x.share(values).clip(0, 1))
 
     def down(self, values: ArrayLike) -> Array:
-        return self.bottom - self.height * self.y.share(values).clip(0, 1)
+        return np.asarray(self.bottom - self.height * self.y.share(values).clip(0, 1))
 
     def plot(self, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
         self.sheet.line(self.across(x), self.down(y), **style)
@@ -169,7 +179,7 @@ class Panel:
         self.x_ticks(labelled=x_labels)
         places, texts = _unzip(self.y.ticks(min(self.height / (1.7 * self.sheet.em), 6)))
         downs = self.bottom - self.height * places
-        outer, inner = self._tick_ends("ytick")
+        outer, inner = self._tick_ends(mpl.rcParams["ytick.direction"])
         self._rule(self.left - outer, downs, self.left + inner, downs)
         for y, text in zip(downs, texts if y_labels else (), strict=False):
             self.sheet.text(self.left - 0.5 * self.sheet.em, y, text, size=SMALL, ha="right")
@@ -185,7 +195,10 @@ class Panel:
     def x_ticks(self, *, labelled: bool = True) -> None:
         """Draw the lower edge and its ticks. A label that would reach the next panel is left out."""
         places, texts = _unzip(self.x.ticks(min(self.width / (2.7 * self.sheet.em), 8)))
-        along, (outer, inner) = self.left + self.width * places, self._tick_ends("xtick")
+        along, (outer, inner) = (
+            self.left + self.width * places,
+            self._tick_ends(mpl.rcParams["xtick.direction"]),
+        )
         self._rule(
             [self.left, *along],
             [self.bottom, *[self.bottom + outer] * len(along)],
@@ -194,7 +207,7 @@ class Panel:
         )
         for x, text in zip(along, texts if labelled else (), strict=False):
             if (
-                self.sheet.length([text], SMALL) / 2
+                len(text) * _LETTER_EM * SMALL * self.sheet.em / 2
                 < min(x - self.left, self.right - x) + 0.5 * self.sheet.em
             ):
                 self.sheet.text(x, self.bottom + self.sheet.em, text, size=SMALL, ha="center")
@@ -210,8 +223,8 @@ class Panel:
             left + 0.8 * self.sheet.em, self.top + self.height / 2, self.y.title, ha="center", rotation=90
         )
 
-    def _tick_ends(self, name: str) -> tuple[float, float]:
-        direction, length = mpl.rcParams[f"{name}.direction"], 0.28 * self.sheet.em
+    def _tick_ends(self, direction: str) -> tuple[float, float]:
+        length = 0.28 * self.sheet.em
         return length * (direction != "in"), length * (direction != "out")
 
     def _rule(self, *ends: ArrayLike) -> None:

@@ -33,8 +33,8 @@ class Span:
         steps = np.log10(known) if log else known
         low, high = (float(steps.min()), float(steps.max())) if steps.size else (0.0, 0.0)
         room = margin * (high - low) or 0.5 * abs(high) or 1.0
-        ends = np.array([low - room, high + room])
-        return cls(*map(float, 10**ends if log else ends), title=title, log=log)  # type: ignore[misc]
+        low, high = (10**end if log else end for end in (low - room, high + room))
+        return cls(low, high, title, log)
 
     def share(self, values: ArrayLike) -> Array:
         """Return positions along it, from 0 to 1."""

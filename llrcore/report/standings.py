@@ -1,4 +1,4 @@
-"""The ranking as the first screen and the leaderboard show it: a row for each simulation, with a small chart."""
+"""The ranking of the first screen and the leaderboard: a row for each simulation, with a small chart."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +35,7 @@ def separation_span(ranking: pd.DataFrame, title: str = "") -> Span:
 
 @dataclass(frozen=True)
 class Standing:
-    """One row, as text. ``chart`` has its value, the ends of its error and its tolerance, in % of the axis."""
+    """One row, as text. ``chart`` has its value, its error's ends and its tolerance, in % of the axis."""
 
     rank: str
     label: str

@@ -11,7 +11,7 @@ from llrcore.report import canvas, tiles
 from llrcore.report.contents import MOST_DRAWN, Contents, Plate
 from llrcore.report.sheet import SMALL, Panel, Sheet
 from llrcore.report.spans import Span
-from llrcore.report.text import exact, number
+from llrcore.report.text import exact, with_error
 from llrcore.report.wording import KINDS, SUBSET_TITLES
 from llrcore.stats.counterparts import counterparts
 from llrcore.stats.datasets import LeftOutError
@@ -44,7 +44,7 @@ def parameters(data: Contents) -> pd.DataFrame:
 
 
 def members(data: Contents) -> dict[str, list[str]]:
-    """Return the simulations of each suite that has several, in the order of the first parameter that varies."""
+    """Return the simulations of each suite that has several, in the order of the parameters that vary."""
     found, values = {}, parameters(data)
     for suite, names in data.comparison.simulations.groupby("suite", sort=False)["dataset"]:
         varied = _varied(values.loc[names])
@@ -64,10 +64,10 @@ def against_parameter(data: Contents, fit: Fit) -> Plate:
     if table[["offset", "separation"]].isna().all(axis=None):
         raise LeftOutError(fit.summary)
     caption = (
-        f"{fit.summary} Above: the signed difference from the observed galaxies, along the direction in which "
-        "the parameter moves them, in units of their scatter. It is zero at the best value. Grey is the "
-        "tolerance, and green the 95% interval of the best value. Below: the separation, which counts every "
-        "kind of difference. Bars are 1σ, and are mostly shared by the variants. A hollow point is not in the fit."
+        f"{fit.summary} Above: the signed difference from the observed galaxies, along the direction in "
+        "which the parameter moves them, in units of their scatter. It is zero at the best value. Below: the "
+        "separation, which counts every kind of difference. The errors are mostly shared by the variants. A "
+        "hollow point is not in the fit."
     )
     caption += " The fit also uses the variants that are not shown." * bool(data.hidden)
     return Plate(caption, table.reset_index(drop=True), partial(_draw_trend, data, table, fit.parameter))
@@ -126,7 +126,8 @@ def _draw_best(panel: Panel, fit: pd.Series, *, labelled: bool) -> None:
     if known := usable and np.isfinite(fit["best"]):
         panel.plot([fit["best"]] * 2, [panel.y.low, panel.y.high], color="#007a59", linewidth=0.7)
     if labelled:
-        text = f"best {number(fit['best'])}" if known else status.replace("_", " ")
+        value, _, _ = with_error(fit["best"], np.ptp(ends), signed=False).partition(" ±")
+        text = f"best {value}" if known else status.replace("_", " ")
         sheet.text(panel.left + 0.5 * sheet.em, panel.top + 0.6 * sheet.em, text, size=SMALL)
 
 
@@ -156,8 +157,8 @@ def same_galaxies(data: Contents, suite: str) -> Plate:
     table = pd.concat(rows, ignore_index=True)[["row", "dataset", "id", "llr"]]
     data.order_maps(table)
     caption = (
-        "The same galaxy in each variant, above its map of LLR per pixel, in which red is structure like that "
-        "of observed galaxies. Numbers are LLRs in nats. The first column is its nearest observed match in "
+        "The same galaxy in each variant, above its map of LLR per pixel, in which red is structure like "
+        "that of observed galaxies. The first column is its nearest observed match in "
         "magnitude, size and shape."
     )
     caption += f" {len(shown)} of the {len(names)} variants are shown." * (len(shown) < len(names))
@@ -168,27 +169,31 @@ def _draw_galaxies(
     data: Contents, table: pd.DataFrame, shown: list[str], kinds: list[str], sheet: Sheet
 ) -> float:
     em, values = sheet.em, parameters(data).loc[shown]
-    margin = 1.6 * em * any(kinds) + 0.3 * em
-    step = min((sheet.width - margin - 0.8 * em) / (len(shown) + 1), 9 * em)
-    side, lefts = (
-        step - 0.2 * em,
-        margin + step * np.arange(len(shown) + 1) + np.append(0, [0.7 * em] * len(shown)),
-    )
-    headings, top = [data.labels[name] for name in (OBSERVED, *shown)], 1.9 * em
+    headings, top, title = [data.labels[name] for name in (OBSERVED, *shown)], 2.9 * em, ""
     if len(varied := _varied(values)) == 1 and values[varied[0]].nunique() == len(shown):
-        headings[1:], top = list(map(exact, values[varied[0]])), 3.1 * em
-        sheet.text(lefts[1], 0.9 * em, canvas.labels(varied, sheet.letters(step * len(shown)))[0], faint=True)
-    for left, text in zip(lefts, canvas.labels(headings, sheet.letters(step, SMALL)), strict=True):
-        sheet.text(left, top - 0.8 * em, text, size=SMALL)
-    for kind, (_, rows) in zip(kinds, table.groupby("row"), strict=True):
+        headings[1:], title = list(map(exact, values[varied[0]])), varied[0]
+    abreast = len(kinds) if sheet.width / (len(kinds) * len(headings)) > 1.2 * _NARROWEST_TILE_INCHES else 1
+    block = (sheet.width + em) / abreast
+    step = min((block - 2 * em) / len(headings), 12 * em)
+    side, texts = step - 0.2 * em, canvas.labels(headings, sheet.letters(step, SMALL))
+    for place, (kind, (_, rows)) in enumerate(zip(kinds, table.groupby("row"), strict=True)):
+        row, column = divmod(place, abreast)
+        y = top + row * (2.03 * side + 4.4 * em)
+        lefts = (
+            0.3 * em
+            + column * block
+            + step * np.arange(len(headings))
+            + 0.5 * em * (np.arange(len(headings)) > 0)
+        )
+        words = ", by ".join(filter(None, (KINDS.get(kind), title)))
+        sheet.text(lefts[0], y - 2.1 * em, canvas.labels([words], sheet.letters(block - 2 * em))[0])
         images = [data.maps(*key) for key in zip(rows["dataset"], rows["id"], strict=True)]
         light = tiles.light(images)
-        for left, maps, llr in zip(lefts, images, rows["llr"], strict=True):
+        for left, text, maps, llr in zip(lefts, texts, images, rows["llr"], strict=True):
+            sheet.text(left, y - 0.75 * em, text, size=SMALL)
             sheet.image(
-                tiles.joined([[light(maps.pixels)], [tiles.LLR(maps.llr)]]), left, top, side, 2.03 * side
+                tiles.joined([[light(maps.pixels)], [tiles.LLR(maps.llr)]]), left, y, side, 2.03 * side
             )
-            sheet.text(left, top + 2.03 * side + 0.7 * em, exact(round(llr)), size=SMALL)
-        sheet.text(0.9 * em, top + side, KINDS.get(kind, ""), rotation=90, ha="center")
-        tiles.draw_scale_bar(sheet, lefts[0], top + side, side, data.pixel_arcsec)
-        top += 2.03 * side + 1.9 * em
-    return tiles.draw_colour_bars(sheet, top, [tiles.LLR])
+            sheet.text(left, y + 2.03 * side + 0.7 * em, f"LLR {exact(round(llr))}", size=0.75, faint=True)
+        tiles.draw_scale_bar(sheet, lefts[0], y + side, side, data.pixel_arcsec)
+    return tiles.draw_colour_bars(sheet, y + 2.03 * side + 2 * em, [tiles.LLR])

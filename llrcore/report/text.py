@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import count
 from os.path import commonprefix
 
 MISSING = "n/a"
@@ -106,8 +107,8 @@ def percent(share: float) -> str:
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def plural(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"
 
 
 def listed(items: Iterable[str], *, most: int | None = None) -> str:
@@ -133,12 +134,15 @@ def shortened(texts: Sequence[str], limit: int) -> list[str]:
 
     short = {text: cut(text, limit) for text in texts}
     for group in alike(short):
-        start = max(len(commonprefix(group)) - (limit - 2) // 2, 0)
+        shared = len(commonprefix(group))  # noqa: RUF071 - these are no paths
+        start = max(shared - (limit - 2) // 2, 0)
         short |= {
             text: f"…{text[start:][: limit - 2]}{'…' * (len(text) > start + limit - 2)}" for text in group
         }
-    for count, text in enumerate((text for group in alike(short) for text in group), start=1):
-        short[text] = f"{text[: limit - 2 - len(str(count))]}…#{count}"
+    taken, numbers = set(short.values()), count(1)
+    for text in (text for group in alike(short) for text in group):
+        numbered = (f"{text[: max(limit - 2 - len(str(n)), 0)]}…#{n}" for n in numbers)
+        short[text] = next(one for one in numbered if one not in taken)
     return [short[text] for text in texts]
 
 

@@ -41,6 +41,8 @@ SUBSET_TITLES = {
     **{f"discs_{kind}": f"{KINDS[kind]} discs (n < 2, Re > 2″)" for kind in KINDS},
 }
 _DETAIL = re.compile(r"Matched Δ|No control resembles|This resembles a general \w+ of structure\.")
+_LIKELIHOOD = re.compile(r"(less typical|more predictable) [^;]*; ")
+"""A difference in likelihood says less to a reader than the one that follows it."""
 _GATES = ("twins_below_observed", "empty_sky", "training_matches_held_out", "closure")
 
 
@@ -86,7 +88,7 @@ class Origin:
             alike.setdefault((one.severity, one.message), []).append(one)
         sentences = []
         for (severity, message), found in alike.items():
-            names = listed(self._labels.get(one.dataset, one.dataset) for one in found)
+            names = listed((self._labels.get(one.dataset, one.dataset) for one in found), most=6)
             if severity == "blocking":
                 subject = "any simulation" if found[0].concerns(OBSERVED) else names
                 sentences.append(f"No verdict is given for {subject}. {message}")
@@ -137,7 +139,10 @@ def headline(comparison: Comparison, labels: Mapping[str, str], *, selected: boo
     if tied := [labels[name] for name in rivals.loc[~rivals["separable"], "b"]]:
         text += f" It cannot be separated from {listed(tied, most=3)}."
     if near := [labels[name] for name in rivals.loc[rivals["separable"] & rivals["below_systematics"], "b"]]:
-        text += f" Its lead over {listed(near, most=3)} is smaller than errors in the mock observation could cause."
+        text += (
+            f" Its lead over {listed(near, most=3)} is smaller than errors in the mock observation "
+            "could cause."
+        )
     if len(ranked) > 1 and not (ranking["verdict"] == "consistent").any():
         text += " None is shown to be consistent with the observed galaxies."
     if unranked := [labels[name] for name in ranking.loc[~ranking["rankable"], "dataset"]]:
@@ -151,7 +156,7 @@ def in_short(diagnosis: str) -> str:
     # Two subsets often resemble the same causes, in either order. The last mention then serves for both.
     words_of = [frozenset(re.findall(r"\w+", one)) for one in sentences]
     kept = [one for index, one in enumerate(sentences) if words_of[index] not in words_of[index + 1 :]]
-    return " ".join(re.sub(r";.*", ".", one) for one in kept)
+    return " ".join(re.sub(r";.*", ".", _LIKELIHOOD.sub("", one)) for one in kept)
 
 
 def pair_warnings(comparison: Comparison, origin: Origin, labels: Mapping[str, str]) -> list[str]:
@@ -187,8 +192,8 @@ def first_kind(table: pd.DataFrame, place: str) -> tuple[str, str]:
     """Return whether a figure of cells shows ``matched`` or ``raw`` values, and its caption's opening."""
     if table["delta_llr_matched"].notna().any():
         return "matched", (
-            f"Δ⟨LLR⟩ against the observed galaxies of the same {place}, matched in magnitude, size and shape. "
-            "What cannot be matched is not drawn. The table has raw values too."
+            f"Δ⟨LLR⟩ against the observed galaxies of the same {place}, matched in magnitude, size and "
+            "shape. What cannot be matched is not drawn. The table has raw values too."
         )
     return "raw", (
         f"Raw Δ⟨LLR⟩ against the observed galaxies of the same {place}. Nothing here could be matched, so a "

@@ -36,7 +36,7 @@ def residuals(observed: Sample, other: Sample) -> tuple[Array, Array]:
     left out of its own fit. An image beyond the observed properties gets NaN: nothing is extrapolated.
     """
     ours, theirs = (side.properties(shared_properties(observed, other)).T for side in (observed, other))
-    known = np.isfinite(ours).all(axis=1)
+    known = np.asarray(np.isfinite(ours).all(axis=1))
     own, others = np.full(len(ours), np.nan), np.full(len(theirs), np.nan)
     if observed.count(known) < FEWEST_EFFECTIVE:
         return own, others

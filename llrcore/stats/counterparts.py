@@ -55,7 +55,7 @@ def counterparts(observed: Sample, others: Sequence[Sample], count: int) -> Coun
 
     (known, points), *sides = map(located, (observed, *others))
     chosen: list[tuple[int, Array, Array, str]] = []
-    kinds = np.unique(points[:, -1]) if all(len(rows) for rows, _ in sides) else []
+    kinds = np.unique(points[:, -1] if all(len(rows) for rows, _ in sides) else np.empty(0))
     trees = [KDTree(where, balanced_tree=False) for _, where in sides]
     taken: set[tuple[int, int]] = set()
     for place, kind in enumerate(kinds):

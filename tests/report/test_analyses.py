@@ -1,4 +1,4 @@
-"""The numbers behind the figures, against planted truths. Nothing is drawn here."""
+"""The numbers behind the figures, against planted truths."""
 
 import numpy as np
 import pandas as pd
@@ -6,16 +6,21 @@ import pytest
 
 from llrcore.report import galleries
 from llrcore.report.contents import Contents
-from llrcore.report.figures import figures
 from llrcore.seeds import generator
-from llrcore.stats.datasets import LeftOutError
+from llrcore.stats.counterparts import counterparts
+from llrcore.stats.datasets import Datasets, LeftOutError
 from llrcore.stats.histograms import shares
-from report.universe import CATALOGUE, galaxies, maps_of, profiles_of, results_of
-
-
-def plate(results, name):
-    (entry,) = (entry for entry in figures(results.analysis) if entry.name.startswith(name))
-    return entry.compose(Contents(results))
+from report.universe import (
+    CATALOGUE,
+    galaxies,
+    maps_of,
+    plate,
+    profiles_of,
+    results_of,
+    suite_of,
+    texts_of,
+    twins_of,
+)
 
 
 def test_a_band_is_binomial_and_views_of_a_galaxy_count_once():
@@ -78,12 +83,45 @@ def test_a_plane_has_each_cell_in_its_place_and_blanks_where_a_set_is_absent():
     assert cell.delta_llr_raw_err == pytest.approx(np.hypot(inside[0].sem(), inside[1].sem()))
 
 
+@pytest.mark.parametrize("name", ["fig05", "fig06", "fig07", "fig10"])
+def test_a_true_but_fainter_simulation_is_matched_to_zero_in_every_cell(name):
+    observed, faint = galaxies("observed", 4000), galaxies("a", 4000, fainter=0.3)
+    faint["log_mstar_msun"] += 0.15  # so that it is fainter at a given mass too
+    figure = plate(results_of(observed, faint), name)
+    pulls = {
+        kind: (figure.table[f"delta_llr_{kind}"] / figure.table[f"delta_llr_{kind}_err"]).dropna()
+        for kind in ("raw", "matched")
+    }
+    assert len(pulls["matched"]) > 0.8 * len(pulls["raw"])
+    assert pulls["raw"].mean() < -1
+    assert abs(pulls["matched"].mean()) < 0.6
+    assert 0.6 < pulls["matched"].std() < 1.4
+    assert "Matched Δ⟨LLR⟩ [nats]" in texts_of(figure)
+
+
+def test_a_plane_that_cannot_be_matched_says_that_it_is_raw():
+    figure = plate(results_of(galaxies("observed", 300), galaxies("a", 300, fainter=2)), "fig07")
+    assert figure.table["delta_llr_matched"].isna().all()
+    assert "Raw Δ⟨LLR⟩ [nats]" in texts_of(figure)
+
+
+def test_a_cell_counts_views_once_and_pairs_twins_with_their_parents():
+    observed, simulation = galaxies("observed", 300), galaxies("a", 300)
+    views = [simulation.assign(galaxy_id=simulation["id"], id=simulation["id"] + view) for view in "xyz"]
+    once, thrice = (plate(results_of(observed, *rows), "fig10").table for rows in ([simulation], views))
+    pd.testing.assert_frame_equal(once, thrice)
+    twins = plate(
+        results_of(observed, observed.assign(dataset="twins", llr=observed["llr"] - 7)), "fig10"
+    ).table
+    np.testing.assert_allclose(twins[["delta_llr_raw", "delta_llr_raw_err"]] - [-7, 0], 0, atol=1e-9)
+
+
 def test_no_star_formation_is_at_the_floor_and_unknown_star_formation_is_nowhere():
     observed, simulation = galaxies("observed", 300), galaxies("a", 3000)
     simulation.loc[simulation["sfr_msun_yr"] > 0, "sfr_msun_yr"] = np.nan
     table = plate(results_of(observed, simulation), "fig06").table
     assert set(table["y_low"]) == {-12.5}
-    assert set(table["subset"]) == {"all", "quiescent"}
+    assert set(table["subset"]) == {"all"}
     assert table.query("subset == 'all'")["n"].sum() <= (simulation["sfr_msun_yr"] == 0).sum()
 
 
@@ -164,6 +202,62 @@ def test_figure_8_shows_only_compact_quiescent_galaxies():
         .eval("sfr_msun_yr == 0 and re_arcsec < 3 and sersic_n > 4")
         .all()
     )
+
+
+def test_figure_8_keeps_its_observed_row_by_lowering_the_cut_for_every_set():
+    observed, simulation = galaxies("observed", 300), galaxies("a", 300)
+    observed["sersic_n"] = np.minimum(observed["sersic_n"], 3.55)
+    figure = plate(results_of(observed, simulation, load_maps=maps_of), "fig08")
+    assert list(figure.table["dataset"].unique()) == ["observed", "a"]
+    assert figure.table["sersic_n"].min() >= 3.5
+    assert "index above 3.5" in figure.caption
+
+
+def test_a_gallery_prints_no_sigma_and_tells_long_ids_apart():
+    observed, simulation = galaxies("observed", 300), galaxies("a", 300)
+    simulation["id"] = "TNG50_snapshot_099_subhalo_" + simulation["id"] + "_camera_v0_broadband_sdss_r"
+    texts = texts_of(plate(results_of(observed, simulation, load_maps=maps_of), "least"))
+    assert len({text for text in texts if "…" in text}) == 5
+    assert "σ" not in "".join(texts)
+
+
+def test_counterparts_are_alike_of_one_kind_and_blind_to_the_llr():
+    rows = pd.concat([galaxies("observed", 500), galaxies("a", 500)])
+    data, shuffled = Datasets(rows), Datasets(rows.assign(llr=rows["llr"].to_numpy()[::-1]))
+    found, again = (counterparts(one.observed, [one.samples["a"]], 4) for one in (data, shuffled))
+    np.testing.assert_array_equal(found.others, again.others)
+    ours, theirs = data.observed.rows.iloc[found.observed], data.samples["a"].rows.iloc[found.others[0]]
+    assert found.kinds == ["star_forming"] * 2 + ["quiescent"] * 2
+    assert list(ours["sfr_msun_yr"] == 0) == list(theirs["sfr_msun_yr"] == 0) == [False, False, True, True]
+    assert ours["id"].is_unique
+    assert theirs["id"].is_unique
+    assert ours["mag"].max() < 16.3
+    np.testing.assert_allclose(ours["mag"], theirs["mag"], atol=0.2)
+    np.testing.assert_allclose(ours["re_arcsec"], theirs["re_arcsec"], rtol=0.12)
+
+
+def test_a_suite_shows_one_galaxy_in_the_order_of_its_parameter_and_marks_the_best_value():
+    observed = galaxies("observed", 600)
+    results = results_of(observed, twins_of(observed), *suite_of([40, -40, 0], 600), load_maps=maps_of)
+    for _, rows in plate(results, "suite01").table.groupby("row"):
+        assert list(rows["dataset"]) == ["observed", "v1", "v2", "v0"]
+        assert rows["id"][1:].nunique() == 1
+        np.testing.assert_allclose(np.diff(rows["llr"][1:]), 40)
+    best = next(text for text in texts_of(plate(results, "trend01_energy")) if text.startswith("best "))
+    assert float(best.removeprefix("best ")) == pytest.approx(1, abs=0.06)
+
+
+def test_a_suite_that_misses_the_truth_says_so_in_its_figure():
+    observed = galaxies("observed", 300)
+    texts = texts_of(plate(results_of(observed, twins_of(observed), *suite_of([-90, -60])), "trend01"))
+    assert "above range" in texts
+    assert not any(text.startswith("best ") for text in texts)
+
+
+def test_unrelated_galaxies_with_equal_ids_are_not_shown_as_one():
+    unrelated = [galaxies(name, 200).assign(suite="s") for name in "ab"]
+    with pytest.raises(LeftOutError, match="share galaxies"):
+        plate(results_of(galaxies("observed", 200), *unrelated, load_maps=maps_of), "suite01")
 
 
 def test_users_subsets_and_planes_take_any_column():

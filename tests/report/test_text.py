@@ -6,9 +6,10 @@ import re
 import pytest
 from pydantic import ValidationError
 
-from llrcore.report.canvas import label, pens
+from llrcore.report.canvas import labels
 from llrcore.report.inputs import Analysis
-from llrcore.report.text import latex, percent, slug, with_error
+from llrcore.report.text import latex, listed, percent, shortened, slug, with_error
+from llrcore.seeds import generator
 
 
 @pytest.mark.parametrize(
@@ -51,13 +52,37 @@ def test_a_slug_is_a_harmless_file_name(text):
 
 
 def test_a_label_keeps_both_ends_of_a_long_name():
-    assert label("illustris-" + "x" * 50 + "-dust", 21) == "illustris-…xxxxx-dust"
-    assert label("星\n") == "U+661FU+000A"
+    assert labels(["illustris-" + "x" * 50 + "-dust", "星\n"], 21) == [
+        "illustris-…xxxxx-dust",
+        "U+661FU+000A",
+    ]
 
 
-def test_two_dozen_simulations_have_different_lines():
-    drawn = pens([str(index) for index in range(24)]).values()
-    assert len({(pen.colour, pen.dashes) for pen in drawn}) == 26
+def test_names_that_differ_in_the_middle_show_where():
+    first, second = shortened([f"snapshot_099_halo_{number}_camera_0_r_band" for number in (417, 982)], 14)
+    assert "417" in first
+    assert "982" in second
+
+
+def test_different_texts_are_never_cut_to_one_label():
+    rng = generator(0, "labels")
+    for _ in range(300):
+        stem, limit = "".join(rng.choice(list("ab…#1"), 30)), int(rng.integers(5, 20))
+        texts = [
+            f"{stem[:at]}{rng.integers(3)}{stem[at:]}"[: rng.integers(4, 90)]
+            for at in rng.integers(30, size=12)
+        ]
+        short = shortened(texts, limit)
+        assert len(set(short)) == len(set(texts)) == len(set(zip(short, texts, strict=True)))
+        assert max(map(len, short)) <= limit
+
+
+def test_a_long_list_is_counted():
+    assert [listed("abcde"[:count], most=3) for count in (1, 3, 5)] == [
+        "a",
+        "a, b and c",
+        "a, b and 3 others",
+    ]
 
 
 @pytest.mark.parametrize(

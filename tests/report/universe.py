@@ -2,11 +2,19 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.text import Text
 
 from llrcore.model.maps import Maps
+from llrcore.report import canvas
+from llrcore.report.contents import Contents
+from llrcore.report.figures import figures
 from llrcore.report.inputs import Analysis, Results
+from llrcore.report.page import render_page
+from llrcore.report.sections import sections
+from llrcore.report.sheet import Sheet
 from llrcore.seeds import generator
 from llrcore.stats.comparison import compare
+from llrcore.stats.structure import LLR_BY_RADIUS
 
 RADII = (0.5, 2.0, 4.0, 8.0)
 CATALOGUE = ["log_mstar_msun", "sfr_msun_yr", "is_central"]
@@ -53,6 +61,24 @@ def galaxies(name, n, *, shift=0.0, fainter=0.0, scatter=0.3):
     )
 
 
+def with_rings(rows, *, quiescent_centre=0.0):
+    """Add the LLR by radius, with a shift in the centres of quiescent galaxies, in units of its scatter."""
+    noise = generator(1, "rings", rows["dataset"][0]).normal(size=(3, len(rows)))
+    noise[0] += quiescent_centre * (rows["sfr_msun_yr"] == 0)
+    return rows.assign(**dict(zip(LLR_BY_RADIUS.columns, noise, strict=True)), map_pixel_arcsec=0.792)
+
+
+def suite_of(shifts, n=300, suite="feedback", parameter="energy"):
+    """Return variants of the same galaxies, whose parameter is 1 + shift / 100."""
+    same = galaxies(suite, n)
+    return [
+        same.assign(dataset=f"v{index}", llr=same["llr"] + shift, suite=suite).assign(
+            **{f"parameter_{parameter}": 1 + shift / 100}
+        )
+        for index, shift in enumerate(shifts)
+    ]
+
+
 def twins_of(observed):
     llr = -0.4 * observed["llr"]
     return observed.assign(dataset="twins", llr=llr, logp_sersic=observed["logp_observed"] - llr)
@@ -96,11 +122,15 @@ def maps_of(dataset, ids):
     return Maps(*np.array(layers, np.float32).swapaxes(0, 1))
 
 
-def results_of(*datasets, analysis=None, name="test", findings=(), **parts):
+def results_of(*datasets, analysis=None, name="test", findings=(), order=(), **parts):
     scores = pd.concat(datasets, ignore_index=True)
     analysis = Analysis.model_validate(analysis or {})
     comparison = compare(
-        scores, control_scores=parts.get("control_scores"), subsets=analysis.subsets, findings=findings
+        scores,
+        control_scores=parts.get("control_scores"),
+        subsets=analysis.subsets,
+        findings=findings,
+        order=order,
     )
     return Results(name=name, scores=scores, comparison=comparison, analysis=analysis, seed=0, **parts)
 
@@ -130,3 +160,26 @@ def whole_run(observed, *simulations, **options):
         "provenance": PROVENANCE,
     }
     return results_of(*datasets, **parts | options)
+
+
+def plate(results, name, look=None):
+    """Compose the figure whose name starts so."""
+    data = Contents(results, look)
+    (entry,) = (entry for entry in figures(data) if entry.name.startswith(name))
+    return entry.compose(data)
+
+
+def figure_of(composed, width=7.1):
+    with canvas.styled():
+        sheet = Sheet(width)
+        return sheet.finish(composed.draw(sheet), "")
+
+
+def texts_of(composed):
+    return [one.get_text() for one in figure_of(composed).findobj(Text) if one.get_text()]
+
+
+def page_of(results, look=None):
+    """Return the page without its figures."""
+    data = Contents(results, look)
+    return render_page(data, sections(data), [], [], pd.DataFrame())

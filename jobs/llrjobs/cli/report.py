@@ -51,8 +51,8 @@ def report(
     out = urls.resolve(out) if out else f"{run}/redrawn"
     if lost := redraw(run, out, look):
         console().print(
-            f"The images and maps of {', '.join(lost)} are no longer stored, so galleries and radial profiles "
-            "leave them out. Running the study again restores them."
+            f"The images and maps of {', '.join(lost)} are no longer stored, so galleries and radial "
+            "profiles leave them out. Running the study again restores them."
         )
     console().print(f"Report: {out}/report.html")
 
@@ -75,7 +75,7 @@ def _inches(length: str) -> float:
         or not _NARROWEST_INCHES <= (inches := float(found[1]) * _INCHES[found[2]]) <= _WIDEST_INCHES
     ):
         raise InputError(
-            f"--width {length!r} should be a length of {_NARROWEST_INCHES:g} to {_WIDEST_INCHES:g} inches with "
-            "its unit, such as 3.3in, 84mm or 240pt."
+            f"--width {length!r} should be a length of {_NARROWEST_INCHES:g} to {_WIDEST_INCHES:g} inches "
+            "with its unit, such as 3.3in, 84mm or 240pt."
         )
     return inches

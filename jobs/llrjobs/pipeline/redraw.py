@@ -22,7 +22,8 @@ def redraw(run: str, out: str, look: Look) -> list[str]:
     _finished(run)  # before the lock leaves anything in a folder that is no run
     if Folder.find(out, REPORT_MANIFEST):
         raise InputError(f"{out} holds a run's own report, which this would replace. Choose another --out.")
-    with holding(run), holding(out):
+    # A run that is only read needs no lock, and may be read-only: every file is checked against its manifest.
+    with holding(run if out.startswith(f"{run}/") else out), holding(out):
         report, tables = _finished(run)
         task = Task(key=digest(report.key, asdict(look)), folder=out, manifest=_MANIFEST, out=out)
         task.output().require_room(["report.html"])

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from llrcore.columns import OBSERVED
 from llrcore.findings import FINDINGS, Finding, findings_in
 from llrcore.io import urls
 from llrcore.io.frames import stack
@@ -120,6 +121,9 @@ def _page(
             rows=rows,
             ticks=span.ticks(5),
             figure=figure,
+            general=list(
+                dict.fromkeys(one for found in findings for one in found if one.dataset == OBSERVED)
+            ),
             others=releases[releases["state"] != "scored"].to_dict("records"),
             reference=provenance,
             is_toy=survey == TOY_SURVEY,
