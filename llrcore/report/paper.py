@@ -16,7 +16,7 @@ from llrcore.stats.tolerance import psf_error
 from llrcore.stats.verdict import LARGEST_UNCOVERED, LARGEST_UNLIKE
 
 _TIE = "†"
-_ROWS_A_PAGE, _MOST_PARAMETERS, _LONGEST_CAUTIONS = 40, 3, 900
+_ROWS_A_PAGE, _MOST_PARAMETERS, _LONGEST_CAUTIONS = 35, 3, 900
 _PIXEL_MODELS = {
     "mixture": "a mixture distribution for each pixel",
     "gaussian": "one Gaussian for each pixel",
@@ -71,9 +71,9 @@ def latex_table(data: Contents) -> str:
             r"\begin{table*}",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             *(
-                [r"Table~\ref{tab:llr-ranking}, continued.\par"]
+                [r"Table~\ref{tab:llr-ranking}, continued.\par\smallskip"]
                 if start
-                else [caption, r"\label{tab:llr-ranking}"]
+                else [caption, r"\label{tab:llr-ranking}\smallskip"]
             ),
             rf"\begin{{tabular}}{{{''.join(alignments)}}}",
             *(r"\hline", head, r"\hline", *body[start : start + _ROWS_A_PAGE], r"\hline"),

@@ -104,7 +104,7 @@ def _draw_overview(
     remarks = {OBSERVED: "toy universe" if data.origin.is_toy else "", TWINS: "smooth fits"}
     ranks = (f"{rank}. " if pd.notna(rank) else "" for rank in table["rank"].astype(object))
     remarks |= dict(zip(table["dataset"], map(str.__add__, ranks, words(table["verdict"])), strict=True))
-    margin = max(sheet.length(texts), sheet.length(list(remarks.values()), SMALL)) + 0.9 * em
+    margin = max(sheet.length(texts), sheet.length(list(remarks.values()), SMALL)) + 1.3 * em
     for row, (name, text) in enumerate(zip(ids, texts, strict=True)):
         y = top + row * step + side / 2
         sheet.text(margin - 0.6 * em, y - 0.6 * em * bool(remarks[name]), text, ha="right")

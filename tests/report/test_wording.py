@@ -3,6 +3,7 @@
 import copy
 import html
 import re
+import shutil
 import subprocess
 
 from llrcore.findings import Finding
@@ -20,7 +21,7 @@ from report.universe import (
     whole_run,
     with_rings,
 )
-from support import program
+from support import require
 
 OBSERVED = galaxies("observed", 600)
 
@@ -197,7 +198,8 @@ def test_the_latex_table_of_a_large_suite_compiles_on_its_pages_with_a_short_cap
     (tmp_path / "paper.tex").write_text(
         rf"\documentclass[twocolumn]{{article}}\begin{{document}}\sloppy {body}\end{{document}}"
     )
-    command = [program("pdflatex"), "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
+    require(shutil.which("pdflatex"), "pdflatex is not on PATH")
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False, timeout=120)
     assert done.returncode == 0, done.stdout
     assert "Float too large" not in done.stdout

@@ -41,8 +41,7 @@ def _finished(run: str) -> tuple[Folder, Folder]:
         )
     if f"{RECORD}.json" not in report.files:
         raise InputError(
-            f"An earlier version of galaxy-llr drew the report of {run}. Remove {run}/{REPORT_MANIFEST}, and "
-            "run the command that made it again."
+            f"An earlier galaxy-llr drew the report of {run}. Run the command that made it again."
         )
     return report, tables
 
