@@ -133,7 +133,8 @@ def _pairing(suites: Suites, count: int) -> list[Result]:
     note = (
         f"The least of {count} suites of {_GALAXIES} galaxies; the median is {ours.median():.1f}σ. The "
         "baseline is the median without pairing. The difference scatters by "
-        f"{table['delta_llr'].abs().std():.2f} nats, and its mean error is {table['delta_llr_err'].mean():.2f}."
+        f"{table['delta_llr'].abs().std():.2f} nats, and its mean error is "
+        f"{table['delta_llr_err'].mean():.2f}."
     )
     work = "Matched Δ⟨LLR⟩ between variants 5% apart in structure"
     return [

@@ -5,7 +5,7 @@ the parameter moves them, and that *offset* is zero at the true value. The inter
 offset could be zero (Fieller 1954), so an error that all members share widens it in full.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -100,7 +100,7 @@ class Sweep:
             return Best("below_range" if beyond[0] else "above_range", np.nan, *limits)
         return Best("within_range" if fits.any() else "no_consistent_value", self._grid[nearest], *limits)
 
-    def is_ruled_out(self, evidence: Sequence[pd.DataFrame], chords: dict[str, Sequence[Offsets]]) -> bool:
+    def is_ruled_out(self, evidence: Sequence[pd.DataFrame], chords: Mapping[str, Sequence[Offsets]]) -> bool:
         """Say whether every value in the range would fail some test of the members' ``evidence``."""
         tests = pd.concat(
             [one.set_index(["subset", "statistic"]) for one in evidence], keys=range(len(evidence)), axis=1

@@ -129,6 +129,7 @@ def compare(
             if opinion := morphology_standing(matchings[ALL], given, seed):
                 by_morphology.append(opinion)
         del matchings
+    suites.match_partners(all_subsets)
     standings = [one.standing for one in judgements]
     budget = [row for one in judgements for row in one.budget]
     found = [

@@ -80,10 +80,10 @@ class Estimate:
     def covariance(self, other: "Estimate") -> Array:
         """Return that of its rows with another's, from their galaxies and training seeds."""
         shared = [source for source in self.influences if source in other.influences]
-        axes = ((1, 2), (1, 2))
-        return np.sum(
-            [np.tensordot(self.influences[one], other.influences[one], axes) for one in shared], axis=0
-        )
+        products = [
+            np.tensordot(self.influences[one], other.influences[one], ((1, 2), (1, 2))) for one in shared
+        ]
+        return np.asarray(np.sum(products, axis=0))
 
     @property
     def error(self) -> Array:
@@ -93,7 +93,7 @@ class Estimate:
             within, regions = np.einsum("frs,frs->f", influence, influence), influence.shape[1]
             between = regions * influence.sum(axis=2).var(axis=1, ddof=1) if regions > 1 else 0
             variance += np.maximum(within, between)
-        return np.sqrt(variance)
+        return np.asarray(np.sqrt(variance))
 
     @property
     def sigmas(self) -> float:

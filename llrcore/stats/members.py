@@ -39,7 +39,7 @@ class Description(Settings):
 
 def description_of(sample: Sample) -> Description:
     """Read a simulation's description from its rows. Raises `InputError` if they disagree."""
-    cells = {}
+    cells: dict[str, Any] = {}
     for column in (name for name in sample.rows if name in (LABEL, SUITE) or str(name).startswith(PARAMETER)):
         values = [one for one in sample.rows[column].dropna().unique().tolist() if one != ""]
         if len(values) > 1:

@@ -46,7 +46,7 @@ def pair_members(
                     "their galaxies are numbered differently, give each a `galaxy_id`."
                 )
                 findings.append(Finding(name, "not_same_galaxies", "warning", message))
-    units = {}
+    units: dict[str, Units] = {}
     for group in map(sorted, groups.subsets()):
         columns = ["dataset", "galaxy_id", *BOX_POSITION]
         rows = stack(samples[name].rows.filter(columns) for name in group)

@@ -14,6 +14,7 @@ _DIFFERENCE = (
     {"paired": "bool"}
     | _floats("delta_llr", "delta_llr_err")
     | dict.fromkeys(("n_shared", "n_only_a", "n_only_b"), "Int64")
+    | {"shared_only": "bool"}
 )
 
 DELTA_LLR = Schema(

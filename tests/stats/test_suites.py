@@ -52,9 +52,39 @@ def test_pairing_separates_variants_5_percent_apart_with_errors_that_match_their
     assert 0.7 < pairs["delta_llr"].std() / pairs["delta_llr_err"].mean() < 1.3
     assert pairs["separable"].mean() > 0.8
     alone = pair(tables[0].drop(columns="suite"))
-    assert abs(alone["delta_llr"]) == pytest.approx(pairs["delta_llr"][0])
+    assert abs(alone["delta_llr"]) == pytest.approx(pairs["delta_llr"].iloc[0], rel=0.25)
     assert (alone["paired"], alone["separable"], alone["n_shared"]) == (False, False, 0)
-    assert alone["delta_llr_err"] > 5 * pairs["delta_llr_err"][0]
+    assert alone["delta_llr_err"] > 5 * pairs["delta_llr_err"].iloc[0]
+
+
+def test_a_galaxy_at_the_edge_of_the_range_counts_in_both_members_or_in_neither():
+    table = suite(np.random.default_rng(0), [1, 2], change=lambda rows, _: rows)
+    edge = (table["suite"] == "s") & (table["id"] == "0")
+    brightest = table["mag"][table["dataset"] == "observed"].min()
+    table.loc[edge, ["mag", "llr"]] = [[brightest + 0.001, 3000], [brightest - 0.001, 3000]]
+    assert abs(pair(table.drop(columns="suite"))["delta_llr"]) > 3
+    assert abs(pair(table)["delta_llr"]) < 1  # three times the noise of 150 pairs
+
+
+def test_unshared_galaxies_count_in_a_members_realism_and_in_a_pair_only_if_they_are_most():
+    table = suite(np.random.default_rng(0), [0.8, 1], n=400)
+    number, both = table["id"].astype(int), pair(table)
+    table = table.assign(llr=table["llr"] + 200 * ((table["dataset"] == "at 1") & (number < 80)))
+    few, most = (compare(table[(table["dataset"] != "at 0.8") | (number >= first)]) for first in (80, 300))
+    assert few.pairwise["shared_only"][0]
+    assert abs(few.pairwise["delta_llr"][0]) == pytest.approx(both["delta_llr"], rel=0.1)
+    assert few.trends["offset"][1] > 3 * few.trends["offset_err"][1]
+    assert most.pairwise[["paired", "shared_only"]].iloc[0].tolist() == [True, False]
+    assert abs(most.pairwise["delta_llr"][0]) > 1.5 * both["delta_llr"]
+
+
+def test_a_variant_that_only_brightens_its_galaxies_along_the_true_relation_does_not_differ():
+    def brighter(rows, value):
+        return rows.assign(mag=rows["mag"] - value, llr=rows["llr"] * np.exp(0.8 * value))
+
+    row = pair(suite(np.random.default_rng(0), [0, 0.3], n=600, change=brighter))
+    assert row["paired"]
+    assert abs(row["delta_llr"]) < min(3 * row["delta_llr_err"], 8)  # the raw means are 41 nats apart
 
 
 def test_members_that_differ_only_in_noise_and_in_a_few_galaxies_are_seldom_told_apart():
@@ -90,7 +120,7 @@ def test_galaxies_of_one_member_are_counted_overall_and_by_subset_and_views_coun
         counts = one.pairwise_subsets.set_index("subset")[["n_shared", "n_only_a", "n_only_b"]]
         assert counts.T.to_dict("list") == {"all": [110, 30, 10], "first": [65, 0, 10]}
     means = result.delta_llr.query("matched and subset == 'first'").set_index("dataset")["delta_llr"]
-    assert result.pairwise_subsets["delta_llr"][1] == pytest.approx(means["at 1"] - means["at 0.5"])
+    assert result.pairwise_subsets["delta_llr"][1] == pytest.approx(means["at 1"] - means["at 0.5"], rel=0.1)
     assert viewed.pairwise["delta_llr_err"][0] == pytest.approx(result.pairwise["delta_llr_err"][0], rel=0.02)
 
 
