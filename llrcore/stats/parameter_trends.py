@@ -12,7 +12,7 @@ from llrcore.stats.evidence import JOINT
 from llrcore.stats.lines import Line
 from llrcore.stats.members import suites_of
 from llrcore.stats.ranking import Standing
-from llrcore.stats.subsets import ALL, BY_STAR_FORMATION
+from llrcore.stats.subsets import ALL
 from llrcore.stats.suites import Member
 from llrcore.stats.tables import TRENDS
 
@@ -46,7 +46,7 @@ def _trends(
     on_line = [members[name] for name in line.values.index]
     offsets = {
         subset: [one.offsets[subset] for one in on_line]
-        for subset in BY_STAR_FORMATION
+        for subset in (on_line[0].offsets if on_line else ())
         if all(subset in one.offsets for one in on_line)
     }
     consistent = {
