@@ -40,7 +40,7 @@ def validate(module: str, folder: Path, seeds: list[int], pool: Executor) -> boo
         list(pool.map(trials.scores, repeated))
         ranking = pool.submit(trials.judged, list(dict.fromkeys(repeated + contested)), pooled=_POOLED)
         if first:
-            needed = pd.DataFrame(pool.map(trials.contest, contested), [one.name for one in contested])
+            needed = pd.concat(pool.map(trials.contest, contested))
         rankings.append(ranking.result().assign(seed=seed))
     pd.concat(rankings).to_csv(folder / f"{module}.csv", index=False)
     parts = summary.verdicts(pd.concat(rankings)), summary.impostors(rankings[0]), summary.sensitivity(needed)

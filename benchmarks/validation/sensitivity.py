@@ -24,6 +24,7 @@ from llrcore.stats.sample import Sample
 from llrcore.stats.scaling import NormalScores
 
 SIZES = (15, 25, 35, 50, 70, 100, 140, 200, 280, 400, 500)
+ALARM_SIZES = [15, 100]
 TRIALS, POWER = 20, 0.8
 
 

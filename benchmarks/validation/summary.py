@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.validation.kinds import TRUTHS
 from benchmarks.validation.late import LATE
-from benchmarks.validation.sensitivity import SIZES
+from benchmarks.validation.sensitivity import ALARM_SIZES, SIZES
 from benchmarks.validation.trials import IMPOSTORS
 
 _SHARE_OF_DRAWS, _SHARE_OF_GALAXIES = 0.9, 0.5
@@ -43,18 +43,21 @@ def impostors(ranking: pd.DataFrame) -> tuple[str, bool]:
 
 
 def sensitivity(needed: pd.DataFrame) -> tuple[str, bool]:
-    """Compare the galaxies needed: a row for each kind, and our method in the first column.
+    """Compare the galaxies needed: a row for each kind and size of false alarm, with our method first.
 
     A rival that never detects is credited with the largest size tried, and we are charged twice that.
     """
-    defects, most = needed.drop("truth"), SIZES[-1]
+    defects, most = needed.drop(ALARM_SIZES), SIZES[-1]
     ours, best = defects.iloc[:, 0].clip(upper=2 * most), defects.iloc[:, 1:].min(axis=1).clip(upper=most)
     ratio = float(np.exp(np.log(ours / best).mean()))
     rows = [
         [kind, *(f"{count:.0f}" if count <= most else f"over {most}" for count in counts)]
         for kind, counts in defects.iterrows()
     ]
-    rows.append(["False alarms on 100 true galaxies", *(f"{share:.0%}" for share in needed.loc["truth"])])
+    for size in ALARM_SIZES:
+        rows.append(
+            [f"False alarms on {size} true galaxies", *(f"{share:.0%}" for share in needed.loc[size])]
+        )
     met = ratio <= _SHARE_OF_GALAXIES
     conclusion = f"Ours over the best rival's, in the geometric mean: {ratio:.2f}. Met: {_mark(met)}."
     return f"{_table(['Galaxies needed', *needed.columns], rows)}\n\n{conclusion}", met

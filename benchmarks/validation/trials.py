@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.validation.kinds import DEFECTS, EARLY, TRUTHS
 from benchmarks.validation.late import LATE
-from benchmarks.validation.sensitivity import Contest
+from benchmarks.validation.sensitivity import ALARM_SIZES, Contest
 from benchmarks.validation.sets import Draw, saved
 from benchmarks.validation.tuning import matched_sigmas, tune
 from llrcore.arrays import Array
@@ -18,7 +17,7 @@ from llrjobs.api import Reference
 
 IMPOSTORS = EARLY | LATE
 KINDS = TRUTHS | DEFECTS | IMPOSTORS
-_ALARM_SIZE, _ALARM_TRIALS = 100, 40
+_ALARM_TRIALS = 40
 
 
 def one_thread() -> None:
@@ -56,15 +55,18 @@ def judged(draws: list[Draw], *, pooled: int = 0) -> pd.DataFrame:
     return ranking.assign(gates_passed=bool(comparison.controls.query("gate")["passed"].all()))
 
 
-def contest(draw: Draw) -> dict[str, Any]:
-    """Return the galaxies that each method needs or, for the truth, its share of false alarms."""
+def contest(draw: Draw) -> pd.DataFrame:
+    """Return the galaxies that each method needs or, for the truth, its shares of false alarms by size."""
     reference, table = Reference(draw.reference), scores(draw)
     pixels: dict[str, Array] = {name: maps.pixels for name, maps in reference.maps().items()}
     pixels |= zip(table["id"], np.load(_kept(draw, "npy")), strict=True)
     rivals = Contest(reference.scores, saved(draw.reference).held_out().control_scores(), table, pixels)
     if draw.name in TRUTHS:
-        return {method: rivals.alarms(method, _ALARM_SIZE, _ALARM_TRIALS) for method in rivals.methods}
-    return {method: rivals.needed(method) for method in rivals.methods}
+        found = {
+            size: [rivals.alarms(one, size, _ALARM_TRIALS) for one in rivals.methods] for size in ALARM_SIZES
+        }
+        return pd.DataFrame.from_dict(found, "index", columns=list(rivals.methods))
+    return pd.DataFrame({method: rivals.needed(method) for method in rivals.methods}, [draw.name])
 
 
 def _kept(draw: Draw, extension: str) -> Path:

@@ -17,6 +17,7 @@ from llrcore.imaging.fit import Fit, fit_sersic
 from llrcore.imaging.geometry import central
 from llrcore.imaging.morphology import measure_morphology
 from llrcore.imaging.pixels import PixelTransform
+from llrcore.imaging.residuals import residual_sizes
 from llrcore.imaging.sersic import Sersic
 from llrcore.observe.conditions import Conditions
 from llrcore.observe.recipes import Recipe
@@ -61,6 +62,22 @@ class Measurement:
                 centre_xy=(width // 2 + profile.x_px, height // 2 + profile.y_px),
             )
         return found
+
+    def residuals(self, transform: PixelTransform) -> dict[str, float]:
+        """Return the sizes of what the fit leaves, in the part that the networks see."""
+        image, model, mask = (
+            central(plane, (transform.stamp_px,) * 2)
+            for plane in (self.stamp.image, self.fit.image, self.stamp.mask)
+        )
+        return residual_sizes(image, model, self.conditions.variance(model), mask, transform.binning)
+
+    def faded(self, share: float, rng: np.random.Generator) -> "Measurement":
+        """Return a copy with a share of what the fit leaves, and the same fit, noise and neighbours."""
+        kept, model = np.where(self.stamp.mask, 1, share), self.fit.image
+        noise = self.conditions.noise(self.conditions.variance(model) * (1 - kept**2), rng)
+        return replace(
+            self, stamp=replace(self.stamp, image=model + kept * (self.stamp.image - model) + noise)
+        )
 
     def refitted(self, image: Array) -> "Measurement":
         """Measure a changed copy of its sky-subtracted image, with the same mask, noise and PSF."""

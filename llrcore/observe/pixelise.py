@@ -47,7 +47,8 @@ class Pixeliser:
         return Prepared(
             self.bare(image_id, measurement.stamp.image).pixels,
             self.transform.footprint(outline.fit.image, outline.stamp.sky_rms_nmgy, self._angles(image_id)),
-            measurement.columns(self.pixel_scale_arcsec, morphology=self.morphology),
+            measurement.columns(self.pixel_scale_arcsec, morphology=self.morphology)
+            | measurement.residuals(self.transform),
         )
 
     def _angles(self, image_id: str) -> Array:

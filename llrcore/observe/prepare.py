@@ -35,6 +35,7 @@ _MOST_DRAWS = 5
 _SKY_ERROR_PER_RMS = 0.2
 """About one count in SDSS r."""
 _ZERO_POINT_ERROR_MAG = 0.1
+_FADED_SHARE = 0.75
 
 
 def prepare_pair(
@@ -82,6 +83,7 @@ def prepare_controls(parent: Parent, observer: Observer, pixeliser: Pixeliser) -
         "psf_width": partial(parent.refitted, widened),
         "missing_cores": partial(parent.refitted, controls.soften_core(image, blurred, own)),
         "particle_sampled": partial(measure, grainy, exposure.conditions),
+        "faded": partial(parent.faded, _FADED_SHARE, rng),
     }
     plain = replace(pixeliser, morphology=False)
     for name, fit in fits.items():

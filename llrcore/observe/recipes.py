@@ -55,8 +55,8 @@ RECIPES = {
     name: replace(one, sky_noise="correlated", missing_pixels="fill") for name, one in FORMAT_1.items()
 }
 """What each name means in a new study."""
-METHOD_VERSION = 3
-"""Raised by any change to `RECIPES`, so that no work done under the earlier ones is taken up."""
+METHOD_VERSION = 4
+"""Raised by any change to `RECIPES`, the controls or the measurements, so that no earlier work is used."""
 
 _SMALL = TrainingSchedule(
     steps=1200, batch_size=16, learning_rate=2e-2, warmup_fraction=0.05, round_steps=100, optimizer="adam"

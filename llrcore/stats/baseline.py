@@ -144,6 +144,11 @@ class Baseline:
         value = self.features(twins) @ twins.weights - self.own @ self.observed.weights
         return Shift(value, np.full(len(value), np.nan), twins.mean("llr") - self.observed.mean("llr"))
 
+    @property
+    def lack(self) -> Shift | None:
+        """How the features move as structure is lost. The twins show that less well, since they have none."""
+        return self.shift("faded") or self.gap
+
     def _shift(self, name: str, parent: str, refitted: bool) -> Shift | None:
         if not all(one in self._copies for one in filter(None, (name, parent))):
             return None

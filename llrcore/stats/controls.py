@@ -24,6 +24,7 @@ EMPTY_SKY = "empty_sky"
 _PARTICLES = "particle_sampled"
 
 DEGRADED = {
+    "faded": "Shift in mean LLR when held-out galaxies lose a quarter of their structure.",
     "blurred": "Shift in mean LLR when held-out galaxies are blurred.",
     "missing_cores": "Shift in mean LLR when only their centres are blurred.",
     _PARTICLES: "Shift in mean LLR when their twins are sampled with particles.",

@@ -28,6 +28,8 @@ STRUCTURE = "structure"
 """The row of the features along `Tolerance.direction`."""
 LEVELS = ("llr", SCALED_LLR, STRUCTURE)
 """The rows that measure how much structure there is, and not which kind."""
+FEWEST_TO_DIFFER = 8
+"""So few effective galaxies get no verdict or rank, but can still show a gross difference."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,9 @@ def gather_evidence(matchings: Mapping[str, Matching], baselines: Baselines, *, 
     """Test each subset that has enough galaxies with every statistic. None if the whole has too few."""
     contrasts, content = {}, Content.shared(*matchings[ALL].sides)
     for subset, matching in matchings.items():
-        if (complete := matching.having(content.columns)).fewest_effective >= FEWEST_EFFECTIVE:
+        complete = matching.having(content.columns)
+        fewest = FEWEST_TO_DIFFER if subset == ALL else FEWEST_EFFECTIVE
+        if complete.observed_n_effective >= FEWEST_EFFECTIVE and complete.n_effective >= fewest:
             baseline, (llr,) = baselines.of(subset, complete.observed, content), assess(LLR, matching)
             contrasts[subset] = Contrast.of(complete, baseline, llr, subset=subset, seed=seed)
     return Evidence(contrasts) if ALL in contrasts else None

@@ -17,7 +17,7 @@ from llrcore.stats.budget import error_budget
 from llrcore.stats.controls import Controls
 from llrcore.stats.diagnosis import diagnose
 from llrcore.stats.evidence import gather_evidence
-from llrcore.stats.matching import Matching, unmatched
+from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching, unmatched
 from llrcore.stats.population import doubtful_fits, population_findings
 from llrcore.stats.ranking import Standing
 from llrcore.stats.registry import LLR
@@ -52,8 +52,9 @@ class Judge:
         observed, simulation = matching.sides
         (plain,), (llr,) = assess(LLR, unmatched(observed, simulation)), assess(LLR, matching, binned=True)
         content = Content.shared(observed, simulation)
-        findings = obstacles(matching) or untested.incomplete(simulation, content.columns)
-        findings = findings or obstacles(matching.having(content.columns))
+        incomplete = untested.incomplete(simulation, content.columns)
+        of_sample = obstacles(matching) or ([] if incomplete else obstacles(matching.having(content.columns)))
+        findings = list(of_sample or incomplete)
         findings += [*population_findings(observed, simulation), *repeats_noted(simulation.rows)]
         findings += doubtful_fits(observed, simulation)
         cells: dict[str, Any] = matching.coverage | {"margin": self.controls.margin}
@@ -70,20 +71,22 @@ class Judge:
         cells |= {"verdict": "inconclusive", "reason": standing.why_blocked, "diagnosis": ""}
         if not (evidence and distance):
             return Judgement(standing, EVIDENCE.of(), budget, findings)
-        separation = evidence.separation
-        cells |= {"separation": separation.value, "separation_err": separation.error}
+        table = EVIDENCE.of(evidence.table.assign(dataset=simulation.name))
+        diagnosis = diagnose(evidence, observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan)
         if not standing.blocked:
             cells["verdict"], cells["reason"] = verdict(
                 evidence, llr, distance, self.controls.margin, unjudged_subsets(matchings)
             )
-            cells["diagnosis"] = diagnose(
-                evidence, observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan
-            )
+            cells["diagnosis"] = diagnosis
+        elif evidence.differs and standing.blocked == of_sample and not incomplete:
+            cells["diagnosis"] = f"The galaxies that can be compared differ. {diagnosis}"
+        if matching.having(content.columns).fewest_effective < FEWEST_EFFECTIVE:
+            return Judgement(standing, table, budget, findings)
+        separation = evidence.separation
+        cells |= {"separation": separation.value, "separation_err": separation.error}
         tested = frozenset(product(evidence.contrasts, content.columns))
         findings += untested.of_simulation(observed, simulation, evidence)
         standing = Standing(
             simulation.name, separation, standing.findings, cells, evidence.tolerance.joint, tested
         )
-        return Judgement(
-            standing, EVIDENCE.of(evidence.table.assign(dataset=simulation.name)), budget, findings
-        )
+        return Judgement(standing, table, budget, findings)

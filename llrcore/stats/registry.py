@@ -3,7 +3,7 @@
 from llrcore.arrays import Array
 from llrcore.columns import MORPHOLOGY
 from llrcore.stats.statistic import Place, Statistic
-from llrcore.stats.structure import DETAIL, LLR_BY_RADIUS, LOGP_BY_RADIUS, ROUNDNESS
+from llrcore.stats.structure import DETAIL, LLR_BY_RADIUS, LOGP_BY_RADIUS, RESIDUAL, ROUNDNESS
 
 
 def _total(maps: Array) -> Array:
@@ -33,6 +33,7 @@ STATISTICS: list[Statistic] = [
     LLR_BY_RADIUS,
     LOGP_BY_RADIUS,
     DETAIL,
+    RESIDUAL,
     ROUNDNESS,
     STATMORPH,
 ]

@@ -32,7 +32,7 @@ def resemblance(contrast: Contrast) -> list[str] | None:
     }
     if not patterns or count < 2:
         return None
-    if baseline.gap and np.isfinite(gap := baseline.gap.value[:count]).all():
+    if baseline.lack and np.isfinite(gap := baseline.lack.value[:count]).all():
         patterns |= {"a general lack of structure": gap, "a general excess of structure": -gap}
     whitening = np.linalg.inv(np.linalg.cholesky(baseline.covariance[:count, :count]))
     target = whitening @ contrast.features[:count]

@@ -34,7 +34,13 @@ class Statistic:
     title: str = ""
 
     @classmethod
-    def of(cls, name: str, title: str, places: Mapping[str, Place], measure: Callable[[Maps], Array]) -> Self:
+    def of(
+        cls,
+        name: str,
+        title: str,
+        places: Mapping[str, Place],
+        measure: Callable[[Maps], Array] | None = None,
+    ) -> Self:
         """Return a judged statistic with a column for each place. Findings call it by its ``title``."""
         return cls(name, tuple(places), measure, places=places, title=title)
 

@@ -6,13 +6,12 @@ import numpy as np
 from scipy import fft
 
 from llrcore.arrays import Array
+from llrcore.imaging.residuals import RESIDUALS, SCALES_PX
 from llrcore.model.maps import Maps
 from llrcore.model.spec import IMAGE_PX
 from llrcore.stats.statistic import Place, Statistic
 
 RINGS_PX = {"centre": (0.0, 2.5), "inner": (2.5, 5.5), "outer": (5.5, 11.0)}
-SCALES_PX = {"fine": (0.0, 0.7), "medium": (0.7, 1.4), "coarse": (1.4, 2.8)}
-"""The σ of two Gaussians. The detail on a scale is the difference between the image smoothed with each."""
 
 _GRID = np.arange(IMAGE_PX) - (IMAGE_PX - 1) / 2
 _RADIUS = np.hypot(_GRID, _GRID[:, None]).ravel()
@@ -108,5 +107,18 @@ DETAIL = Statistic.of(
     },
     _detail_and_asymmetry,
 )
+RESIDUAL = Statistic.of(
+    "residual",
+    "the residuals of the Sérsic fits",
+    {
+        column: Place(
+            more="larger residuals from a Sérsic fit",
+            less="smaller residuals from a Sérsic fit",
+            scale_px=scale,
+        )
+        for column, scale in zip(RESIDUALS, SCALES_PX.values(), strict=True)
+    },
+)
+"""Measured with the fit, on the survey's own pixels."""
 ROUNDNESS = Statistic("roundness", ("roundness",), _roundness, judged=False)
 """An axis ratio from second moments, seeing included. It is matched where a side lacks the fitted one."""

@@ -31,7 +31,8 @@ _RATIOS = (AXIS_RATIO, *ROUNDNESS.columns)
 _PER_SIGMA_OF_SHAPE, _PER_SIGMA_OF_QUIESCENT_RATIO = 0.25, 0.5
 """Bars, lenses and nuclei move the fitted shape, so matching other shapes also selects on structure.
 
-These are the largest such effects among true galaxies of other axis ratios, in the two toy universes.
+These are the largest such effects among true galaxies of other axis ratios, in the two toy universes. The
+larger holds for every subset that has quiescent galaxies in it.
 """
 _FURTHEST_SHAPE = 1.5
 """Those galaxies lay no further off, in standard deviations."""
@@ -43,9 +44,9 @@ _AVOIDANCE = 25.0
 class Tolerance:
     """For each of a baseline's ``features``, their ``joint`` separation, and the LLR in ``nats``.
 
-    ``direction`` weights the features into the surest measure of the amount of structure: it points from the
-    twins to the galaxies, and avoids what the controls can change. ``along`` is its tolerance. It is None
-    unless the controls measured several statistics.
+    ``direction`` weights the features into the surest measure of the amount of structure: it points from
+    smoother galaxies to the observed ones, and avoids what the method's errors can change. ``along`` is its
+    tolerance. It is None unless the controls measured several statistics.
     """
 
     features: Array
@@ -101,14 +102,14 @@ def _for_shapes(baseline: Baseline, simulation: Sample, subset: str) -> float:
     index, ratio = (
         min(baseline.displacement(simulation, names), _FURTHEST_SHAPE) for names in (["sersic_n"], _RATIOS)
     )
-    per_ratio = _PER_SIGMA_OF_QUIESCENT_RATIO if subset == "quiescent" else _PER_SIGMA_OF_SHAPE
+    per_ratio = _PER_SIGMA_OF_SHAPE if subset == "star_forming" else _PER_SIGMA_OF_QUIESCENT_RATIO
     return float(np.hypot(_PER_SIGMA_OF_SHAPE * index, per_ratio * ratio))
 
 
 def _direction(baseline: Baseline, moves: Array) -> Array | None:
-    """Return Fisher's discriminant of galaxies from twins, with the controls' ``moves`` as scatter."""
+    """Return Fisher's discriminant of galaxies from smoother ones, with the ``moves`` as more scatter."""
     count = len(baseline.content.columns)
-    if count < 2 or not baseline.gap or not (gap := np.nan_to_num(baseline.gap.value[:count])).any():
+    if count < 2 or not baseline.lack or not (gap := np.nan_to_num(baseline.lack.value[:count])).any():
         return None
     scatter = baseline.covariance[:count, :count] + _AVOIDANCE * moves[:count] @ moves[:count].T
     weights = np.pad(np.linalg.solve(scatter, -gap), (0, len(moves) - count))

@@ -55,7 +55,8 @@ def test_a_stored_reference_scores_as_it_did_whatever_the_defaults_have_become(
     untested = pd.read_parquet(tmp_path / "tables/findings.parquet").query("finding == 'not_tested'")[
         "message"
     ]
-    assert ["closure" in message for message in untested] == [True] * (fixture == FIXTURES[0])
+    assert ["closure" in message for message in untested] == [fixture == FIXTURES[0]]
+    assert "the residuals of the Sérsic fits" in untested.item()
     assert "detail_fine_centre" in set(pd.read_parquet(tmp_path / "tables/evidence.parquet")["statistic"])
 
     maps = Reference(fixture / "reference").maps()

@@ -16,6 +16,7 @@ from builders import (
     stages,
 )
 from llrcore.errors import UnusableImageError
+from llrcore.imaging.pixels import PixelTransform
 from llrcore.imaging.sersic import Renderer, Sersic
 from llrcore.observe.measure import measure, measure_parent
 from llrcore.observe.observer import Observer
@@ -95,6 +96,17 @@ def test_the_twin_of_a_sersic_galaxy_differs_from_it_by_noise_alone(sky):
     )
 
 
+def test_fading_scales_the_structure_and_keeps_the_noise():
+    rng, model = np.random.default_rng(0), Renderer(PSF, (96, 96)).draw(replace(TRUTH, flux_nmgy=4000))
+    galaxy = measure(noisy(model * (1 + 0.2 * np.sin(np.arange(96) / 2)), rng), conditions())
+    faded, transform = galaxy.faded(0.75, rng), PixelTransform(5.0)
+    change = faded.residuals(transform)["residual_medium"] - galaxy.residuals(transform)["residual_medium"]
+    assert change == pytest.approx(np.log(0.75), abs=0.02)
+    assert np.diff(faded.stamp.image[:10]).std() == pytest.approx(
+        np.diff(galaxy.stamp.image[:10]).std(), rel=0.05
+    )
+
+
 def test_a_twin_can_follow_catalogue_values(sky):
     prepare = preparation(sky)
     twin = pair(prepare, catalog=CATALOG)[1]
@@ -158,7 +170,7 @@ def test_regression_the_released_recipes_give_the_released_pixels(sky, recipe):
 def test_the_method_version_belongs_to_these_recipes():
     """Tasks are keyed by the version, so a change to RECIPES must raise it."""
     choices = {"sky_noise": "correlated", "missing_pixels": "fill"}
-    assert (3, {name: replace(one, **choices) for name, one in FORMAT_1.items()}) == (METHOD_VERSION, RECIPES)
+    assert (4, {name: replace(one, **choices) for name, one in FORMAT_1.items()}) == (METHOD_VERSION, RECIPES)
 
 
 def test_the_papers_recipe_takes_the_psf_and_noise_of_the_sky(sky):

@@ -249,3 +249,34 @@ def test_a_block_that_the_scores_record_is_not_lost():
     table = scores(np.random.default_rng(17), 500, sim={})
     result = row(table.assign(blocked_by=table["dataset"].map({"sim": "suspect_unit"})))
     assert (result["verdict"], "suspect_unit" in result["reason"]) == ("inconclusive", True)
+
+
+def test_the_amount_of_structure_is_measured_in_the_way_that_fading_moves_the_galaxies():
+    rng = np.random.default_rng(3)
+    table = with_structure(rng, scores(rng, 2000, sim={}), residual_medium=-0.4)
+    observed = table[table["dataset"] == "observed"]
+    faded = observed.assign(dataset="faded", residual_medium=observed["residual_medium"] - 0.5)
+    blurred = observed.assign(dataset="psf_width")
+
+    def amount(*controls):
+        evidence = compare(table, control_scores=pd.concat(controls)).evidence
+        return evidence.query("statistic == 'structure'")["value"].item()
+
+    assert amount(blurred, faded) == pytest.approx(-0.4, abs=0.1)
+    assert abs(amount(blurred)) < 0.1
+
+
+def test_a_sample_too_small_for_a_verdict_is_told_of_a_gross_difference_and_of_no_other():
+    told = {0: [], 4: []}
+    for seed in range(10):
+        for shift, found in told.items():
+            rng = np.random.default_rng(seed)
+            one = row(with_structure(rng, scores(rng, 400, sim={"n": 18}), asymmetry_fine_outer=shift))
+            assert (one["verdict"], one["rankable"], np.isnan(one["separation"])) == (
+                "inconclusive",
+                False,
+                True,
+            )
+            found.append("can be compared differ. Its galaxies have more asymmetry" in one["diagnosis"])
+    assert not any(told[0])
+    assert sum(told[4]) >= 6
