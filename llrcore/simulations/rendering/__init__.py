@@ -1,0 +1,1 @@
+"""From a galaxy's particles to noise-free images. docs/rendering.md states the recipe."""
