@@ -19,7 +19,7 @@ def fit(url: str, band: str) -> Array:
     ages, metallicities = np.meshgrid(10**log_age, 10**bc03.LOG_METALLICITY, indexing="ij")
     magnitudes = read_populations(url, band).magnitudes(ages, metallicities)
     hats = np.array([np.interp(log_age, bc03.LOG_AGE_GYR, knot) for knot in np.eye(len(bc03.LOG_AGE_GYR))])
-    return np.linalg.pinv(hats.T) @ magnitudes @ np.linalg.pinv(bc03.POWERS).T
+    return np.asarray(np.linalg.pinv(hats.T) @ magnitudes @ np.linalg.pinv(bc03.POWERS).T)
 
 
 def main(url: str) -> None:

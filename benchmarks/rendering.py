@@ -61,7 +61,7 @@ def exact_image(xy_px: Array, support_px: Array, flux: Array, size_px: int) -> A
 
 def run(repeats: int = 3, largest: int = 1_000_000) -> list[Result]:
     """Time the whole default recipe. Check the image of equal stars, which needs no more than the kernel."""
-    results = []
+    results: list[Result] = []
     _ours(small := galaxy(1000, np.random.default_rng(0)), _RENDERING)
     _pynbody(small, 64)
     for count in (largest // 10, largest):
@@ -80,13 +80,20 @@ def run(repeats: int = 3, largest: int = 1_000_000) -> list[Result]:
         exact = exact_image(xyz_px[:, :2], support_px, np.full(count, brightness), len(image))
         note = (
             f"The least processor time of {repeats} runs on one thread, for a disc in a bulge and halo, on "
-            f"{len(image)} pixels of {PIXEL_KPC} kpc. Both find 32 neighbours and draw one image. Ours also finds "
-            "each star's light and smooths the young stars; pynbody is spared its densities. The exact rendering "
-            "takes its lengths from SciPy, and integrates the spline over each pixel."
+            f"{len(image)} pixels of {PIXEL_KPC} kpc. Both find 32 neighbours and draw one image. "
+            "Ours also finds each star's light and smooths the young stars; pynbody is spared its densities. "
+            "The exact rendering takes its lengths from SciPy, and integrates the spline over each pixel."
         )
         work, error = f"Rendering {count:,} stars", 100 * np.abs(image - exact).sum() / exact.sum()
         results += [
-            Result(work=work, ours=ours_s, baseline=baseline_s, unit="s", min_ratio=3, note="" if results else note),
+            Result(
+                work=work,
+                ours=ours_s,
+                baseline=baseline_s,
+                unit="s",
+                min_ratio=3,
+                note="" if results else note,
+            ),
             Result(work=f"{work}: summed error against an exact rendering", ours=error, unit="%", limit=1),
         ]
     return results
@@ -107,7 +114,14 @@ def _pynbody(stars: Stars, size_px: int) -> Array:
     snapshot = pynbody.new(star=len(stars.mass_msun))
     snapshot["pos"] = pynbody.array.SimArray(stars.position_kpc, "kpc")
     snapshot["mass"] = pynbody.array.SimArray(stars.mass_msun, "Msol")
-    snapshot["rho"] = pynbody.array.SimArray(np.ones(len(snapshot)), "Msol kpc^-3")  # it cancels in a projection
+    snapshot["rho"] = pynbody.array.SimArray(
+        np.ones(len(snapshot)), "Msol kpc^-3"
+    )  # it cancels in a projection
     snapshot.build_tree(num_threads=1)
-    keys = {"width": size_px * PIXEL_KPC, "resolution": size_px, "out_units": "Msol kpc^-2", "threaded": False}
+    keys = {
+        "width": size_px * PIXEL_KPC,
+        "resolution": size_px,
+        "out_units": "Msol kpc^-2",
+        "threaded": False,
+    }
     return np.asarray(pynbody.sph.render_image(snapshot, quantity="rho", **keys))

@@ -1,6 +1,6 @@
 """The toy universe as a snapshot in IllustrisTNG's layout, with its Subfind catalogue.
 
-A toy galaxy is an image. Its stars are drawn at random from that image, with equal light and a Gaussian depth
+A toy galaxy is an image. Its stars are drawn at random from it, with equal light and a Gaussian depth
 along z. Seen along z, without dust and at `REDSHIFT`, they approach the image as their number grows.
 """
 
@@ -105,7 +105,8 @@ def _group_rows(seed: int, number: int, stars: int) -> tuple[Fields, float]:
     galaxy, rng = snapshot_galaxy(seed, number), generator(seed, "toy snapshot stars", number, stars)
     kpc_per_arcsec, modulus_mag = _distance()
     image, count = toy.render(galaxy).astype("float64"), stars + _WIND_ROWS + _UNBOUND_ROWS
-    pixels = rng.permutation(np.repeat(np.arange(image.size), rng.multinomial(count, image.ravel() / image.sum())))
+    drawn = rng.multinomial(count, image.ravel() / image.sum())
+    pixels = rng.permutation(np.repeat(np.arange(image.size), drawn))
     yx = np.divmod(pixels, len(image)) + rng.random((2, count)) - len(image) / 2
     y, x = yx * (toy.PIXEL_ARCSEC / toy.OVERSAMPLING)
     depth = rng.normal(0, _DEPTH_PER_RE * galaxy.re_arcsec, count)

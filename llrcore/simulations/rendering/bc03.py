@@ -1,4 +1,4 @@
-"""A compact fit to the populations of Bruzual & Charlot (2003), with a Chabrier IMF, as IllustrisTNG uses them.
+"""A compact fit to the populations of Bruzual & Charlot (2003), with a Chabrier IMF, as TNG uses them.
 
 The absolute AB magnitude of one solar mass formed is linear in log age between 18 knots, and at each knot a
 cubic in log(Z / 0.01). ``python -m benchmarks.population_fit`` makes the coefficients again.

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError
 from llrcore.simulations.particles.galaxy import Gas, Particles
-from llrcore.simulations.rendering.kernel import spread
+from llrcore.simulations.rendering.kernel import column_above
 from llrcore.simulations.rendering.quantities import METALLICITY, NOT_NEGATIVE, PLACE_KPC, checked
 
 _WAVELENGTH_UM = {"u": 0.355, "g": 0.469, "r": 0.617, "i": 0.748, "z": 0.893}
@@ -24,8 +24,7 @@ _STAR_FORMING_NEUTRAL = 0.9 * 0.76
 _CELL_RADII = 2.5
 _SHEETS = 0.274 * np.array([-1.15, -0.32, 0.32, 1.15])
 """A cell's depth, as four sheets of equal mass: the quantiles of the spline, in units of its support."""
-_SLABS = 64
-_REMEDY = "`dust: resolved` needs it: include it, or set `render.dust` to birth_clouds."
+_REMEDY = "`dust: resolved` needs that: include it, or set `render.dust` to birth_clouds."
 
 
 def through_birth_clouds(age_gyr: Array, band: str, wavelength_um: float | None) -> Array:
@@ -40,7 +39,7 @@ def through_birth_clouds(age_gyr: Array, band: str, wavelength_um: float | None)
 
 @dataclass(frozen=True, kw_only=True)
 class Dust:
-    """The neutral gas of model C of Nelson et al. (2018). ``tau`` is for a column of 1 M☉/kpc², at solar Z."""
+    """The neutral gas of model C of Nelson et al. (2018). ``tau`` is for 1 M☉/kpc² at solar Z."""
 
     position_kpc: Array
     support_kpc: Array
@@ -49,36 +48,28 @@ class Dust:
     tau: float
 
     def transmission(self, stars_kpc: Array, rotation: Array, pixel_kpc: float, size_px: int) -> Array:
-        """Return (1 − e^−τ) / τ for the gas in front of each star. Both are turned by ``rotation``.
-
-        The stars are taken in slabs of equal number, starting at +z, where the observer is.
-        """
+        """Return (1 − e^−τ) / τ for the gas in front of each star, seen from +z after ``rotation``."""
         stars_px, cells_px = (kpc @ rotation.T / pixel_kpc for kpc in (stars_kpc, self.position_kpc))
-        support_px = self.support_kpc / pixel_kpc
-        heights = cells_px[:, 2] + _SHEETS[:, None] * support_px
-        columns, tau, above = np.zeros((2, size_px, size_px)), np.zeros(len(stars_px)), math.inf
-        for slab in np.array_split(np.argsort(-stars_px[:, 2]), min(_SLABS, len(stars_px))):
-            height = np.median(stars_px[slab, 2])
-            share = ((height < heights) & (heights <= above)).mean(axis=0)
-            new, above = np.flatnonzero(share), height
-            mass = share[new] * self.hydrogen_msun[new]
-            for column, weights in zip(columns, (mass, mass * self.metallicity[new]), strict=True):
-                column += spread(cells_px[new], support_px[new], weights, size_px)
-            places = stars_px[slab, 1::-1].T + (size_px - 1) / 2
-            hydrogen, metals = (
-                ndimage.map_coordinates(one, places, order=1, mode="nearest") for one in columns
+        sheets_px = np.repeat(cells_px, len(_SHEETS), axis=0)
+        sheets_px[:, 2] += np.outer(self.support_kpc / pixel_kpc, _SHEETS).ravel()
+        support_px = np.repeat(self.support_kpc / pixel_kpc, len(_SHEETS))
+        hydrogen, metals = (
+            column_above(
+                stars_px, sheets_px, support_px, np.repeat(mass / len(_SHEETS), len(_SHEETS)), size_px
             )
-            metallicity = (metals / np.maximum(hydrogen, 1e-30)).clip(max=self.metallicity.max())
-            tau[slab] = self.tau * (metallicity / _SOLAR_METALLICITY) ** 1.6 * hydrogen / pixel_kpc**2
+            for mass in (self.hydrogen_msun, self.hydrogen_msun * self.metallicity)
+        )
+        metallicity = (metals / np.maximum(hydrogen, 1e-30)).clip(max=self.metallicity.max())
+        tau = self.tau * (metallicity / _SOLAR_METALLICITY) ** 1.6 * hydrogen / pixel_kpc**2
         return np.asarray(special.exprel(-tau))
 
 
 def resolved_dust(particles: Particles, band: str) -> Dust | None:
-    """Return a galaxy's dust, or None if its gas has no rows. Raises `InputError` if a quantity is missing."""
+    """Return a galaxy's dust, or None if its gas has no rows. A missing quantity is an `InputError`."""
     if band not in _TAU_PER_COLUMN:
         raise InputError(
-            f"`dust: resolved` is for the bands {', '.join(_TAU_PER_COLUMN)}, not {band}. Set `render.dust` to "
-            "birth_clouds."
+            f"`dust: resolved` is for the bands {', '.join(_TAU_PER_COLUMN)}, not {band}. "
+            "Set `render.dust` to birth_clouds."
         )
     if (gas := particles.gas) is None:
         raise InputError(f"The particles lack gas. {_REMEDY}")
@@ -96,5 +87,7 @@ def resolved_dust(particles: Particles, band: str) -> Dust | None:
 
 
 def _neutral_fraction(gas: Gas) -> Array:
-    stored = checked(gas.neutral_hydrogen_fraction, "gas's neutral fractions", (0, 1), _REMEDY)
-    return stored if gas.sfr_msun_yr is None else np.where(gas.sfr_msun_yr > 0, _STAR_FORMING_NEUTRAL, stored)
+    neutral = gas.neutral_hydrogen_fraction
+    if neutral is not None and gas.sfr_msun_yr is not None:
+        neutral = np.where(gas.sfr_msun_yr > 0, _STAR_FORMING_NEUTRAL, neutral)
+    return checked(neutral, "gas's neutral fractions", (0, 1), _REMEDY)

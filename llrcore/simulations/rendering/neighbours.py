@@ -22,8 +22,9 @@ def neighbour_distances(positions: Array, neighbours: int) -> Array:
 
     A particle is not its own neighbour, so n must exceed ``neighbours``.
     """
-    if not (len(positions) > neighbours and np.abs(positions).max() < _FAR / 1e3):
-        raise ValueError(f"{neighbours} neighbours need more positions than that, all finite")
+    # The compiled loops check no bounds.
+    if positions.shape[1:] != (3,) or len(positions) <= neighbours or not abs(positions).max() < _FAR / 1e3:
+        raise ValueError(f"{neighbours} neighbours need more (x, y, z) than that, all finite")
     points = np.array(positions.T, "float32", order="C")
     order, distances = np.arange(len(positions)), np.empty(len(positions))
     # The operating system commits only the few rows that the tree comes to use.
@@ -137,7 +138,7 @@ def _gather(
             x, y, z, at = points[0, row], points[1, row], points[2, row], np.uint64(count)
             work[0, at], work[1, at], work[2, at] = x, y, z
             dx, dy, dz = max(x0 - x, x - x1, zero), max(y0 - y, y - y1, zero), max(z0 - z, z - z1, zero)
-            count += dx * dx + dy * dy + dz * dz <= reach2
+            count += int(dx * dx + dy * dy + dz * dz <= reach2)
     while count % _LANES:
         work[0, count], work[1, count], work[2, count] = _FAR, 0, 0
         count += 1
@@ -146,7 +147,7 @@ def _gather(
 
 @njit(cache=True, fastmath=True)
 def _radius2(points: Array, row: int, work: Array, count: int, k: int, reach2: np.float32) -> np.float32:
-    """Return the k-th smallest squared distance from a point to the candidates, or −1 if it is beyond reach."""
+    """Return the k-th smallest squared distance from a point to the candidates, or −1 if out of reach."""
     x, y, z = points[0, row], points[1, row], points[2, row]
     for at in range(count):
         dx, dy, dz = work[0, at] - x, work[1, at] - y, work[2, at] - z

@@ -16,7 +16,7 @@ from llrcore.simulations.rendering import bc03
 
 _TNG_AXES = ("LogAgeInGyr_bins", "LogMetallicity_bins")
 _TNG_AB_BANDS = ("g", "r", "i", "z")
-_AGE_GYR, _METALLICITY = 30, 0.2
+_AGE_GYR, _METALLICITY = 200, 0.2
 """No table of populations goes beyond these, unless it is in other units."""
 _OLD_MAG = (3, 13)
 """One solar mass of the oldest stars, in any optical or infrared band."""
@@ -65,11 +65,12 @@ def _read(url: str, band: str, _version: urls.File | None) -> Populations:
     axes_rise = all(axis.ndim == 1 and (np.diff(axis) > 0).all() for axis in (ages, metallicities))
     if not (axes_rise and grid.shape == ages.shape + metallicities.shape and np.isfinite(grid).all()):
         raise InputError(f"{url} needs a magnitude for every pair of its ages and metallicities.")
-    if not (len(ages) > 1 and 0 <= ages[-1] <= np.log10(_AGE_GYR)):
-        raise InputError(f"{url} needs several ages, in Gyr, that reach 1–{_AGE_GYR} Gyr.")
+    if not (grid.size and ages[0] <= -1 and 1 <= ages[-1] <= np.log10(_AGE_GYR)):
+        raise InputError(f"{url} needs ages in Gyr, from 0.1 or less up to between 10 and {_AGE_GYR}.")
     if metallicities[-1] > np.log10(_METALLICITY):
         raise InputError(
-            f"{url} has a metallicity of {10 ** metallicities[-1]:.3g}. Give mass fractions: the Sun's is 0.014."
+            f"{url} has a metallicity of {10 ** metallicities[-1]:.3g}. "
+            "Give mass fractions: the Sun's is 0.014."
         )
     if not _OLD_MAG[0] < (old := np.median(grid[-1])) < _OLD_MAG[1]:
         raise InputError(
@@ -94,8 +95,10 @@ def _read_tng(url: str, band: str) -> Populations | None:
 def _read_rows(url: str, band: str) -> Populations:
     names = age, metallicity, mag = "age_gyr", "metallicity", column_name(f"mag_{band}")
     rows = read_table(url, required=names, numeric=names, only=())
-    if rows.empty or not (rows[[age, metallicity]] > 0).all(axis=None):
-        raise InputError(f"{url} needs ages and metallicities above 0 in every row, not their logarithms.")
+    if rows.empty or not np.isfinite(rows).all(axis=None):
+        raise InputError(f"{url} needs rows with a finite number under each of {', '.join(names)}.")
+    if not (rows[[age, metallicity]] > 0).all(axis=None):
+        raise InputError(f"{url} needs ages and metallicities above 0, not their logarithms.")
     if rows.duplicated([age, metallicity]).any():
         raise InputError(f"{url} has more than one row for the same age and metallicity.")
     if rows[age].nunique() * rows[metallicity].nunique() != len(rows):

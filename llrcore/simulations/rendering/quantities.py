@@ -1,4 +1,4 @@
-"""What follows from a galaxy's particles without an image: initial masses, stellar mass and star formation."""
+"""What follows from a galaxy's particles alone: initial masses, stellar mass and star formation."""
 
 import math
 
@@ -35,7 +35,7 @@ def checked(values: Array | None, name: str, limits: tuple[float, float], remedy
 
 
 def initial_mass_msun(stars: Stars) -> Array:
-    """Return each star's mass at birth: the source's own, or else an estimate from its present mass and age."""
+    """Return each star's mass at birth: the source's own, or an estimate from its present mass and age."""
     if stars.initial_mass_msun is not None:
         return checked(stars.initial_mass_msun, "stars' initial masses", NOT_NEGATIVE)
     age = checked(stars.age_gyr, "stars' ages", AGE_GYR, "Give their ages or initial masses.").clip(0)

@@ -30,7 +30,10 @@ _MOST_PX = 4096
 _ARCSEC_PER_KPC_AT_10_PC = 100 * 3600 * 180 / math.pi
 _AXES = {"z": [0, 1, 2], "x": [1, 2, 0], "y": [2, 0, 1]}
 """The box's axes that become an image's x, its y, and the direction of the observer."""
-_NO_AGES = "Dust and the smoothing of young stars need them: give them, or set `render` to {}."
+_NO_AGES = (
+    "Dust and the smoothing of young stars need them: give them, or set `render` to "
+    "{dust: none, young_stars: plain}."
+)
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,7 @@ class Renderer:
         self._dust = resolved_dust(particles, band) if rendering.needs_gas else None
         self._young = np.zeros(count, bool)
         if (rendering.dust, rendering.young_stars) != ("none", "plain"):
-            remedy = _NO_AGES.format("{dust: none, young_stars: plain}")
-            age = checked(stars.age_gyr, "stars' ages", AGE_GYR, remedy)
+            age = checked(stars.age_gyr, "stars' ages", AGE_GYR, _NO_AGES)
             if rendering.dust != "none":
                 self.light *= through_birth_clouds(age, band, wavelength_um)
             if rendering.young_stars == "spread":
@@ -146,7 +148,7 @@ class Renderer:
 
     @cached_property
     def _halves(self) -> Array:
-        """Each star's half. Stars of like brightness are paired and parted, so both halves get equal light."""
+        """Each star's half. Stars of like brightness are paired and parted, so the halves get equal light."""
         rng, count = generator(self._seed, "halves", self._id), len(self.light)
         shuffled, halves = rng.permutation(count), np.empty(count, "int8")
         coins = rng.integers(2, size=(count + 1) // 2)

@@ -52,12 +52,8 @@ class Rendering(Settings):
     def needs_gas(self) -> bool:
         return self.dust == "resolved"
 
-    def recipe(self) -> dict[str, Any]:
-        """Return the choices that two simulations must share to be comparable."""
-        return self.model_dump(mode="json", exclude={"views", "field_kpc"})
-
     def describe(self) -> str:
-        """Return the recipe as one sentence."""
+        """Return, as one sentence, the choices that two simulations must share to be comparable."""
         table = self.populations.rpartition("/")[2] if self.populations else None
         light = f"the populations in {table}" if table else "a fit to Bruzual & Charlot (2003) populations"
         if self.own_magnitudes:
@@ -66,5 +62,6 @@ class Rendering(Settings):
         young = ", and young stars more widely" if self.young_stars == "spread" else ""
         return (
             f"Rest-frame light, without a K-correction, comes from {light}; each star is spread by a cubic "
-            f"spline to {times}the distance that holds {self.neighbours} neighbours{young}; {_DUST[self.dust]}."
+            f"spline to {times}the distance that holds {self.neighbours} neighbours{young}; "
+            f"{_DUST[self.dust]}."
         )
