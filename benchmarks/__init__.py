@@ -25,6 +25,7 @@ ROWS = {
     "twins": Row("benchmarks.twins"),
     "clipping": Row("benchmarks.clipping"),
     "fit": Row("benchmarks.fit"),
+    "rendering": Row("benchmarks.rendering"),
     "compare": Row("benchmarks.compare"),
     "help": Row("benchmarks.startup"),
     "demo": Row("benchmarks.demo"),
