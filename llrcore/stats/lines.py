@@ -41,8 +41,13 @@ class Line:
                 return cls(parameter, own[same], tied, settings.dropna().to_dict())
         return cls(parameter, own[:0], tied, free=list(rest))
 
-    def sentences(self, best: Best, consistent: Mapping[str, float], *, ruled_out: bool) -> Iterator[str]:
-        """Describe a fit. ``consistent`` has the value of each member with that verdict, by its label."""
+    def sentences(
+        self, best: Best, consistent: Mapping[str, float], *, ruled_out: bool, whole: bool
+    ) -> Iterator[str]:
+        """Describe a fit to the ``whole`` of each member, or to a subset.
+
+        ``consistent`` has the value of each member with that verdict, by its label.
+        """
         if self.values.empty:
             why = (
                 f"it never changes without {', '.join(self.free)}. Vary one parameter at a time"
@@ -59,7 +64,7 @@ class Line:
             yield "Something else must change."
         elif ruled_out:
             yield "No value in that range is consistent with the observed galaxies."
-        elif best.status == "within_range":
+        elif best.status == "within_range" and whole:
             yield "No member has the verdict consistent; run that value to test it."
         if self.tied:
             yield f"It varies together with {', '.join(self.tied)}, so the effect may belong to either."

@@ -26,9 +26,8 @@ def trends_table(members: Mapping[str, Member], ranked: Sequence[Standing]) -> p
             given = parameters.dropna(subset=parameter)
             judged = [name for name in given.index if members[name].offsets and not standings[name].blocked]
             baselines = {name: members[name].offsets[ALL].baseline for name in judged}
-            alike = [
-                name for name in judged if baselines[name] is baselines[judged[0]]
-            ]  # in their statistics
+            # One that lacks some statistics has another baseline, and its offsets are on another scale.
+            alike = [name for name in judged if baselines[name] is baselines[judged[0]]]
             line = Line.among(given.loc[alike], parameter)
             whole, *parts = _trends(line, given[parameter], members, standings)
             if whole["status"].iloc[0] == "unconstrained":  # it may act on one kind of galaxy
@@ -68,7 +67,7 @@ def _trends(
                 best = best.without_a_match()
         ruled_out |= best.status == "no_consistent_value"
         whose = "" if subset == ALL else f"For {subset.replace('_', '-')} galaxies alone: "
-        summary = whose + " ".join(line.sentences(best, consistent, ruled_out=ruled_out))
+        summary = whose + " ".join(line.sentences(best, consistent, ruled_out=ruled_out, whole=subset == ALL))
         rows = rows.assign(
             value=values, subset=subset, fitted=rows.index.isin(line.values.index), summary=summary
         )

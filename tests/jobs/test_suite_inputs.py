@@ -1,13 +1,16 @@
 """Defaults, suites and pooled snapshots, from the study file to the prepared pixels."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
+from astropy.io import fits
 
 from builders import PSF, blob, write_fits
 from llrcore.errors import InputError
 from llrcore.io.manifest import Folder, FolderWriter
 from llrcore.shards import PreparedShard
+from llrjobs.api import Reference
 from llrjobs.pipeline.check.examination import Examination
 from llrjobs.pipeline.plan import Plan
 from llrjobs.pipeline.planner import select
@@ -168,3 +171,18 @@ def test_the_check_says_what_cannot_be_paired(written, images):
     }
     found = {key for key in codes(written(entries, suite="s")) if key[1] != "too_few_galaxies"}
     assert found == {("c", "no_shared_galaxies"), ("d", "alone_in_suite"), ("e", "parameters_without_suite")}
+
+
+def test_a_run_and_the_api_pair_the_toy_suite_alike(tiny_study, tiny_run):
+    reference, tables = Reference(tiny_run / "reference"), []
+    for name, structure in (("structure-100", 1), ("structure-25", 0.25)):
+        images = {path.stem: fits.getdata(path) for path in (tiny_study.parent / name).glob("*.fits")}
+        keys = DEFAULTS | {"suite": "structure", "parameters": {"structure": structure}}
+        tables.append(reference.score(images, band="r", dataset=name, **keys).table)
+    result = reference.compare(*tables)
+    assert result.simulations["parameter_structure"].tolist() == [1, 0.25]
+    pd.testing.assert_frame_equal(
+        result.simulations, pd.read_parquet(tiny_run / "tables/simulations.parquet")
+    )
+    for pairs in (result.pairwise, pd.read_parquet(tiny_run / "tables/pairwise.parquet")):
+        assert pairs[["paired", "n_shared"]].iloc[0].tolist() == [True, 12]
