@@ -41,9 +41,9 @@ def pair_members(
             ]
             if larger:
                 message = (
-                    f"{name}: the {shared[larger[0]]:,} IDs that it shares with {larger[0]} are not clearly "
-                    "the same galaxies in magnitude, size and index, so the two are compared unpaired. If "
-                    "their galaxies are numbered differently, give each a `galaxy_id`."
+                    f"{name}: the {shared[larger[0]]:,} IDs that it shares with {larger[0]} are too few, or "
+                    "too unlike in magnitude, size and index, to be taken for the same galaxies. The two are "
+                    "compared unpaired. If their galaxies are numbered differently, give each a `galaxy_id`."
                 )
                 findings.append(Finding(name, "not_same_galaxies", "warning", message))
     units: dict[str, Units] = {}

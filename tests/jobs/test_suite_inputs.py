@@ -173,7 +173,7 @@ def test_the_check_says_what_cannot_be_paired(written, images):
     assert found == {("c", "no_shared_galaxies"), ("d", "alone_in_suite"), ("e", "parameters_without_suite")}
 
 
-def test_a_run_and_the_api_pair_the_toy_suite_alike(tiny_study, tiny_run):
+def test_a_run_and_the_api_describe_the_toy_suite_alike(tiny_study, tiny_run):
     reference, tables = Reference(tiny_run / "reference"), []
     for name, structure in (("structure-100", 1), ("structure-25", 0.25)):
         images = {path.stem: fits.getdata(path) for path in (tiny_study.parent / name).glob("*.fits")}
@@ -184,5 +184,5 @@ def test_a_run_and_the_api_pair_the_toy_suite_alike(tiny_study, tiny_run):
     pd.testing.assert_frame_equal(
         result.simulations, pd.read_parquet(tiny_run / "tables/simulations.parquet")
     )
-    for pairs in (result.pairwise, pd.read_parquet(tiny_run / "tables/pairwise.parquet")):
-        assert pairs[["paired", "n_shared"]].iloc[0].tolist() == [True, 12]
+    seeing = pd.concat(tables).pivot(index="id", columns="dataset", values="seeing_arcsec")
+    assert seeing["structure-100"].equals(seeing["structure-25"])

@@ -108,7 +108,9 @@ def test_awkward_tables_give_orderly_results(seed):
 
 def test_each_table_has_its_schemas_columns_and_types_with_or_without_rows(table):
     schemas = {one.name: one for one in (*vars(definitions).values(), FINDINGS) if isinstance(one, Schema)}
-    full = compare(table, findings=[Finding("a", "code", "note", "A note.")]).tables()
+    suite = table.assign(suite="s", parameter_x=pd.factorize(table["dataset"])[0])
+    full = compare(suite, findings=[Finding("a", "code", "note", "A note.")]).tables()
+    full["simulations"].pop("parameter_x")
     bare = compare(table[table["dataset"] == "observed"]).tables()
     assert set(full) == set(schemas)
     for name, schema in schemas.items():
