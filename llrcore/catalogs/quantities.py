@@ -1,7 +1,6 @@
 """The columns that mean something to the pipeline: their units, sentinels and possible values."""
 
 import re
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from astropy import units
 from llrcore import columns
 from llrcore.catalogs.settings import Column
 from llrcore.errors import InputError
+from llrcore.io.little_h import parse_unit, without_h
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,6 @@ QUANTITIES = {
 }
 
 _SENTINELS = np.array([-99, -99.9, -99.99, -99.999, -999, -999.9, -999.99, -999.999, -9999, -9999.9, -99999])
-_LITTLE_H = units.def_unit("little_h")
 _SEXAGESIMAL = r"([+-]?)(\d{1,3})[ :]+(\d\d?(?:\.\d*$)?)(?:[ :]+(\d\d?(?:\.\d*)?))?"
 
 
@@ -93,29 +92,17 @@ def check_range(table: pd.DataFrame, name: str, url: str) -> None:
         )
 
 
-def _parse_unit(text: str) -> units.UnitBase | None:
-    """Read a unit, in which a lone h is little h and not an hour, and comoving lengths are lengths."""
-    text = re.sub(r"\bc(?=[kM]pc)", "", re.sub(r"\bh\b", _LITTLE_H.name, text))
-    with units.add_enabled_units([_LITTLE_H]), warnings.catch_warnings(action="ignore"):
-        try:
-            unit = units.Unit(text)
-        except (ValueError, TypeError, ArithmeticError):
-            return None
-    is_plain = isinstance(unit, units.UnitBase) and 0 < unit.scale < np.inf
-    return unit if is_plain or isinstance(unit, units.FunctionUnitBase) else None
-
-
 def _factor(name: str, column: Column, url: str) -> float:
     """Return what turns the declared unit into ours."""
     if column.unit is None:
         return 1.0
     where, ours = f"{url}: the `unit` {column.unit!r} of {column.name}", QUANTITIES[name].unit
-    if not isinstance(unit := _parse_unit(column.unit), units.UnitBase):
+    if not isinstance(unit := parse_unit(column.unit), units.UnitBase):
         raise InputError(f"{where} is not one that Astropy reads, such as `1e10 Msun/h` or `arcmin`.")
-    power = dict(zip(unit.bases, unit.powers, strict=True)).get(_LITTLE_H, 0)
+    unit, power = without_h(unit)
     if bool(power) != (column.hubble is not None):
         raise InputError(f"{where} needs `hubble` if it holds h, and only then.")
-    if not (unit := unit / _LITTLE_H**power).is_equivalent(ours):
+    if not unit.is_equivalent(ours):
         raise InputError(f"{where} cannot be turned into {ours or 'a plain number'}.")
     with suppress(ArithmeticError):
         if 0 < (factor := float(unit.to(ours) * (column.hubble or 1) ** power)) < np.inf:
@@ -132,7 +119,7 @@ def _check_statements(name: str, column: Column, stated_unit: str, url: str) -> 
             f"{url}: {column.name} seems to be a logarithm. Under `columns`, give {name} "
             "`scale: log` or `scale: linear`."
         )
-    stated, ours = _parse_unit(logarithm[1] if logarithm else stated_unit), QUANTITIES[name].unit
+    stated, ours = parse_unit(logarithm[1] if logarithm else stated_unit), QUANTITIES[name].unit
     agrees = (None, units.one, units.dex, units.Unit(ours), *([units.ABmag] if name == "mag" else []))
     if column.unit is None and stated not in agrees:
         raise InputError(

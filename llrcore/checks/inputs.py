@@ -9,6 +9,7 @@ import pandas as pd
 from llrcore.columns import MASS, OBSERVED, SKY
 from llrcore.findings import Finding, Severity
 from llrcore.io.frames import stack
+from llrcore.simulations.sources import RECIPE, STAR_PARTICLES
 from llrcore.surveys.settings import DeclaredMock, Survey
 
 NOISE, PSF, PIXEL = "sky_rms_nmgy", "psf_fwhm_arcsec", "pixel_scale_arcsec"
@@ -18,7 +19,7 @@ CORRELATION = "correlation"
 """The `Correlation` of an image's noise."""
 FACTS = [
     *("mag", "re_arcsec", MASS, NOISE, PSF, PIXEL, PEAK, CORE, CORRELATION),
-    *("catalog_mag", "zero_point_mag", "per_arcsec2", "format"),
+    *("catalog_mag", "zero_point_mag", "per_arcsec2", "format", RECIPE, STAR_PARTICLES),
 ]
 
 

@@ -24,7 +24,7 @@ from llrcore.observe.sky import segment, sky_noise
 from llrcore.reference import SavedReference
 from llrcore.shards import SCORES
 from llrcore.simulations.noise_free import Mock
-from llrcore.simulations.sources import SimulatedGalaxy, Source
+from llrcore.simulations.sources import RECIPE, SimulatedGalaxy, Source
 from llrcore.surveys.observations import Observation, SurveyImage
 from llrcore.surveys.psf import PSF_PX
 from llrcore.surveys.reading import GalaxyImage, SurveyReader
@@ -96,6 +96,7 @@ def read_simulated(
             _unit(view.calibration(source.declared, galaxy.source)),
         )
         facts["format"] = ", ".join(filter(None, (view.format, view.label)))
+        facts |= source.measured(galaxy.unpooled)
         if not isinstance(one, Mock):
             return facts | _fitted(one.image, one.psf, one.electrons_per_nmgy, source.survey, recipe)
         one = admission(one) if admission else one
@@ -142,7 +143,7 @@ def _reading(
     listed: dict[str, Facts] = {}
     if catalog is not None:
         rows = catalog[catalog["id"].isin([record.id for record in records])].drop_duplicates("id")
-        listed = rows.set_index("id").reindex(columns=[MASS, "catalog_mag"]).to_dict("index")
+        listed = rows.set_index("id").reindex(columns=[MASS, "catalog_mag", RECIPE]).to_dict("index")
     measured, unusable = [], []
     for record in records:
         try:

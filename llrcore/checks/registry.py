@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from llrcore.checks import coverage, images, photometry, sky
+from llrcore.checks import coverage, images, photometry, recipes, sky
 from llrcore.checks.inputs import Inputs
 from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding, blocking
@@ -20,6 +20,7 @@ CHECKS: list[Callable[[Inputs], Iterator[Finding]]] = [
     coverage.poor_overlap,
     images.already_observed,
     images.losses,
+    recipes.in_sample,
 ]
 """In order. A dataset that one check blocks is hidden from the rest, which would only repeat its fault."""
 

@@ -25,6 +25,8 @@ from llrcore.surveys.units import parse_unit
 
 _COARSEST_RATIO, _NARROWEST_PX = 8, 4
 """In the survey's pixels: the largest pixel, and the smallest image."""
+RECIPE, STAR_PARTICLES = "rendering_recipe", "star_particles"
+"""Catalogue columns: how an image was rendered, in sentences, and from how many stars."""
 
 
 def id_prefix(snapshot: str) -> str:
@@ -37,12 +39,13 @@ class SimulatedGalaxy(Listed):
     """One view of a simulated galaxy. A ``repeated`` one is observed twice.
 
     ``snapshot`` names its source, in a simulation that pools several. Its sky, seeing and orientation follow
-    from ``draw_id`` or, without one, from its ID.
+    from ``draw_id`` or, without one, from its ID. ``place`` tells a source of particles where to read them.
     """
 
     repeated: bool = False
     snapshot: str = ""
     draw_id: str = ""
+    place: str = ""
 
     @property
     def unpooled(self) -> Self:
@@ -64,6 +67,10 @@ class Source(ABC):
     @abstractmethod
     def view(self, galaxy: SimulatedGalaxy) -> View:
         """Return one as it is stored."""
+
+    def measured(self, galaxy: SimulatedGalaxy) -> dict[str, Any]:
+        """Return the catalogue columns that the galaxy itself gives. An image gives none."""
+        return {}
 
     def load(self, galaxy: SimulatedGalaxy, view: View | None = None) -> Mock | ObservedMock:
         """Return a galaxy in nMgy, as the kind that was declared. Pass its ``view`` if that has been read.

@@ -22,6 +22,9 @@ _IMAGES = {
         f"shalo_{{snapshot:03d}}-{{id}}_v{n}_HSC_GRIZY.fits": f"skirt/skirt_images_hsc_realistic_v{n}.fits"
         for n in range(4)
     },
+    # A list of fields would be refused by the snapshots that lack one of them.
+    "particles": {"cutout_{id}.hdf5": "cutout.hdf5?stars=all"},
+    "particles_and_gas": {"cutout_{id}.hdf5": "cutout.hdf5?stars=all&gas=all"},
 }
 _CHUNK = re.compile(r"[\w-]+\.(\d{1,5})\.hdf5", re.ASCII)
 _MOST_SUBHALOS = 100_000
@@ -64,13 +67,13 @@ def list_chunks(settings: SimulationFetch, archive: Archive) -> dict[str, str]:
 
 
 def image_files(title: str, settings: SimulationFetch, entry: Catalogued) -> Batch:
-    """Return the images of the subhalos that the entry's catalogue keeps."""
+    """Return the images, or cutouts of particles, of the subhalos that the entry's catalogue keeps."""
     ids = join_key(load_catalog(entry).rows["id"])
     if len(wrong := ids[~ids.str.fullmatch(r"[0-9]+")]):
         raise InputError(f"{entry.catalog_name} has the ID {wrong.iloc[0]}, which is not a subhalo's number.")
     if len(ids) > _MOST_SUBHALOS:
         raise InputError(
-            f"{entry.catalog_name} keeps {len(ids):,} subhalos, far more than have images. "
+            f"{entry.catalog_name} keeps {len(ids):,} subhalos, far more than a study needs. "
             "Cut it, as with `cuts: {log_mstar_msun: [9.5, null]}`."
         )
     folder = f"{settings.images}/snapnum_{settings.snapshot:03d}"

@@ -34,12 +34,12 @@ class SdssFetch(Settings):
 
 
 class SimulationFetch(Settings):
-    """One snapshot's group catalogue, and the images of the subhalos that the study's catalogue keeps."""
+    """One snapshot's group catalogue, and the images or particles of the subhalos that a study keeps."""
 
     into: str
     simulation: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
     snapshot: Index
-    images: Literal["sdss", "pogs", "sunrise", "hsc", "none"] = "sdss"
+    images: Literal["sdss", "pogs", "sunrise", "hsc", "particles", "particles_and_gas", "none"] = "sdss"
     group_catalog: bool = True
     url: WebRoot = "https://www.tng-project.org/api"
 

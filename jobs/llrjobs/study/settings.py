@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,9 @@ from llrcore.model.spec import Size, TrainingSchedule
 from llrcore.observe.recipes import RECIPES, SCHEDULES, RecipeName
 from llrcore.report.inputs import Analysis
 from llrcore.settings import Positive, Settings
+from llrcore.simulations.particles.layout import Layout
+from llrcore.simulations.particles.sources import ParticleFiles, SnapshotGalaxies, require_no_image_keys
+from llrcore.simulations.rendering.settings import Rendering
 from llrcore.simulations.sources import ImageFiles, Source
 from llrcore.stats.members import Description, Name
 from llrcore.surveys.reading import SurveyReader
@@ -27,7 +31,7 @@ from llrjobs.study.yamlfile import read_yaml
 
 Count = Annotated[int, Field(gt=0, lt=2**31)]
 _PATHS: dict[str, Callable[[str, str], str]] = {
-    **dict.fromkeys(("images", "fields"), urls.resolve_pattern),
+    **dict.fromkeys(("images", "fields", "particles", "snapshot"), urls.resolve_pattern),
     **dict.fromkeys(("psf", "mask"), urls.resolve),
 }
 """The keys of an entry that name files, and what makes each absolute."""
@@ -78,14 +82,59 @@ class SourceEntry(GalaxyEntry, DeclaredMock):
     """Simulated galaxies that share their settings: a whole simulation, or one snapshot that it pools."""
 
     images: str | None = None
+    particles: str | None = None
+    snapshot: str | None = None
+    layout: Layout | None = None
+    radius_kpc: Annotated[Positive, Field(le=1000)] | None = None
+    render: Rendering | None = None
 
     @property
     def files(self) -> str | None:
         """What its galaxies are read from."""
-        return self.images
+        return self.images or self.particles or self.snapshot
 
-    def source(self, survey: Survey) -> Source:
-        return ImageFiles(self, survey, str(self.images), self.id_pattern)
+    def source(self, survey: Survey, seed: int) -> Source:
+        """Return its galaxies. Those of a `snapshot` are listed only once the catalogue has chosen them."""
+        if self.render is None:
+            return ImageFiles(self, survey, str(self.images), self.id_pattern)
+        kind = partial(ParticleFiles, id_pattern=self.id_pattern) if self.particles else SnapshotGalaxies
+        layout = self.layout or Layout()
+        return kind(self, survey, rendering=self.render, seed=seed, pattern=str(self.files), layout=layout)
+
+    def resolved(self, base: str) -> Self:
+        entry = super().resolved(base)
+        if not (self.render and self.render.populations):
+            return entry
+        render = self.render.model_copy(update={"populations": urls.resolve(self.render.populations, base)})
+        return entry.model_copy(update={"render": render})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _records_its_recipe(cls, entry: Any) -> Any:
+        is_rendered = isinstance(entry, dict) and (entry.get("particles") or entry.get("snapshot"))
+        return entry | {"render": {}} if is_rendered and entry.get("render") is None else entry
+
+    @model_validator(mode="after")
+    def _keys_fit_its_files(self) -> Self:
+        if sum(map(bool, (self.images, self.particles, self.snapshot))) > 1:
+            raise ValueError("set only one of `images`, `particles` and `snapshot`")
+        if self.images and (self.render or self.layout):
+            raise ValueError("`render` and `layout` are for `particles` or a `snapshot`, not for `images`")
+        if self.radius_kpc and not self.snapshot:
+            raise ValueError("`radius_kpc` is for a `snapshot`")
+        if self.particles or self.snapshot:
+            require_no_image_keys(self)
+        if self.snapshot and (self.catalog is None or self.id_pattern):
+            raise ValueError(
+                "a `snapshot` takes its galaxies and their IDs from a `catalog`, not `id_pattern`"
+            )
+        pattern = re.compile(self.id_pattern or "")
+        if self.particles and "galaxy" in pattern.groupindex and pattern.groups > 1:
+            raise ValueError(
+                "files of `particles` are not views; if several are one galaxy, give them a `galaxy_id` in a "
+                "`catalog` instead of a group `galaxy`"
+            )
+        return self
 
 
 class SimulationEntry(SourceEntry, Description):
@@ -115,7 +164,8 @@ class SimulationEntry(SourceEntry, Description):
     def _parts_are_complete(self) -> Self:
         for name, part in self.parts.items():
             if not part.files:
-                raise ValueError(f"the snapshot {name} needs `images`" if name else "it needs `images`")
+                which = f"the snapshot {name}" if name else "it"
+                raise ValueError(f"{which} needs `images`, `particles` or `snapshot`")
             if "/" in name:
                 raise ValueError(f"the snapshot name {name!r} may not hold a slash")
         if len({part.already_observed for part in self.parts.values()}) > 1:
@@ -253,3 +303,5 @@ def locations(entry: Settings) -> Iterator[tuple[str, str]]:
         yield from _paths(part).items()
         if isinstance(part, Catalogued):
             yield from (("catalog", path) for path in part.catalog_paths.values())
+        if isinstance(part, SourceEntry) and part.render and part.render.populations:
+            yield "populations", part.render.populations

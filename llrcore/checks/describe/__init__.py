@@ -7,6 +7,7 @@ import numpy as np
 from llrcore.arrays import Array
 from llrcore.checks.describe.facts import Facts, or_note
 from llrcore.checks.describe.observed import default_band, describe_observation, preset_named, preset_of
+from llrcore.checks.describe.particles import describe_particles
 from llrcore.checks.describe.simulated import describe_mock, light
 from llrcore.checks.describe.tables import describe_table
 from llrcore.imaging.background import noise_on_a_level
@@ -35,6 +36,8 @@ def describe(url: str, declared: DeclaredMock, band: str | None = None, survey: 
     the preset of an image whose header does not show it.
     """
     preset, is_fits = preset_named(survey), FITS_SUFFIX.search(url)
+    if not is_fits and declared.hdu is None and (of_particles := describe_particles(url)):
+        return of_particles
     # The start of a file settles it for most images, which saves decompressing them twice.
     first = [hdu for hdu in image_headers(read_start(url)) if hdu.is_image] if is_fits else []
     if not (any(hdu.data.ndim > 1 for hdu in first) or (is_fits and _holds_fits_image(url))):

@@ -36,8 +36,9 @@ class Gas:
 
 @dataclass(frozen=True, kw_only=True)
 class Particles:
-    """A galaxy, and the ``redshift`` of the snapshot that it comes from."""
+    """A galaxy, the ``redshift`` of its snapshot, and its comoving place in the box if that is known."""
 
     stars: Stars
     gas: Gas | None = None
     redshift: float = 0
+    centre_mpc: tuple[float, ...] = ()

@@ -115,7 +115,7 @@ class Examination:
             share = math.ceil(count * len(rows) / selection.files["entry"].isin(alike).sum())
             galaxies, source = (
                 records_of(name, _spread(rows)[:share], self.study),
-                part.source(self.study.survey),
+                part.source(self.study.survey, self.study.seed),
             )
             entry = {"dataset": name, "name": snapshot, "count": len(rows)}
             reading = measuring.read_simulated(
@@ -125,6 +125,8 @@ class Examination:
         for readings in by_unit.values():
             snapshots = f": snapshot {', '.join(one.name for one in readings)}" if len(by_unit) > 1 else ""
             inputs.readings.append(pooled(readings, name + snapshots))
+        if inputs.masses[name].empty:
+            inputs.masses[name] = inputs.values(name, MASS)
 
     def _add_observed(self, inputs: Inputs, dataset: str, count: int) -> None:
         study, observed, reader = self.study, self.select(dataset), self.study.reader()
@@ -201,7 +203,7 @@ def _unanswered(dataset: str, entry: SimulationEntry, files: pd.DataFrame) -> It
     for number, (snapshot, part) in enumerate(entry.parts.items()):
         rows = files[files["entry"] == number]
         ids, galaxy_ids = (rows[name].str.removeprefix(id_prefix(snapshot)) for name in ("id", "galaxy_id"))
-        if not part.id_pattern and (ids == galaxy_ids).all():
+        if part.images and not part.id_pattern and (ids == galaxy_ids).all():
             yield from listing.unanswered_views(dataset, ids, in_study=True)
     yield from unanswered_snapshots(dataset, entry, files)
 

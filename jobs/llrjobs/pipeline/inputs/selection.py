@@ -3,7 +3,7 @@
 import glob
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ from llrcore.io.manifest import digest
 from llrcore.rejects import Rejects
 from llrcore.seeds import stable_hash
 from llrcore.shards import beside_scores
-from llrcore.simulations.sources import id_prefix
+from llrcore.simulations.sources import SimulatedGalaxy, id_prefix
 from llrcore.surveys.identifiers import HSC_NAME, file_stem, split_of
 from llrcore.surveys.records import Listed, companion_url, find_files, list_images
 from llrcore.surveys.sdss_names import Companions
@@ -30,10 +30,13 @@ from llrjobs.pipeline.inputs.fields import companions_of, field_images, missing_
 from llrjobs.pipeline.inputs.identities import identified
 from llrjobs.pipeline.inputs.overlaps import kept_apart
 from llrjobs.pipeline.inputs.psfs import with_psfs
+from llrjobs.pipeline.inputs.snapshots import in_snapshot
 from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, SourceEntry, Study
 
 _FILE_COLUMNS = ["id", "galaxy_id", "source", "file", "shard", "version"]
 _FIELD_COLUMNS = ["id", "source", "file", "shard", "entry", "version", "psfield", "tsfield", "galaxies"]
+LISTED_GALAXY = "listed_galaxy_id"
+"""The ``galaxy_id`` that a catalogue gives a galaxy of particles, before any snapshot's name is added."""
 _ANGLES = ("angle_deg", columns.POSITION_ANGLE)
 
 
@@ -61,7 +64,7 @@ class _Shared:
     """What the images of one entry depend on beside their own files: its settings, PSFs and masks."""
 
     def __init__(self, entry: ObservedEntry | SourceEntry | SkyEntry) -> None:
-        elsewhere = {"images", "fields", "catalog", "columns", "cuts"}
+        elsewhere = {"images", "fields", "particles", "snapshot", "catalog", "columns", "cuts"}
         elsewhere |= SimulationEntry.model_fields.keys() - SourceEntry.model_fields.keys()
         self._settings = entry.model_dump(exclude=elsewhere, exclude_defaults=True)
         self._psf, self._mask = entry.psf_template, entry.mask
@@ -112,8 +115,11 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
             fields = find_files(entry.fields, dataset)
             listed = load_catalog(entry)
             table, catalog, found = _placed(entry, fields, listed, study, shared)
+        elif isinstance(entry, SourceEntry) and entry.snapshot:
+            source, listed = in_snapshot(entry, study)
+            table, catalog, found = _joined(_file_rows(source.galaxies(rejects), shared), listed, entry)
         else:
-            table = _cutouts(entry, study, shared, rejects)
+            table = _file_rows(_cutouts(entry, study, rejects), shared)
             listed = load_catalog(entry) if entry.catalog and len(table) else None
             table, catalog, found = _joined(table, listed, entry) if listed else (table, table[["id"]], [])
         if listed and listed.is_complete:
@@ -124,6 +130,8 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
         notes += _noted(dataset, "missing_psfs", shared.check_psfs(table))
         galaxy_ids = catalog.pop("galaxy_id") if "galaxy_id" in catalog else None
         if not observed:
+            if "place" in table and galaxy_ids is not None:
+                table[LISTED_GALAXY] = galaxy_ids
             table = identified(table, galaxy_ids, dataset, study.simulations[dataset], snapshot)
             catalog = catalog.assign(id=id_prefix(snapshot) + catalog["id"])
         elif galaxy_ids is not None:
@@ -141,8 +149,8 @@ def select_galaxies(study: Study, dataset: str) -> Selection:
         table["split"] = [split_of(galaxy_id, **fractions) for galaxy_id in table["galaxy_id"]]
         table, of_psfs = with_psfs(table, study)
         notes += of_psfs
-    elif "draw_id" in table:
-        table["draw_id"] = table["draw_id"].fillna("")
+    else:
+        table = table.fillna({"draw_id": "", "place": ""})
     table, catalog = table.sort_values("id", ignore_index=True), beside_scores(catalog).sort_values("id")
     return Selection(table, catalog, rejects.table(), notes, summaries)
 
@@ -188,20 +196,21 @@ def _sky_fields(entry: SkyEntry) -> pd.DataFrame:
     return _field_rows(named, companions_of([file.url for file in files]), _Shared(entry))
 
 
-def _cutouts(
-    entry: ObservedEntry | SourceEntry, study: Study, shared: _Shared, rejects: Rejects
-) -> pd.DataFrame:
-    """Return the images of an entry that is not cut from fields."""
-    listed: Iterable[Listed] = (
-        entry.source(study.survey).galaxies(rejects)
-        if isinstance(entry, SourceEntry)
-        else list_images(str(entry.images), entry.id_pattern, rejects)
-    )
+def _cutouts(entry: ObservedEntry | SourceEntry, study: Study, rejects: Rejects) -> Sequence[Listed]:
+    """List the images of an entry that has a file for each image or galaxy."""
+    if isinstance(entry, SourceEntry):
+        return entry.source(study.survey, study.seed).galaxies(rejects)
+    return list(list_images(str(entry.images), entry.id_pattern, rejects))
+
+
+def _file_rows(listed: Sequence[Listed], shared: _Shared) -> pd.DataFrame:
     rows = []
     for one in listed:
         version = shared.version(one.stored, one.source, one.id)
         rows.append((one.id, one.galaxy_id, one.source, one.source, one.galaxy_id, version))
-    return pd.DataFrame(rows, columns=_FILE_COLUMNS, dtype="str")
+    table = pd.DataFrame(rows, columns=_FILE_COLUMNS, dtype="str")
+    places = [one.place for one in listed if isinstance(one, SimulatedGalaxy)]
+    return table.assign(place=places) if any(places) else table
 
 
 def _placed(
@@ -242,7 +251,9 @@ def _joined(
             f"(such as {files['id'].iloc[0]}). Set `id_pattern`, or name the ID column under `columns`."
         )
     if not joined.any():
-        raise InputError(f"The flags and `cuts` of {name} leave none of the images in {entry.images}.")
+        raise InputError(
+            f"The flags and `cuts` of {name} leave none of the images, such as {files['source'].iloc[0]}."
+        )
     snapshots = files["file"][joined & ~own].map(urls.name).str.extract(HSC_NAME)[0].dropna().unique()
     if len(snapshots) > 1:
         raise InputError(

@@ -1,0 +1,34 @@
+"""The command that writes the images of a study's particles."""
+
+from typing import Annotated
+
+import typer
+
+from llrjobs.cli import options
+from llrjobs.cli.options import console
+
+app = typer.Typer()
+
+
+@app.command()
+def render(
+    study: options.StudyFile,
+    out: options.Out,
+    reference: Annotated[
+        str | None, typer.Option(metavar="URL", help="Draw them for this reference's survey and seed.")
+    ] = None,
+    workers: options.Workers = options.WORKERS,
+    data_root: options.DataRoot = None,
+) -> None:
+    """Write the images of a study's `particles` and `snapshot` entries as FITS. Running it again resumes."""
+    from llrcore.io import urls
+    from llrjobs.runners.render import render_study
+    from llrjobs.study.settings import load_study
+
+    render_study(
+        load_study(study, data_root=data_root),
+        urls.resolve(out),
+        reference,
+        workers=workers,
+        console=console(),
+    )

@@ -1,0 +1,68 @@
+"""The keys under a simulation's ``layout``: what its particle files do not say of themselves."""
+
+import difflib
+from typing import Annotated, Any
+
+from astropy import units
+from pydantic import Field, ValidationInfo, field_validator
+
+from llrcore.io import little_h
+from llrcore.io.gadget.header import LENGTH, MASS, TIME, CodeUnit
+from llrcore.settings import Index, Positive, Settings
+
+BANDS = "ugriz"
+COLUMNS = (
+    *("x", "y", "z", "mass", "initial_mass", "age_gyr", "formation_scale_factor", "metallicity"),
+    *(f"mag_{band}" for band in BANDS),
+)
+"""Our names for the columns of a table of stars."""
+UNIT_EXAMPLES = {LENGTH: "ckpc/h", MASS: "1e10 Msun/h", TIME: "Gyr"}
+_OURS = {LENGTH: "kpc", MASS: "Msun", TIME: "Gyr"}
+
+
+def code_unit(text: str, quantity: str) -> CodeUnit:
+    """Read a unit of length, mass or time. A length is physical unless it starts with c, as ``ckpc`` does."""
+    if isinstance(unit := little_h.parse_unit(text), units.UnitBase):
+        unit, h_power = little_h.without_h(unit)
+        if unit.is_equivalent(_OURS[quantity]):
+            return CodeUnit(float(unit.to(_OURS[quantity])), little_h.is_comoving(text), h_power)
+    raise ValueError(f"{text!r} is not a unit of {quantity}, such as {UNIT_EXAMPLES[quantity]}")
+
+
+class Layout(Settings):
+    """Facts of a run that its files lack. One that a file states too must agree with it.
+
+    ``box_size`` is in the unit of the coordinates, and 0 if the run is not periodic. ``columns`` gives a
+    table's own name for each of `COLUMNS`, ``names`` heads a table that has no header, and ``table`` picks
+    one of several in a file.
+    """
+
+    length_unit: str | None = None
+    mass_unit: str | None = None
+    hubble: Annotated[float, Field(ge=0.2, le=2)] | None = None
+    omega_matter: Annotated[Positive, Field(le=1)] | None = None
+    snapshot_redshift: Annotated[float, Field(ge=0, le=100)] | None = None
+    box_size: Annotated[float, Field(ge=0)] | None = None
+    columns: dict[str, str] = Field(default_factory=dict)
+    names: tuple[str, ...] = ()
+    table: Index | str | None = None
+
+    @property
+    def is_of_tables(self) -> bool:
+        return bool(self.columns or self.names) or self.table is not None
+
+    @field_validator("length_unit", "mass_unit")
+    @classmethod
+    def _is_a_unit(cls, text: str | None, info: ValidationInfo) -> str | None:
+        if text is not None:
+            code_unit(text, str(info.field_name).removesuffix("_unit"))
+        return text
+
+    @field_validator("columns")
+    @classmethod
+    def _are_ours(cls, columns: dict[str, str]) -> Any:
+        for name in sorted(set(columns) - set(COLUMNS)):
+            nearest = difflib.get_close_matches(name.lower(), COLUMNS, n=1, cutoff=0.5)
+            hint = f"did you mean `{nearest[0]}`?" if nearest else "ours comes first, as in `mass: Masses`"
+            raise ValueError(f"`{name}` is not one of our names for a star's columns; {hint}")
+        return columns
