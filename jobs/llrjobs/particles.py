@@ -30,10 +30,10 @@ _UNITS = {
     "mass_msun": ("Msun", "Msol"),
     "initial_mass_msun": ("Msun", "Msol"),
     "age_gyr": ("Gyr", "Gyr"),
-    "density_msun_kpc3": ("Msun/kpc3", "Msol*kpc**-3"),
-    "sfr_msun_yr": ("Msun/yr", "Msol*yr**-1"),
+    "density_msun_kpc3": ("Msun/kpc**3", "Msol kpc**-3"),
+    "sfr_msun_yr": ("Msun/yr", "Msol yr**-1"),
 }
-"""As Astropy writes each, and as both pynbody and yt do."""
+"""As Astropy and yt write each, and as pynbody does."""
 _YT_STARS = (STARS, "Stars", "star", "stars", "STAR")
 
 
@@ -113,8 +113,8 @@ def from_pynbody(galaxy: Any) -> Particles:
     header = Header(
         hubble=known.get("h"), omega_matter=known.get("omegaM0"), redshift=1 / known.get("a", 1) - 1
     )
-    if "aform" in stored and header.omega_matter:
-        found[BORN] = stars["aform"]
+    if header.omega_matter and (born := first("aform", *FORMATION)) is not None:
+        found[BORN] = born
     elif stored & {"tform", "age"}:
         found["age_gyr"] = stars["age"]
     box = known.get("boxsize")
@@ -181,10 +181,12 @@ def _columns(given: Mapping[str, Any]) -> Columns:
 
 
 def _in_our_unit(name: str, values: Any) -> Array:
-    if name in _UNITS and hasattr(values, "in_units"):
+    if hasattr(values, "to_physical"):  # swiftsimio keeps the scale factor apart from the unit
+        values = values.to_physical()
+    if name in _UNITS and hasattr(values, "to_value"):
+        values = values.astype("float64").to_value(_UNITS[name][0])
+    elif name in _UNITS and hasattr(values, "in_units"):
         values = values.in_units(_UNITS[name][1])
-    elif name in _UNITS and hasattr(values, "to_value"):
-        values = values.to_value(_UNITS[name][0])
     return np.ma.filled(np.ma.masked_array(np.array(values, "float64"), np.ma.getmask(values)), np.nan)
 
 
@@ -193,8 +195,11 @@ def _require_units_of_file(path: str, units: Any, library: str) -> None:
     if not (HDF5_SUFFIX.search(path) and urls.stat(url := urls.resolve(path))):
         return
     stated: tuple[float, ...] = ()
-    with open_particles(url, Layout()) as file, suppress(InputError):  # it may state none
-        stated = (file.kpc(STARS), file.msun(STARS)) if file.count(STARS) else ()
+    with open_particles(url, Layout()) as file:
+        if file.frame.header.time is not None:
+            raise InputError(f"{path} is an isolated run, whose times are no scale factors. Use `from_file`.")
+        with suppress(InputError):  # it may state none
+            stated = (file.kpc(STARS), file.msun(STARS)) if file.count(STARS) else ()
     for name, theirs, own in zip(("lengths", "masses"), units, stated, strict=False):
         if not math.isclose(theirs, own, rel_tol=0.01):
             raise InputError(

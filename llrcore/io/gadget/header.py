@@ -17,7 +17,8 @@ _CGS = {LENGTH: _KPC_CM, MASS: _MSUN_G, TIME: _GYR_S, DENSITY: _MSUN_G / _KPC_CM
 _ROUNDING = 0.003
 """Codes round the parsec and the solar mass in their own ways. Across a box, that would move a galaxy."""
 
-_GROUPS = ("Header", "Cosmology", "Parameters", "RuntimePars", "Units")
+_GROUPS = ("Header", "Cosmology", "Units", "Parameters", "RuntimePars")
+"""In order of trust. EAGLE's parameters are of single precision, in which its unit of mass is infinite."""
 _SWIFT_FACTOR = "Conversion factor to CGS (not including cosmological corrections)"
 _UNIT_ATTRIBUTES = (
     ("to_cgs", "a_scaling", "h_scaling"),
@@ -71,7 +72,7 @@ class Attributes:
         return np.ravel(next(found, []))
 
     def number(self, *names: str) -> float | None:
-        return float(values[0]) if len(values := self.values(*names)) else None
+        return float(values[0]) if len(values := self.values(*names)) and np.isfinite(values[0]) else None
 
 
 def read_header(file: h5py.File, url: str) -> Header:

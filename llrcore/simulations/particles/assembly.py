@@ -12,7 +12,7 @@ from llrcore.simulations.particles.galaxy import Gas, Particles, Stars
 Columns = dict[str, Array]
 """By the names of the fields of `Stars` or `Gas`. Stars may also have `BORN`, and `MAGNITUDE` and a band."""
 POSITION, BORN, MAGNITUDE = "position_kpc", "formation_scale_factor", "mag_"
-MOST_PARTICLES = 6_000_000
+MOST_PARTICLES = 5_000_000
 """Of one kind in a galaxy, which keeps a worker under 2 GB."""
 GAS_RADIUS_KPC = 100.0
 _MEDIAN_RADIUS_KPC, _FARTHEST_KPC = (0.05, 500), 10_000

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from llrcore.checks.inputs import Inputs
 from llrcore.columns import OBSERVED, SKY
 from llrcore.imaging.pixels import DEFAULT_STAMP_PX
+from llrcore.simulations.sources import STAR_PARTICLES
 from llrjobs.pipeline.check.examination import Examination
 
 
@@ -23,6 +24,7 @@ COSTS = {
     "field cut from": Cost(0.3),
     "observed galaxy": Cost(0.018, 11e3),
     "simulated galaxy": Cost(0.011),
+    "star particle": Cost(1e-6),
     "scored image": Cost(0, 19e3),
     "small network": Cost(10, 0.8e6),
     "small training image": Cost(2.7e-3),
@@ -33,7 +35,8 @@ COSTS = {
 }
 """For SDSS-sized stamps on local disk. The rows of a size are for each network.
 
-Those of galaxies and of ``small`` follow `python -m benchmarks scale`. Those of ``full`` are guesses.
+Those of galaxies and of ``small`` follow `python -m benchmarks scale`, and that of particles its row
+``snapshot``. Those of ``full`` are guesses.
 """
 
 _PATCHES_PER_FIELD = 460
@@ -67,6 +70,9 @@ def estimate(examination: Examination, inputs: Inputs, workers: int) -> Estimate
         "field cut from": sum(reading.fields for reading in inputs.readings),
         "observed galaxy": observed * area,
         "simulated galaxy": simulated * area,
+        "star particle": sum(
+            one.count * one.facts[STAR_PARTICLES].fillna(0).mean() for one in inputs.simulated
+        ),
         "scored image": scored,
     }
     training = {
