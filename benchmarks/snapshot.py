@@ -18,7 +18,7 @@ from llrcore.simulations.particles.assembly import MOST_PARTICLES
 _EACH, _CHUNKS, _BOX, _HUBBLE = 20_000, 16, 75_000.0, 0.6774
 _HEADER = {"HubbleParam": _HUBBLE, "Omega0": 0.3089, "Redshift": 0, "Time": 1, "BoxSize": _BOX}
 _HEADER |= {"UnitLength_in_cm": 3.085678e21, "UnitMass_in_g": 1.989e43}
-_WIDTHS = {"Coordinates": (3,), "GFM_StellarPhotometrics": (8,)}
+_WIDTHS: dict[str, tuple[int, ...]] = {"Coordinates": (3,), "GFM_StellarPhotometrics": (8,)}
 _WIDTHS |= dict.fromkeys(("Masses", "GFM_InitialMass", "GFM_Metallicity", "GFM_StellarFormationTime"), ())
 
 

@@ -25,6 +25,7 @@ from llrjobs.pipeline.check.examination import Examination
 from llrjobs.pipeline.plan import Plan
 from llrjobs.pipeline.planner import select
 from llrjobs.pipeline.steps import prepare_simulations
+from llrjobs.schedule.discover import Watch
 from llrjobs.study.settings import load_study, locations
 from particle_files import galaxy, write_box, write_particles
 from support import REPOSITORY, llr
@@ -202,6 +203,16 @@ def test_every_file_that_a_release_reads_is_known(written, tmp_path):
         "catalog": f"{tmp_path}/c.csv",
         "populations": f"{tmp_path}/p.csv",
     }
+
+
+def test_a_scheduled_release_may_be_a_snapshot(tmp_path):
+    release = tmp_path / "releases/v1"
+    keys = write_box(release, [[one] for one in zip(CENTRES, GALAXIES[:2], strict=False)])
+    (release / "study.yaml").write_text(yaml.safe_dump({"simulations": {"box": keys | {"redshift": 0.05}}}))
+    (release / "READY").touch()
+    (found,) = Watch(str(release.parent), reference=REFERENCE, out=str(tmp_path / "out")).discover()
+    assert (found.state, found.reason) == ("due", "")
+    assert sum(task.work for task in found.plan.tasks["prepare-simulations"]) == 2
 
 
 def test_other_renderings_of_a_galaxy_do_not_read_it_again(cutouts, written, monkeypatch):

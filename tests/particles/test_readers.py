@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -94,6 +95,12 @@ def test_an_isolated_run_has_times_and_not_scale_factors(tmp_path):
         from_file(path)
 
 
+def test_gadget4_may_keep_h_out_of_its_units(tmp_path):
+    without_h = {"HubbleParam": 1, "Hubble": HUBBLE / 10, "UnitVelocity_in_cm_per_s": 1e5}
+    found = from_file(write_particles(tmp_path / "g.hdf5", TRUTH, code="gizmo", **without_h))
+    np.testing.assert_allclose(found.stars.age_gyr, TRUTH.age, rtol=1e-4)
+
+
 def test_units_are_never_guessed_and_never_overruled(tmp_path):
     path = write_particles(tmp_path / "g.hdf5", TRUTH, code="gizmo", UnitLength_In_CGS=None)
     with pytest.raises(InputError, match=r"does not state its unit of length\. Set `length_unit`") as caught:
@@ -145,6 +152,20 @@ def test_bad_files_are_unusable_and_say_why(tmp_path, monkeypatch):
         from_file(path)
     monkeypatch.setattr(assembly, "MOST_PARTICLES", 399)
     assert "over 399 stars" in reason(TRUTH)
+
+
+def test_a_file_with_changed_bytes_is_read_or_refused(tmp_path):
+    path, rng, refused = Path(write_particles(tmp_path / "g.hdf5", TRUTH[:40])), np.random.default_rng(0), 0
+    whole = np.frombuffer(path.read_bytes(), "uint8")
+    for _ in range(60):
+        changed = whole.copy()
+        changed[rng.integers(len(whole), size=4)] ^= 0x55
+        path.write_bytes(changed.tobytes())
+        try:
+            from_file(path)
+        except InputError:
+            refused += 1
+    assert 0 < refused < 60
 
 
 def test_a_file_cannot_lead_to_another(tmp_path):
@@ -212,6 +233,13 @@ def test_a_table_names_each_key_that_it_lacks(tmp_path, key):
     star_table().to_csv(tmp_path / "g.csv", index=False)
     with pytest.raises(InputError, match=re.escape(f"`{key}`")):
         from_file(tmp_path / "g.csv", **{name: value for name, value in LAYOUT.items() if name != key})
+
+
+def test_a_table_without_rows_is_a_galaxy_without_stars(tmp_path):
+    for text in ("", star_table()[:0].to_csv(index=False)):
+        (tmp_path / "g.csv").write_text(text)
+        with pytest.raises(UnusableImageError, match="no stars"):
+            from_file(tmp_path / "g.csv", **LAYOUT)
 
 
 def test_a_table_may_state_its_own_units(tmp_path):

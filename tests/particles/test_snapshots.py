@@ -125,7 +125,7 @@ def test_one_galaxy_costs_a_small_part_of_the_box(tmp_path, crowd, catalog, byte
 
 def test_the_cells_of_swift_save_the_pass_over_the_box(tmp_path, crowd, bytes_read):
     path = made.write_particles(
-        tmp_path / "snap.hdf5", made.joined([stars for _, stars in crowd]), code="swift"
+        tmp_path / "snap_z0.25.hdf5", made.joined([stars for _, stars in crowd]), code="swift"
     )
     corners = np.array([(one.position.min(0), one.position.max(0)) for _, one in crowd]) / made.length_kpc(
         "swift"

@@ -22,13 +22,10 @@ def render(
 ) -> None:
     """Write the images of a study's `particles` and `snapshot` entries as FITS. Running it again resumes."""
     from llrcore.io import urls
+    from llrcore.io.lock import holding
     from llrjobs.runners.render import render_study
     from llrjobs.study.settings import load_study
 
-    render_study(
-        load_study(study, data_root=data_root),
-        urls.resolve(out),
-        reference,
-        workers=workers,
-        console=console(),
-    )
+    settings, out = load_study(study, data_root=data_root), urls.resolve(out)
+    with holding(out):
+        render_study(settings, out, reference, workers=workers, console=console())

@@ -73,7 +73,7 @@ def image_files(title: str, settings: SimulationFetch, entry: Catalogued) -> Bat
         raise InputError(f"{entry.catalog_name} has the ID {wrong.iloc[0]}, which is not a subhalo's number.")
     if len(ids) > _MOST_SUBHALOS:
         raise InputError(
-            f"{entry.catalog_name} keeps {len(ids):,} subhalos, far more than a study needs. "
+            f"{entry.catalog_name} keeps {len(ids):,} subhalos, far more than have images. "
             "Cut it, as with `cuts: {log_mstar_msun: [9.5, null]}`."
         )
     folder = f"{settings.images}/snapnum_{settings.snapshot:03d}"

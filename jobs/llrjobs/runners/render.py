@@ -68,7 +68,8 @@ def render_study(study: Study, out: str, reference: str | None, *, workers: int,
     for part, key in zip(parts, keys, strict=True):
         _claim(f"{out}/{part.folder}", key)
 
-    written = study.model_dump(mode="json", exclude_unset=True, exclude={"fetch"})
+    stated = study.model_dump(mode="json", exclude_unset=True, exclude={"fetch"})
+    written = {key: value for key, value in stated.items() if value != []}
     lost = [one.rejects for one in examination.selections.values()]
     with pool(workers) as executor:
         for part in parts:
@@ -162,7 +163,7 @@ def _catalog(part: _Part, selection: Selection, measured: pd.DataFrame) -> pd.Da
 def _put_images(part: _Part, simulation: dict[str, Any]) -> None:
     """Replace the keys of a source of particles in a simulation's entry."""
     entry = simulation["snapshots"][part.snapshot] if part.snapshot else simulation
-    for key in SourceEntry.model_fields:
+    for key in (*SourceEntry.model_fields, "snapshots"):
         entry.pop(key, None)
     entry["images"], entry["catalog"] = f"{part.folder}/*.fits", f"{part.folder}/catalog.parquet"
     entry["id_pattern"] = _ONE_VIEW if part.source.rendering.view_count == 1 else _VIEWS

@@ -46,7 +46,11 @@ def _describe_snapshot(file: ParticleFile) -> Facts:
     if not (stars or is_chunk):
         raise UnusableImageError(NO_STARS)
     facts: Facts = {"format": "particles", "code": file.code, "stars": stars, "wind": count - stars}
-    facts |= {"gas": file.count(GAS), "redshift": file.frame.known_redshift, "hubble": header.hubble}
+    facts |= {
+        "gas": file.count(GAS),
+        "redshift": header.redshift and file.frame.redshift,
+        "hubble": header.hubble,
+    }
     if is_chunk:
         facts["chunks"] = header.files
 
@@ -74,7 +78,7 @@ def _describe_catalog(file: ParticleFile) -> Facts:
     facts: Facts = {"format": "groupcat", "rows": len(file.member(f"Subhalo/{names[0]}")) if names else 0}
     total = file.stated.number(*subfind.TOTALS["Subhalo"])
     facts |= {"subhalos_in_all_chunks": total and int(total), "chunks": header.files}
-    facts |= {"redshift": file.frame.known_redshift if header.redshift is not None else None}
+    facts |= {"redshift": header.redshift and file.frame.redshift}
     facts |= {"hubble": header.hubble, "columns": names}
     if (counts := file.member(subfind.COUNT)) is not None and counts.shape[-1] <= subfind.STARS:
         facts["note"] = f"It lists no stars: its run has only {counts.shape[-1]} types of particle."

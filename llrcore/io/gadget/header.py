@@ -14,6 +14,8 @@ from llrcore.io.gadget.files import member
 LENGTH, MASS, TIME, DENSITY = "length", "mass", "time", "density"
 _KPC_CM, _MSUN_G, _GYR_S = 3.085678e21, 1.989e33, 3.15576e16
 _CGS = {LENGTH: _KPC_CM, MASS: _MSUN_G, TIME: _GYR_S, DENSITY: _MSUN_G / _KPC_CM**3}
+HUBBLE_TIME_GYR = 977.8
+"""For 1 km/s/Mpc."""
 _ROUNDING = 0.003
 """Codes round the parsec and the solar mass in their own ways. Across a box, that would move a galaxy."""
 
@@ -86,7 +88,7 @@ def read_header(file: h5py.File, url: str) -> Header:
     cosmological = stated.number("ComovingIntegrationOn", "Cosmological run")
     if cosmological is None:
         agree = scale_factor is None or redshift is None or abs(scale_factor * (1 + redshift) - 1) < 1e-3
-        cosmological = agree and omega_matter != 0
+        cosmological = (redshift or 0) > 1e-6 or (agree and omega_matter != 0)
     if redshift is None and scale_factor:
         redshift = 1 / scale_factor - 1
     box, files = stated.values("BoxSize"), stated.number("NumFilesPerSnapshot", "NumFiles")
@@ -94,7 +96,7 @@ def read_header(file: h5py.File, url: str) -> Header:
     return Header(
         hubble=hubble or None,
         # Gadget-4 can leave h out of its units. It then states h = 1, and the Hubble constant apart.
-        hubble_km_s_mpc=rate * hubble * 977.8 / units[TIME].factor
+        hubble_km_s_mpc=rate * hubble * HUBBLE_TIME_GYR / units[TIME].factor
         if rate and hubble and TIME in units
         else None,
         omega_matter=omega_matter,

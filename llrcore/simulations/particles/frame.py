@@ -7,11 +7,9 @@ import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.errors import InputError, UnusableImageError
-from llrcore.io.gadget.header import CodeUnit, Header
+from llrcore.io.gadget.header import HUBBLE_TIME_GYR, CodeUnit, Header
 from llrcore.simulations.particles.layout import UNIT_EXAMPLES, Layout, code_unit
 
-_HUBBLE_TIME_GYR = 977.8
-"""For 1 km/s/Mpc."""
 _SAME = 0.01
 
 
@@ -81,7 +79,7 @@ class Frame:
             )
         vacuum, rate = max(1 - matter, 1e-9), self.header.hubble_km_s_mpc or 100 * self.hubble
         then, today = (np.arcsinh(np.sqrt(vacuum / matter * a**3)) for a in (born, now))
-        return np.asarray((today - then).clip(0) * 2 / 3 * _HUBBLE_TIME_GYR / rate / math.sqrt(vacuum))
+        return np.asarray((today - then).clip(0) * 2 / 3 * HUBBLE_TIME_GYR / rate / math.sqrt(vacuum))
 
     def _needed(self, own: float | None, key: str, name: str) -> float:
         declared: float | None = getattr(self.layout, key)

@@ -36,7 +36,9 @@ class Snapshot:
             raise urls.MissingFileError(
                 f"No file matches {pattern}. Give all chunks, as in `snap_099.*.hdf5`."
             )
-        self.pattern, self.layout, self.files = pattern, layout, in_order(files, pattern)
+        self.pattern, self.layout, self.files = pattern, layout, files
+        if len(files) > 1:  # alone, a name such as snap_z0.27.hdf5 numbers no chunk
+            self.files = in_order(files, pattern)
         numbers = [chunk_number(file.url) for file in self.files]
         if len(files) > 1 and numbers != list(range(len(files))):
             raise InputError(f"{pattern} matches files that are not the numbered chunks of one snapshot.")
@@ -85,7 +87,7 @@ class Snapshot:
     ) -> list[Place]:
         box = self.box_kpc.tolist()
         return [
-            Place(centre_kpc=centre, box_kpc=box, stars=stars[k], gas=gas and gas[k])
+            Place(centre_kpc=centre, box_kpc=box, stars=stars[k], gas=gas[k] if gas else None)
             for k, centre in enumerate(centres_kpc.tolist())
         ]
 

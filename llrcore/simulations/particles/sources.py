@@ -13,8 +13,7 @@ from llrcore.errors import InputError, UnusableImageError
 from llrcore.io import urls
 from llrcore.io.manifest import digest
 from llrcore.rejects import Rejects
-from llrcore.simulations.already_observed import ObservedMock
-from llrcore.simulations.noise_free import Mock, _arcsec_per_kpc
+from llrcore.simulations.noise_free import Mock, _arcsec_per_kpc, mock_from
 from llrcore.simulations.particles.galaxy import Particles
 from llrcore.simulations.particles.layout import Layout
 from llrcore.simulations.particles.reading import Place, read_file, read_place
@@ -119,13 +118,11 @@ class Rendered(Source):
             )
         return self.declared.redshift or own
 
-    def load(self, galaxy: SimulatedGalaxy, view: View | None = None) -> Mock | ObservedMock:
+    def load(self, galaxy: SimulatedGalaxy, view: View | None = None) -> Mock:
         """Round the image as ``llr render`` stores it, so that its file gives the same scores."""
-        mock = super().load(galaxy, view)
-        if isinstance(mock, Mock):
-            image, scale = mock.image.astype("float32").astype("float64"), round(mock.pixel_scale_arcsec, 10)
-            return replace(mock, image=image, pixel_scale_arcsec=scale)
-        return mock
+        mock = mock_from(view or self.view(galaxy), self.declared, galaxy.source)
+        image, scale = mock.image.astype("float32").astype("float64"), round(mock.pixel_scale_arcsec, 10)
+        return replace(mock, image=image, pixel_scale_arcsec=scale)
 
     def measured(self, galaxy: SimulatedGalaxy) -> dict[str, Any]:
         found: dict[str, Any] = {}
