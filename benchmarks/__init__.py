@@ -29,6 +29,7 @@ ROWS = {
     "compare": Row("benchmarks.compare"),
     "help": Row("benchmarks.startup"),
     "demo": Row("benchmarks.demo"),
+    "snapshot": Row("benchmarks.snapshot"),
     "requests": Row("benchmarks.s3_requests"),
     "scale": Row("benchmarks.scale", default=False),
 }

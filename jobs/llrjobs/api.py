@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from llrcore import columns
-from llrcore.checks import measuring
+from llrcore.checks import measuring, recipes
 from llrcore.checks.inputs import Inputs, Reading
 from llrcore.checks.listing import views_in_table
 from llrcore.checks.registry import run_checks
@@ -26,10 +26,13 @@ from llrcore.reference import SavedReference
 from llrcore.rejects import Rejects, rejects_noted
 from llrcore.scoring import Intake, score
 from llrcore.shards import record_key
-from llrcore.simulations.sources import Arrays
+from llrcore.simulations.particles.measured import MEASURED, with_measured
+from llrcore.simulations.particles.sources import in_memory
+from llrcore.simulations.rendering.settings import Rendering
 from llrcore.stats.comparison import Comparison, compare
 from llrcore.stats.members import Description
 from llrcore.surveys.settings import DeclaredMock, Survey
+from llrjobs.particles import Particles
 from llrjobs.pipeline.check.examination import CLOSE_LOOK
 from llrjobs.study.settings import Study
 from llrjobs.study.wrong_keys import validated
@@ -53,6 +56,8 @@ class Scored:
 
 class _Keys(DeclaredMock, Description):
     """The keys of a study's simulation that arrays can have."""
+
+    render: Rendering | None = None
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,7 @@ class Reference:
 
     def score(
         self,
-        images: Mapping[Any, ArrayLike] | Iterable[ArrayLike],
+        images: Mapping[Any, ArrayLike | Particles] | Iterable[ArrayLike | Particles] | Particles,
         *,
         band: str,
         dataset: str = "mine",
@@ -110,7 +115,7 @@ class Reference:
         ----------
         images
             2-D arrays by ID, or a sequence of them, whose IDs are then 0, 1, …. An image's sky, seeing and
-            orientation follow from its ID and the seed.
+            orientation follow from its ID and the seed. `Particles` are rendered first.
         band
             The images' band, which must be the reference's.
         dataset
@@ -138,10 +143,15 @@ class Reference:
             raise InputError("`psf` is for images that are `already_observed`.")
         pixeliser = self._method.pixeliser(self._method.seed if seed is None else seed)
         intake, readings = Intake(self._saved, pixeliser, Rejects(dataset)), []
+        measured = []
         # One at a time, since a generator may yield more than fits in memory, or reuse its array.
         for number, (name, image) in enumerate(_by_id(images)):
-            source = Arrays(declared, self.survey, {name: image}, psf)
-            intake.add(source, *(galaxies := source.galaxies(intake.rejects)))
+            source = in_memory(
+                name, image, declared, self.survey, psf=psf, rendering=declared.render, seed=pixeliser.seed
+            )
+            for galaxy in (galaxies := source.galaxies(intake.rejects)):
+                intake.add(source, galaxy)
+                measured.append({"id": galaxy.id, **source.measured(galaxy)})
             if number < CLOSE_LOOK or number % _CHECK_EVERY == 0:
                 entry = {"dataset": dataset, "name": dataset, "count": 1}
                 readings.append(
@@ -164,7 +174,7 @@ class Reference:
         batch = _Batch(readings, scored.scores["id"].nunique(), len(lost))
         self._batches.append((scored.scores["llr"], batch))
         findings = self._checked(dataset, [batch]) + rejects_noted(lost)
-        table = self._saved.signed(scored.scores).assign(
+        table = with_measured(self._saved.signed(scored.scores), MEASURED.of(measured)).assign(
             **{columns.BLOCKED_BY: blocking_codes(findings, dataset)}, **declared.cells()
         )
         maps = {name: scored.maps[record_key(dataset, name)] for name in table["id"]}
@@ -182,7 +192,7 @@ class Reference:
         scores = stack([own, *simulated])
         if any(not set(columns.MORPHOLOGY) <= set(table) for table in simulated):
             scores = scores.drop(columns=list(columns.MORPHOLOGY), errors="ignore")
-        findings = [*self._saved.findings(), *views_in_table(scores)]
+        findings = [*self._saved.findings(), *views_in_table(scores), *recipes.in_table(scores)]
         for dataset, rows in scores[~scores["dataset"].isin(own["dataset"])].groupby("dataset"):
             if rows[columns.REFERENCE].isna().any():
                 findings.append(Finding(dataset, "reference_unknown", "warning", _UNSIGNED))
@@ -226,8 +236,8 @@ def _require_same_baseline(table: pd.DataFrame, own: pd.DataFrame) -> None:
             raise InputError("A table's `observed` rows are not this reference's, so it comes from another.")
 
 
-def _by_id(images: Mapping[Any, ArrayLike] | Iterable[ArrayLike]) -> Iterable[tuple[str, ArrayLike]]:
-    if isinstance(images, np.ndarray) and images.ndim == 2:
+def _by_id(images: Any) -> Iterable[tuple[str, ArrayLike | Particles]]:
+    if isinstance(images, Particles) or (isinstance(images, np.ndarray) and images.ndim == 2):
         images = [images]
     pairs = images.items() if isinstance(images, Mapping) else enumerate(images)
     return ((str(image_id), image) for image_id, image in pairs)

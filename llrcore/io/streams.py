@@ -14,13 +14,13 @@ from llrcore.io import urls
 BLOCK_BYTES = 2**24
 
 
-class _Ranges(io.BufferedReader):
+class Ranges(io.BufferedReader):
     """A file that is read in parts through `urls.read`, so that no handle stays open.
 
     Libraries catch errors and carry on, so a failure is raised again by each later read and by ``with``.
     """
 
-    def __init__(self, file: urls.File, first: bytes) -> None:
+    def __init__(self, file: urls.File, first: bytes = b"", read_ahead_bytes: int = 2**18) -> None:
         failures = self._failures = list[LlrError]()
 
         def cat_file(path: str, start: int, end: int) -> bytes:
@@ -33,7 +33,7 @@ class _Ranges(io.BufferedReader):
                 raise
 
         ranges = SimpleNamespace(cat_file=cat_file)
-        super().__init__(AbstractBufferedFile(ranges, file.url, size=file.size, block_size=2**18))
+        super().__init__(AbstractBufferedFile(ranges, file.url, size=file.size, block_size=read_ahead_bytes))
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -48,7 +48,7 @@ def stored_stream(url: str) -> BinaryIO:
         return io.BytesIO(first)
     if (file := urls.stat(url)) is None:
         raise urls.MissingFileError(f"{url} was removed while it was being read.")
-    return _Ranges(file, first)
+    return Ranges(file, first)
 
 
 def unpacked(stored: BinaryIO, url: str) -> BinaryIO:

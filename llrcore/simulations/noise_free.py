@@ -123,7 +123,7 @@ def _place(view: View, declared: DeclaredMock, unit: Unit, url: str) -> tuple[fl
 
     origin = view.redshift or target
     cosmology = (declared.hubble_km_s_mpc, declared.omega_matter)
-    there, here = _arcsec_per_kpc(origin, *cosmology), _arcsec_per_kpc(target, *cosmology)
+    there, here = arcsec_per_kpc(origin, *cosmology), arcsec_per_kpc(target, *cosmology)
     stated = declared.pixel_scale_arcsec or declared.pixel_scale_kpc
     if stated and arcsec and kpc and not math.isclose(arcsec, kpc * there, rel_tol=_COSMOLOGY_SPREAD):
         raise InputError(
@@ -144,7 +144,7 @@ def _rest_frame(view: View, declared: DeclaredMock, url: str) -> bool | None:
 
 
 @cache
-def _arcsec_per_kpc(redshift: float, hubble_km_s_mpc: float, omega_matter: float) -> float:
+def arcsec_per_kpc(redshift: float, hubble_km_s_mpc: float, omega_matter: float) -> float:
     from astropy.cosmology import FlatLambdaCDM
 
     return float(FlatLambdaCDM(hubble_km_s_mpc, omega_matter).arcsec_per_kpc_proper(redshift).value)

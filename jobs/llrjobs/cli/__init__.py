@@ -6,7 +6,7 @@ import sys
 import typer
 
 from llrcore.errors import LlrError, TemporaryError
-from llrjobs.cli import cluster, local, step
+from llrjobs.cli import cluster, local, render, step
 from llrjobs.runners.workers import limit_numpy_threads
 from llrjobs.telemetry import logs
 
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(local.app)
+app.add_typer(render.app)
 app.add_typer(cluster.app)
 app.add_typer(step.app, name="step")
 

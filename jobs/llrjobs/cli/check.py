@@ -9,6 +9,7 @@ from llrcore.checks.coverage import overlap
 from llrcore.checks.inputs import NOISE, PIXEL, PSF, Inputs, Reading
 from llrcore.columns import OBSERVED, SKY
 from llrcore.findings import Finding, blocking
+from llrcore.simulations.sources import STAR_PARTICLES
 from llrjobs.pipeline.check.costs import Estimate, estimate
 from llrjobs.pipeline.check.examination import Examination
 
@@ -18,6 +19,7 @@ _MEASUREMENTS = {
     PIXEL: ("pixel size", ".3g", "″"),
     NOISE: ("sky noise", ".3g", " nMgy a pixel"),
     PSF: ("PSF width", ".3g", "″"),
+    STAR_PARTICLES: ("star particles", ",.0f", ""),
 }
 
 

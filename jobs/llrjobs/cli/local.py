@@ -162,7 +162,9 @@ def prune(
 
 @app.command()
 def inspect(
-    file: Annotated[str, typer.Argument(help="An image, PSF, SDSS calibration file or table.")],
+    file: Annotated[
+        str, typer.Argument(help="An image, PSF, SDSS calibration file, table or file of particles.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     survey: Annotated[
         str | None, typer.Option(metavar="PRESET", help="The survey, where the header does not show it.")

@@ -1,6 +1,7 @@
 """Statistics and a report from a table of scores alone, for ``llr compare``."""
 
 from llrcore.catalogs.scores import read_scores
+from llrcore.checks import recipes
 from llrcore.checks.listing import views_in_table
 from llrcore.errors import InputError
 from llrcore.io import urls
@@ -24,7 +25,7 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
         raise InputError(f"{out} holds the results of a run, which this would replace. Choose another --out.")
     scores = with_descriptions(read_scores(url, measured=True), study.simulations)
     controls = read_scores(control_scores, measured=False) if control_scores else None
-    findings = views_in_table(scores)
+    findings = [*views_in_table(scores), *recipes.in_table(scores)]
     comparison = compare(
         scores,
         control_scores=controls,

@@ -4,14 +4,13 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from types import SimpleNamespace
 from typing import Any
 
 import h5py
-from fsspec.spec import AbstractBufferedFile
 
-from llrcore.errors import InputError, LlrError, TemporaryError
+from llrcore.errors import InputError, LlrError
 from llrcore.io import urls
+from llrcore.io.streams import Ranges
 from llrcore.io.tables.stored import check_size
 
 HDF5_SUFFIX = re.compile(r"\.(hdf5|hdf|h5)$", re.IGNORECASE)
@@ -34,30 +33,13 @@ def open_in_part(url: str) -> Iterator[h5py.File]:
     """Open a file of any size. A failure of its storage is raised as that, and never as damage."""
     if (file := urls.stat(url)) is None:
         raise urls.MissingFileError(f"{url} does not exist, or is not a file.")
-    failures: list[BaseException] = []
-
-    def cat_file(path: str, start: int, end: int) -> bytes:
-        try:
-            if len(data := urls.read(path, start=start, end=end)) < min(end, file.size) - start:
-                raise TemporaryError(f"{url} became shorter while it was read.")
-        except BaseException as error:
-            failures.append(error)
-            raise
-        return data
-
-    ranges = AbstractBufferedFile(
-        SimpleNamespace(cat_file=cat_file), url, size=file.size, block_size=_READ_AHEAD_BYTES
-    )
     try:
-        with ranges, h5py.File(ranges, "r") as opened:
+        with Ranges(file, read_ahead_bytes=_READ_AHEAD_BYTES) as stream, h5py.File(stream, "r") as opened:
             yield opened
     except (LlrError, MemoryError):
         raise
     except Exception as error:
         raise DamagedHdf5Error(url, f"is cut short, damaged or not HDF5 ({str(error)[:200]})") from error
-    finally:
-        if failures:  # HDF5 may have taken one for an absent name
-            raise failures[0]
 
 
 def member(file: h5py.File, path: str, url: str) -> Any:

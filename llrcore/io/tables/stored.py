@@ -156,9 +156,19 @@ def read_datasets(url: str, *datasets: h5py.Dataset) -> list[Any]:
     """Read values that the file itself holds. A chunk is unpacked whole, and may outsize its dataset."""
     if elsewhere := [one.name for one in datasets if one.is_virtual or one.external]:
         raise InputError(f"{url}: {elsewhere[0]} refers to another file. Name that file itself.")
-    size = sum(max(one.size, math.prod(one.chunks or ())) * one.dtype.itemsize for one in datasets)
+    size = sum(max(one.size, math.prod(one.chunks or ())) * _dtype(one).itemsize for one in datasets)
     check_size(url, rows=len(datasets[0]), columns=len(datasets), size=size)
-    return [one[()] for one in datasets]
+    arrays = [np.empty(one.shape, _dtype(one)) for one in datasets]
+    for one, values in zip(datasets, arrays, strict=True):
+        one.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return arrays
+
+
+def _dtype(dataset: h5py.Dataset) -> Any:
+    """Gadget-4 has integers of six bytes, for which NumPy has no type."""
+    stored = dataset.id.get_type()
+    is_odd = stored.get_class() == h5py.h5t.INTEGER and stored.get_size() in (3, 5, 6, 7)
+    return np.dtype("int64") if is_odd else dataset.dtype
 
 
 def read_hdf5(url: str, choice: int | str | None) -> Stored:
@@ -169,7 +179,7 @@ def read_hdf5(url: str, choice: int | str | None) -> Stored:
         if "pandas_type" in item.attrs:
             raise InputError(f"{url} is in pandas' own HDF5 layout. Save it with `to_parquet` instead.")
         if isinstance(item, h5py.Dataset) and item.shape and not path.endswith("__table_column_meta__"):
-            tables.setdefault(item.name if item.dtype.names else item.parent.name, []).append(item)
+            tables.setdefault(item.name if _dtype(item).names else item.parent.name, []).append(item)
 
     with open_hdf5(url) as file:
         file.visititems(collect)

@@ -13,7 +13,7 @@ from llrcore.errors import InputError, UnusableImageError
 from llrcore.io import urls
 from llrcore.io.manifest import digest
 from llrcore.rejects import Rejects
-from llrcore.simulations.noise_free import Mock, _arcsec_per_kpc, mock_from
+from llrcore.simulations.noise_free import Mock, arcsec_per_kpc, mock_from
 from llrcore.simulations.particles.galaxy import Particles
 from llrcore.simulations.particles.layout import Layout
 from llrcore.simulations.particles.reading import Place, read_file, read_place
@@ -94,7 +94,7 @@ class Rendered(Source):
         particles, declared, survey = self.particles(galaxy), self.declared, self.survey
         redshift = self.redshift(galaxy)
         if self.rendering not in self._held.renderers:
-            scale = _arcsec_per_kpc(redshift, declared.hubble_km_s_mpc, declared.omega_matter)
+            scale = arcsec_per_kpc(redshift, declared.hubble_km_s_mpc, declared.omega_matter)
             self._held.renderers[self.rendering] = Renderer(
                 particles,
                 self.rendering,
