@@ -53,3 +53,13 @@ MAPPED = ("id", "galaxy_id", *COMPARED, *PROFILE, REDSHIFT, POSITION_ANGLE, *SDS
 
 MORPHOLOGY = ("gini", "m20", "concentration", "asymmetry", "smoothness")
 """statmorph's measurements, where the study asks for the second opinion."""
+
+NOISIER = "noisier"
+"""A galaxy rendered from half of its stars, at the same smoothing lengths: twice the particle noise."""
+SMOOTHINGS = {"sharper": 0.7, "smoother": 1.4}
+"""Factors on the smoothing lengths, which bracket the usual recipes: about 11 and 88 neighbours for 32."""
+
+
+def change_column(variant: str, column: str) -> str:
+    """Name the column that holds how much another changes when a galaxy is rendered in one of those ways."""
+    return f"{variant}_change_{column}"

@@ -1,5 +1,6 @@
 """From a simulation to its scores and maps against a reference, for the pipeline and the API alike."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -7,6 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from llrcore.columns import AXIS_RATIO, MEASURED, change_column
+from llrcore.errors import UnusableImageError
 from llrcore.imaging.fingerprint import pixel_fingerprint
 from llrcore.io.frames import stack
 from llrcore.io.manifest import Folder
@@ -14,18 +17,22 @@ from llrcore.model.inference import log_likelihood_maps
 from llrcore.model.maps import RING_RADII_PX, Maps, ring_means
 from llrcore.model.spec import IMAGE_PX
 from llrcore.observe.admission import Admission
-from llrcore.observe.pixelise import Pixeliser
+from llrcore.observe.pixelise import Pixeliser, Prepared
 from llrcore.observe.prepare import prepare_simulated
 from llrcore.reference import NETWORK_FILE, NETWORKS, Reference, network_name
 from llrcore.rejects import Rejects
 from llrcore.shards import REPEAT, SCORES, PreparedShard, ScoredShard, statistics_of
+from llrcore.simulations.already_observed import ObservedMock
 from llrcore.simulations.noise_free import Mock
 from llrcore.simulations.sources import SimulatedGalaxy, Source
+from llrcore.stats.registry import judged_columns
 from llrcore.stats.repeats import FINGERPRINT
 
 if TYPE_CHECKING:
     from llrcore.model.network import PixelCNN
 
+_OF_VARIANT = "#"
+"""Parts the name of a way to render from a number, in the role of an image."""
 _loaded: dict[str, "PixelCNN"] = {}
 
 
@@ -45,16 +52,29 @@ class Intake:
 
     def add(self, source: Source, galaxy: SimulatedGalaxy) -> None:
         """Put a galaxy into the shard, or else among the rejects."""
-        stages = self.reference.conditions, self.reference.observer, self.pixeliser
+        dataset = self.rejects.dataset
         with self.rejects.catching(galaxy.source):
             loaded = source.load(galaxy.unpooled)
-            admitted = self.admission(loaded) if isinstance(loaded, Mock) else loaded
             marks = {FINGERPRINT: pixel_fingerprint(loaded.image)}
-            images = prepare_simulated(galaxy.draw_id or galaxy.id, admitted, *stages, repeat=galaxy.repeated)
-            for role, image in zip(("", REPEAT), images, strict=False):
-                self.shard.add(
-                    replace(image, measured={**image.measured, **marks}), self.rejects.dataset, galaxy, role
-                )
+            for role, image in zip(
+                ("", REPEAT), self._observed(loaded, galaxy, self.pixeliser), strict=False
+            ):
+                self.shard.add(replace(image, measured={**image.measured, **marks}), dataset, galaxy, role)
+            once, plain = replace(galaxy, repeated=False), replace(self.pixeliser, morphology=False)
+            with suppress(UnusableImageError):
+                others = [
+                    (f"{name}{_OF_VARIANT}{number}", *self._observed(other.load(once.unpooled), once, plain))
+                    for number, (name, other) in enumerate(source.variants(once.unpooled))
+                ]
+                for role, image in others:
+                    self.shard.add(image, dataset, galaxy, role)
+
+    def _observed(
+        self, loaded: Mock | ObservedMock, galaxy: SimulatedGalaxy, pixeliser: Pixeliser
+    ) -> list[Prepared]:
+        admitted = self.admission(loaded) if isinstance(loaded, Mock) else loaded
+        stages = self.reference.conditions, self.reference.observer, pixeliser
+        return prepare_simulated(galaxy.draw_id or galaxy.id, admitted, *stages, repeat=galaxy.repeated)
 
 
 def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:
@@ -79,18 +99,29 @@ def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:
     table = stack(tables).drop(columns="key")
     role, names = table.pop("role"), ["dataset", "id", "seed"]
     repeats = table.loc[role == REPEAT, [*names, "llr"]].rename(columns={"llr": "llr_repeat"})
-    controls = table.assign(dataset=role)[~role.isin(["", REPEAT])]
+    varied = role.str.contains(_OF_VARIANT, regex=False)
+    controls = table.assign(dataset=role)[~role.isin(["", REPEAT]) & ~varied]
+    scores = table[role == ""].merge(repeats, how="left", on=names)
+    for variant, copies in table[varied].groupby(role.str.split(_OF_VARIANT).str[0]):
+        scores = scores.join(_changes(scores, copies, variant), on=names)
     own = np.flatnonzero(rows["role"] == "")
     radii_arcsec = RING_RADII_PX * (method.transform.binning * method.survey.pixel_scale_arcsec)
     rings = pd.DataFrame({"radius_arcsec": radii_arcsec})
     profiles = rows.iloc[own][["dataset", "id"]].merge(rings, how="cross")
     return ScoredShard(
-        scores=SCORES.of(table[role == ""].merge(repeats, how="left", on=names)),
+        scores=SCORES.of(scores),
         control_scores=controls.drop(columns=["galaxy_id", "llr_outside"]).dropna(axis=1, how="all"),
         profiles=profiles.assign(llr_per_pixel=ring_means(Maps(pixels, *means).llr[own]).ravel()),
         maps={rows["key"][k]: Maps(pixels[k], *means[:, k]) for k in own},
         networks=reference.checksums(),
     )
+
+
+def _changes(scores: pd.DataFrame, copies: pd.DataFrame, variant: str) -> pd.DataFrame:
+    """Return how the statistics and fits of some images change, on average, in their copies."""
+    names, columns = ["dataset", "id", "seed"], [*judged_columns(), *MEASURED, AXIS_RATIO]
+    changes = copies.groupby(names)[columns].mean() - scores.set_index(names)[columns]
+    return changes.rename(columns=partial(change_column, variant))
 
 
 def _load(trained: Folder, *, xla: bool) -> "PixelCNN":

@@ -72,6 +72,10 @@ class Source(ABC):
         """Return the catalogue columns that the galaxy itself gives. An image gives none."""
         return {}
 
+    def variants(self, galaxy: SimulatedGalaxy) -> list[tuple[str, "Source"]]:
+        """Name other ways to draw a galaxy, and give their sources. A finished image has none."""
+        return []
+
     def load(self, galaxy: SimulatedGalaxy, view: View | None = None) -> Mock | ObservedMock:
         """Return a galaxy in nMgy, as the kind that was declared. Pass its ``view`` if that has been read.
 

@@ -122,6 +122,13 @@ class Baseline:
         """Return another baseline of the same galaxies and copies."""
         return Baseline(self.observed, content, self._copies)
 
+    def changes(self, before: Sample, after: Sample) -> tuple[Array, Array]:
+        """Return how each image's features differ in its copy, and its LLR at the same properties."""
+        moved = np.nan_to_num(
+            after.properties(self.content.properties) - before.properties(self.content.properties)
+        )
+        return self.features(after) - self.features(before), after.llr - before.llr - self._slopes @ moved
+
     def shift(self, name: str, parent: str = "", *, refitted: bool = True) -> Shift | None:
         """Compare a control with the same galaxies, or with their copies in ``parent``; None below two pairs.
 
@@ -159,16 +166,13 @@ class Baseline:
         before, after = _as_copies(before, self._copies[name], content, own)
         if before.n < 2:
             return None
-        changes = self.features(after) - self.features(before)
+        changes, nats = self.changes(before, after)
         sets = [self._copies[one] for one in filter(None, (name, parent))]
         lacking = [column for column in content.columns if not all(one.has(column) for one in sets)]
         lacking += [SPREADS.get(column, ODDNESS) for column in lacking] + [ODDNESS] * bool(lacking)
         changes[np.isin(self.names, lacking)] = np.nan
-        moved = np.nan_to_num(
-            after.properties(self.content.properties) - before.properties(self.content.properties)
-        )
-        nats = before.weights @ (after.llr - before.llr - self._slopes @ moved)
-        return Shift(changes @ before.weights, changes.std(axis=1) / np.sqrt(before.n - 1), float(nats))
+        errors = changes.std(axis=1) / np.sqrt(before.n - 1)
+        return Shift(changes @ before.weights, errors, float(nats @ before.weights))
 
     @cached_property
     def _slopes(self) -> Array:

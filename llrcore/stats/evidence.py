@@ -16,7 +16,15 @@ from llrcore.stats.baseline import SCALED_LLR, Baseline, Baselines, Content
 from llrcore.stats.distance import SIGNIFICANCE
 from llrcore.stats.influence import difference
 from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching
-from llrcore.stats.noise import OBSERVED_GALAXIES, TRAINING_SEED, Noise, freedom, sampling_noise, seed_noise
+from llrcore.stats.noise import (
+    OBSERVED_GALAXIES,
+    TRAINING_SEED,
+    Noise,
+    freedom,
+    sampling_noise,
+    seed_noise,
+    total_error,
+)
 from llrcore.stats.registry import LLR
 from llrcore.stats.separation import Separation
 from llrcore.stats.subsets import ALL
@@ -36,15 +44,18 @@ FEWEST_TO_DIFFER = 8
 class Contrast:
     """How one subset of a simulation differs from the same observed subset.
 
-    ``features`` are the matched differences, in the order of the baseline's names. ``rows`` has them with
-    the LLR in nats, each with its error, the degrees of ``freedom`` of that, and its tolerance.
+    ``features`` are the matched differences, in the order of the baseline's names, and ``nats`` is that of
+    the LLR. Each has its own sources of error.
     """
 
     baseline: Baseline
     tolerance: Tolerance
     features: Array
-    rows: pd.DataFrame
-    separation: Separation
+    noises: Sequence[Noise]
+    nats: float
+    noises_in_nats: Sequence[Noise]
+    subset: str
+    seed: int
 
     @classmethod
     def of(cls, matching: Matching, baseline: Baseline, llr: Assessment, *, subset: str, seed: int) -> Self:
@@ -52,29 +63,39 @@ class Contrast:
         result = difference(matching, baseline.own, baseline.features(matching.other))
         noises = sampling_noise(matching, result, summed=False) + seed_noise(_by_seed(matching, baseline))
         tolerance = Tolerance.of(baseline, matching.other.where(matching.weights > 0), subset)
-        weights, names, limits = np.eye(len(baseline.names)), baseline.names, list(tolerance.features)
+        return cls(baseline, tolerance, result.value, noises, llr.value, llr.noises, subset, seed)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Each difference with its error, the degrees of ``freedom`` of that, and its tolerance."""
+        tolerance, names = self.tolerance, self.baseline.names
+        weights, limits = np.eye(len(names)), list(tolerance.features)
         if tolerance.direction is not None:
             weights = np.vstack([tolerance.direction, weights])
             names, limits = [STRUCTURE, *names], [tolerance.along, *limits]
-        variances = np.array([np.sum((weights @ one.factor) ** 2, axis=1) for one in noises])
-        in_nats = _freedom(llr.noises, [one.variance for one in llr.noises])
+        variances = np.array([np.sum((weights @ one.factor) ** 2, axis=1) for one in self.noises])
+        in_nats = _freedom(self.noises_in_nats, [one.variance for one in self.noises_in_nats])
         rows = {
             "statistic": ["llr", *names],
-            "value": [llr.value, *(weights @ result.value)],
-            "error": [llr.error, *np.sqrt(variances.sum(axis=0))],
-            "freedom": [float(in_nats), *_freedom(noises, variances)],
+            "value": [self.nats, *(weights @ self.features)],
+            "error": [total_error(self.noises_in_nats), *np.sqrt(variances.sum(axis=0))],
+            "freedom": [float(in_nats), *_freedom(self.noises, variances)],
             "tolerance": [tolerance.nats, *limits],
             "unit": ["nats", *["sigma"] * len(names)],
         }
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def separation(self) -> Separation:
+        baseline = self.baseline
 
         def whitened(noise: Noise) -> Noise:
             scale = np.sqrt(baseline.optimism) if noise.source == OBSERVED_GALAXIES else 1
             return replace(
-                noise, owner=f"{noise.owner}/{subset}", factor=scale * baseline.whitened(noise.factor)
+                noise, owner=f"{noise.owner}/{self.subset}", factor=scale * baseline.whitened(noise.factor)
             )
 
-        separation = Separation.of(baseline.whitened(result.value), list(map(whitened, noises)), seed)
-        return cls(baseline, tolerance, result.value, pd.DataFrame(rows), separation)
+        return Separation.of(baseline.whitened(self.features), list(map(whitened, self.noises)), self.seed)
 
 
 def _freedom(noises: Sequence[Noise], variances: ArrayLike) -> Array:
@@ -135,6 +156,12 @@ class Evidence:
     @property
     def differs(self) -> bool:
         return bool(self.table["differs"].any())
+
+    @property
+    def directions(self) -> set[int]:
+        """The signs of the rows that show too little or too much structure."""
+        table = self.table
+        return set(np.sign(table["value"][table["differs"] & table["statistic"].isin(LEVELS)]))
 
     @property
     def tolerance(self) -> Tolerance:

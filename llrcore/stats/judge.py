@@ -21,6 +21,7 @@ from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching, unmatched
 from llrcore.stats.population import doubtful_fits, population_findings
 from llrcore.stats.ranking import Standing
 from llrcore.stats.registry import LLR
+from llrcore.stats.rendering import Renderings
 from llrcore.stats.repeats import repeats_noted
 from llrcore.stats.subsets import ALL
 from llrcore.stats.tables import EVIDENCE
@@ -29,12 +30,13 @@ from llrcore.stats.verdict import obstacles, unjudged_subsets, verdict
 
 @dataclass(frozen=True)
 class Judgement:
-    """Its place in the ranking, its rows of ``evidence`` and ``error_budget``, and its own findings."""
+    """Its place in the ranking, its rows of the tables, and its own findings."""
 
     standing: Standing
     evidence: pd.DataFrame
     budget: list[tuple[str, str, float, str]]
     findings: list[Finding]
+    rendering: Sequence[dict[str, Any]] = ()
 
 
 @dataclass(frozen=True)
@@ -72,11 +74,12 @@ class Judge:
         if not (evidence and distance):
             return Judgement(standing, EVIDENCE.of(), budget, findings)
         table = EVIDENCE.of(evidence.table.assign(dataset=simulation.name))
-        diagnosis = diagnose(evidence, observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan)
+        renderings = Renderings.of(evidence, matchings)
+        pixel_arcsec = observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan
+        diagnosis = " ".join([*renderings.diagnosis(), diagnose(evidence, pixel_arcsec)])
         if not standing.blocked:
-            cells["verdict"], cells["reason"] = verdict(
-                evidence, llr, distance, self.controls.margin, unjudged_subsets(matchings)
-            )
+            as_rendered = verdict(evidence, llr, distance, self.controls.margin, unjudged_subsets(matchings))
+            cells["verdict"], cells["reason"] = renderings.verdict(*as_rendered)
             cells["diagnosis"] = diagnosis
         elif evidence.differs and standing.blocked == of_sample and not incomplete:
             cells["diagnosis"] = f"The galaxies that can be compared differ. {diagnosis}"
@@ -86,7 +89,8 @@ class Judge:
         cells |= {"separation": separation.value, "separation_err": separation.error}
         tested = frozenset(product(evidence.contrasts, content.columns))
         findings += untested.of_simulation(observed, simulation, evidence)
+        findings += renderings.findings()
         standing = Standing(
             simulation.name, separation, standing.findings, cells, evidence.tolerance.joint, tested
         )
-        return Judgement(standing, table, budget, findings)
+        return Judgement(standing, table, budget, findings, list(renderings.rows()))

@@ -26,7 +26,9 @@ def trends_table(members: Mapping[str, Member], ranked: Sequence[Standing]) -> p
             given = parameters.dropna(subset=parameter)
             judged = [name for name in given.index if members[name].offsets and not standings[name].blocked]
             baselines = {name: members[name].offsets[ALL].baseline for name in judged}
-            alike = [name for name in judged if baselines[name] is baselines[judged[0]]]  # in their statistics
+            alike = [
+                name for name in judged if baselines[name] is baselines[judged[0]]
+            ]  # in their statistics
             line = Line.among(given.loc[alike], parameter)
             whole, *parts = _trends(line, given[parameter], members, standings)
             if whole["status"].iloc[0] == "unconstrained":  # it may act on one kind of galaxy

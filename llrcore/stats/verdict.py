@@ -8,7 +8,7 @@ from llrcore.columns import MEASURED
 from llrcore.findings import Finding
 from llrcore.stats.assessment import Assessment
 from llrcore.stats.distance import Distance
-from llrcore.stats.evidence import LEVELS, Evidence
+from llrcore.stats.evidence import Evidence
 from llrcore.stats.galaxies import SSFR
 from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching, match_samples
 from llrcore.stats.subsets import ALL
@@ -87,7 +87,6 @@ def verdict(
 ) -> tuple[str, str]:
     """Return the verdict of a simulation that nothing blocks, and its reason in plain words."""
     table, allowed = evidence.table, margin + evidence.tolerance.nats
-    signs = set(np.sign(table["value"][table["differs"] & table["statistic"].isin(LEVELS)]))
     clear_shift = abs(llr.value) > max(llr.error, _SHARE_THE_MEAN_EXPLAINS * distance.value)
     bound = f"the LLR's distance is below {distance.upper:.1f} nats at 95% confidence"
     differing = f"{table['differs'].sum()} of {len(table)} tests"
@@ -108,7 +107,7 @@ def verdict(
     elif not evidence.differs:
         word = "inconclusive"
         reason = f"No difference exceeds the errors, but we know only that {bound}; {allowed:.1f} is allowed."
-    elif clear_shift and signs == {np.sign(llr.value)}:
+    elif clear_shift and evidence.directions == {np.sign(llr.value)}:
         word, side = ("too_smooth", "below") if llr.value < 0 else ("too_structured", "above")
         reason = (
             f"Its galaxies score {abs(llr.value):.1f} ± {llr.error:.1f} nats {side} similar observed ones, "

@@ -15,8 +15,6 @@ from llrcore.rejects import REJECTS, Rejects
 from llrcore.shards import PreparedShard
 from llrcore.simulations.particles import sources
 from llrcore.simulations.particles.measured import measured_in
-from llrcore.simulations.rendering.renderer import Variant
-from llrcore.simulations.rendering.settings import Rendering
 from llrjobs.cli.options import console
 from llrjobs.cli.render import app
 from llrjobs.fetch.run import fetch
@@ -220,11 +218,34 @@ def test_other_renderings_of_a_galaxy_do_not_read_it_again(cutouts, written, mon
     monkeypatch.setattr(sources, "read_file", lambda *given, **keys: reads.append(1) or read(*given, **keys))
     source = study.simulations["a"].source(study.survey, 0)
     (one,) = source.galaxies(Rejects("a"))
-    varied = source.varied(Rendering(smoothing=2)), source.varied(variant=Variant(half=0)), source
-    smooth, half, plain = (other.load(one).image for other in varied)
-    assert smooth.max() < plain.max() != half.max()
-    assert (smooth.sum(), half.sum()) == pytest.approx((plain.sum(),) * 2, rel=1e-3)
+    monkeypatch.setattr(sources, "_VARIED_FRACTION", 1)
+    plain = source.load(one).image
+    first, second, sharper, smoother = (other.load(one).image for _, other in source.variants(one))
+    assert smoother.max() < plain.max() < sharper.max()
+    assert np.abs(first - second).max() > 0.1 * plain.max()
+    np.testing.assert_allclose((first + second) / 2, plain, atol=0.01 * plain.max())
     assert len(reads) == 1
+
+
+def test_rest_frame_light_is_refused_at_a_redshift_that_needs_a_k_correction(cutouts, written):
+    with pytest.raises(InputError, match="rest-frame light is not what the survey sees"):
+        findings(written({"a": cutouts("a", [0]) | {"redshift": 0.5}}))
+
+
+def test_scores_say_how_other_renderings_change_a_share_of_the_galaxies():
+    from llrjobs.api import Reference
+
+    stars = [
+        from_arrays(
+            one.position, one.mass, age_gyr=one.age, metallicity=one.metallicity, box_kpc=made.BOX_KPC
+        )
+        for one in GALAXIES[:5]
+    ]
+    table = Reference(REFERENCE).score(stars * 8, band="r", redshift=0.03).table
+    changes = table.dropna(subset="noisier_change_llr").filter(like="_change_")
+    assert 5 <= len(changes) <= 15
+    noisier, sharper, smoother = changes.filter(like="_asymmetry_medium_inner").mean()
+    assert smoother < 0 < min(noisier, sharper)
 
 
 def test_cutouts_are_fetched_and_join_their_catalogue(written, tmp_path, monkeypatch):

@@ -6,13 +6,14 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from llrcore.columns import BOX_POSITION, MASS, SFR
+from llrcore.columns import BOX_POSITION, MASS, NOISIER, SFR, SMOOTHINGS
 from llrcore.errors import InputError, UnusableImageError
 from llrcore.io import urls
 from llrcore.io.manifest import digest
 from llrcore.rejects import Rejects
+from llrcore.seeds import stable_fraction
 from llrcore.simulations.noise_free import Mock, arcsec_per_kpc, mock_from
 from llrcore.simulations.particles.galaxy import Particles
 from llrcore.simulations.particles.layout import Layout
@@ -34,7 +35,9 @@ _OF_IMAGES = (
     *("distance_mpc", "psf", "psf_fwhm_arcsec", "already_observed"),
 )
 _FILE_ID = r"(?:^|/)(?:cutout_(\d+)|([^/]+?))(?:\.[A-Za-z]\w*(?:\.(?:gz|bz2|xz))?)?$"
-_NEAREST_REDSHIFT = 0.005
+_NEAREST_REDSHIFT, _FURTHEST_REDSHIFT = 0.005, 0.2
+"""Beyond the second, SDSS r sees light that is nearer to the rest frame's g than to its r."""
+_VARIED_FRACTION = 0.25
 
 
 def require_no_image_keys(declared: DeclaredMock) -> None:
@@ -45,11 +48,11 @@ def require_no_image_keys(declared: DeclaredMock) -> None:
 
 @dataclass
 class _Held:
-    """The galaxy that was read last, or the reason why it is unusable, and its renderers by recipe."""
+    """The galaxy that was read last, or the reason why it is unusable, and its renderer."""
 
     name: str = ""
     particles: Particles | UnusableImageError | None = None
-    renderers: dict[Rendering, "Renderer"] = field(default_factory=dict)
+    renderer: "Renderer | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,17 +71,20 @@ class Rendered(Source):
     def _read(self, where: Any) -> Particles:
         """Read the galaxy that was given to `_views` with this ``where``."""
 
-    def varied(self, rendering: Rendering | None = None, variant: "Variant | None" = None) -> Self:
-        """Return the same galaxies drawn in another way. The two sources share what they have read.
+    def variants(self, galaxy: SimulatedGalaxy) -> list[tuple[str, Source]]:
+        """A share of the galaxies is also drawn from each half of its stars, and with other smoothing."""
+        from llrcore.simulations.rendering.renderer import Variant
 
-        Gas is read only if the first to ask for a galaxy needs it.
-        """
-        return replace(self, rendering=rendering or self.rendering, variant=variant)
+        if stable_fraction("variants", galaxy.galaxy_id) >= _VARIED_FRACTION:
+            return []
+        ways = [(NOISIER, Variant(half=0)), (NOISIER, Variant(half=1))]
+        ways += [(name, Variant(smoothing=factor)) for name, factor in SMOOTHINGS.items()]
+        return [(name, replace(self, variant=variant)) for name, variant in ways]
 
     def particles(self, galaxy: SimulatedGalaxy) -> Particles:
         held, (where, _) = self._held, json.loads(galaxy.place)
         if held.name != (name := json.dumps([galaxy.galaxy_id, where])):
-            held.name, held.particles, held.renderers = "", None, {}  # so that two are never in memory
+            held.name, held.particles, held.renderer = "", None, None  # so that two are never in memory
             try:
                 held.particles = self._read(where)
             except UnusableImageError as error:
@@ -93,9 +99,9 @@ class Rendered(Source):
 
         particles, declared, survey = self.particles(galaxy), self.declared, self.survey
         redshift = self.redshift(galaxy)
-        if self.rendering not in self._held.renderers:
+        if not self._held.renderer:
             scale = arcsec_per_kpc(redshift, declared.hubble_km_s_mpc, declared.omega_matter)
-            self._held.renderers[self.rendering] = Renderer(
+            self._held.renderer = Renderer(
                 particles,
                 self.rendering,
                 band=survey.band,
@@ -105,18 +111,28 @@ class Rendered(Source):
                 stamp_px=survey.stamp_px,
                 wavelength_um=declared.wavelength_um,
             )
-        view = self._held.renderers[self.rendering].view(json.loads(galaxy.place)[1], self.variant or PLAIN)
+        view = self._held.renderer.view(json.loads(galaxy.place)[1], self.variant or PLAIN)
         return replace(view, redshift=redshift)
 
     def redshift(self, galaxy: SimulatedGalaxy) -> float:
         """Return where a galaxy is placed: at the study's redshift, or else at its snapshot's."""
-        own = self.particles(galaxy).redshift
-        if not self.declared.redshift and own < _NEAREST_REDSHIFT:
+        particles = self.particles(galaxy)
+        if not self.declared.redshift and particles.redshift < _NEAREST_REDSHIFT:
             raise InputError(
                 f"{galaxy.source} does not say how far away it is seen. Set `redshift`, at which to place "
                 "the galaxies: about the observed ones' median."
             )
-        return self.declared.redshift or own
+        redshift = self.declared.redshift or particles.redshift
+        if (
+            redshift > _FURTHEST_REDSHIFT
+            and light_source(particles.stars, self.rendering, self.survey.band) != TABLE
+        ):
+            raise InputError(
+                f"{galaxy.source} is placed at redshift {redshift:.3g}, where its rest-frame light is not "
+                f"what the survey sees. Set `redshift` to {_FURTHEST_REDSHIFT} or less, or give `render` "
+                "`populations` for the blueshifted band, with `own_magnitudes: false`."
+            )
+        return redshift
 
     def load(self, galaxy: SimulatedGalaxy, view: View | None = None) -> Mock:
         """Round the image as ``llr render`` stores it, so that its file gives the same scores."""
