@@ -32,4 +32,5 @@ ROWS = {
     "snapshot": Row("benchmarks.snapshot"),
     "requests": Row("benchmarks.s3_requests"),
     "scale": Row("benchmarks.scale", default=False),
+    "suites": Row("benchmarks.suites", default=False),
 }

@@ -5,7 +5,7 @@ the parameter moves them, and that *offset* is zero at the true value. The inter
 offset could be zero (Fieller 1954), so an error that all members share widens it in full.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -15,20 +15,18 @@ from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtri
 
 from llrcore.arrays import Array
-from llrcore.stats.baseline import ODDNESS, SPREADS, Baseline
+from llrcore.stats.baseline import ODDNESS, SPREADS
 from llrcore.stats.distance import SIGNIFICANCE
 from llrcore.stats.estimates import Estimate
 from llrcore.stats.evidence import JOINT
 from llrcore.stats.suites import Offsets
-from llrcore.stats.tolerance import LEAST_SIGMA, PSF_WIDTH_ERROR, SYSTEMATICS, Tolerance, psf_error
+from llrcore.stats.tolerance import AVOIDANCE, LEAST_SIGMA, Tolerance, systematic_moves
 
 Status = Literal[
     "within_range", "below_range", "above_range", "no_consistent_value", "unconstrained", "confounded"
 ]
 
 _LEAST_EFFECT_SIGMAS = 3.0
-_AVOIDANCE = 25.0
-"""As for `Tolerance.direction`."""
 _STEPS = 500
 _UNSIGNED = (JOINT, ODDNESS, *SPREADS.values())
 """Rows of the evidence that rise on both sides of the truth, and so cannot be interpolated."""
@@ -69,9 +67,9 @@ class Sweep:
         signed = np.eye(len(baseline.names))[: len(baseline.content.columns)]
         features = [one.features.mapped(signed) for one in self._members]
         effect = Estimate.combined(features, (ranks - ranks.mean()) @ self._means)
-        covariance, moves = signed @ baseline.covariance @ signed.T, signed @ _moves(baseline)
+        covariance, moves = signed @ baseline.covariance @ signed.T, signed @ systematic_moves(baseline)
         # Fisher's discriminant, with the shifts that the method's own errors cause counted as scatter.
-        root = np.linalg.inv(np.linalg.cholesky(covariance + _AVOIDANCE * moves @ moves.T))
+        root = np.linalg.inv(np.linalg.cholesky(covariance + AVOIDANCE * moves @ moves.T))
         if effect.sigmas < _LEAST_EFFECT_SIGMAS:
             return None
         effect = effect.mapped(root)
@@ -100,7 +98,7 @@ class Sweep:
             return Best("below_range" if beyond[0] else "above_range", np.nan, *limits)
         return Best("within_range" if fits.any() else "no_consistent_value", self._grid[nearest], *limits)
 
-    def is_ruled_out(self, evidence: Sequence[pd.DataFrame], chords: dict[str, Sequence[Offsets]]) -> bool:
+    def is_ruled_out(self, evidence: Sequence[pd.DataFrame], chords: Mapping[str, Sequence[Offsets]]) -> bool:
         """Say whether every value in the range would fail some test of the members' ``evidence``."""
         tests = pd.concat(
             [one.set_index(["subset", "statistic"]) for one in evidence], keys=range(len(evidence)), axis=1
@@ -141,13 +139,6 @@ class Sweep:
             np.nan
         ]
         return -np.inf if below or fits[0] else min(values), np.inf if above or fits[-1] else max(values)
-
-
-def _moves(baseline: Baseline) -> Array:
-    """Return ``(features, controls)``: how far each of the method's own errors could move each feature."""
-    scales = {"psf_width": psf_error(baseline.observed) / PSF_WIDTH_ERROR}
-    shifts = [scales.get(name, 1) * shift.value for name in SYSTEMATICS if (shift := baseline.shift(name))]
-    return np.asarray(np.nan_to_num(np.reshape(shifts, (-1, len(baseline.names))).T))
 
 
 def _projected(difference: Estimate, effect: Estimate) -> Estimate:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from llrcore.arrays import Array
-from llrcore.stats.assessment import Assessment, assess
+from llrcore.stats.assessment import assess
 from llrcore.stats.baseline import SCALED_LLR, Baseline, Baselines, Content
 from llrcore.stats.distance import SIGNIFICANCE
 from llrcore.stats.influence import difference
@@ -58,8 +58,12 @@ class Contrast:
     seed: int
 
     @classmethod
-    def of(cls, matching: Matching, baseline: Baseline, llr: Assessment, *, subset: str, seed: int) -> Self:
-        """Compare under possible weights, whose observed side is the baseline's."""
+    def of(
+        cls, matching: Matching, baselines: Baselines, content: Content, *, subset: str, seed: int
+    ) -> Self:
+        """Compare the images that have all of the content, under possible weights."""
+        (llr,), matching = assess(LLR, matching), matching.having(content.columns)
+        baseline = baselines.of(subset, matching.observed, content)
         result = difference(matching, baseline.own, baseline.features(matching.other))
         noises = sampling_noise(matching, result, summed=False) + seed_noise(_by_seed(matching, baseline))
         tolerance = Tolerance.of(baseline, matching.other.where(matching.weights > 0), subset)
@@ -187,6 +191,5 @@ def gather_evidence(matchings: Mapping[str, Matching], baselines: Baselines, *, 
         complete = matching.having(content.columns)
         fewest = FEWEST_TO_DIFFER if subset == ALL else FEWEST_EFFECTIVE
         if complete.observed_n_effective >= FEWEST_EFFECTIVE and complete.n_effective >= fewest:
-            baseline, (llr,) = baselines.of(subset, complete.observed, content), assess(LLR, matching)
-            contrasts[subset] = Contrast.of(complete, baseline, llr, subset=subset, seed=seed)
+            contrasts[subset] = Contrast.of(matching, baselines, content, subset=subset, seed=seed)
     return Evidence(contrasts) if ALL in contrasts else None

@@ -142,21 +142,31 @@ def match_samples(observed: Sample, other: Sample, properties: tuple[str, ...] =
     observed_weights /= observed_weights.sum()
     target = observed_terms @ observed_weights
     penalty = balancing.ridge(len(terms), len(properties), other.count(covered))
-    weights = balancing.balanced_weights(terms, other.weights * covered, target, penalty)
-    reached = terms @ weights
-    if np.abs(reached - target)[: len(properties)].max() > _LARGEST_IMBALANCE:
-        return impossible
-
     observed_terms -= target[:, None]
-    terms -= reached[:, None]
-    precision = np.linalg.inv(balancing.covariance(terms, weights) + np.diag(penalty))
-    return replace(
+    settled = replace(
         impossible,
         observed_weights=observed_weights,
-        weights=weights,
-        n_effective=other.effective_size(weights),
         observed_n_effective=observed.effective_size(observed_weights),
         observed_terms=observed_terms,
+    )
+    return balanced(settled, terms, covered, target, penalty) or impossible
+
+
+def balanced(
+    settled: Matching, terms: Array, covered: Array, target: Array, penalty: Array
+) -> Matching | None:
+    """Weight the other side's covered images so that their terms have a target's means; None if none can."""
+    other = settled.other
+    weights = balancing.balanced_weights(terms, other.weights * covered, target, penalty)
+    reached = terms @ weights
+    if np.abs(reached - target)[: len(settled.properties)].max() > _LARGEST_IMBALANCE:
+        return None
+    terms = terms - reached[:, None]
+    precision = np.linalg.inv(balancing.covariance(terms, weights) + np.diag(penalty))
+    return replace(
+        settled,
+        weights=weights,
+        n_effective=other.effective_size(weights),
         terms=terms,
         precision=precision,
         leverage=1 + np.einsum("ti,ti->i", precision @ terms, terms),

@@ -36,7 +36,7 @@ larger holds for every subset that has quiescent galaxies in it.
 """
 _FURTHEST_SHAPE = 1.5
 """Those galaxies lay no further off, in standard deviations."""
-_AVOIDANCE = 25.0
+AVOIDANCE = 25.0
 """About n / 2z²: it balances what a direction loses to the controls against what it loses to sampling."""
 
 
@@ -62,10 +62,7 @@ class Tolerance:
         For a simulation, that of ``psf_width`` grows with the error of the observed galaxies' PSFs.
         """
         names, gap = np.array(baseline.names), baseline.gap
-        scales = {"psf_width": psf_error(baseline.observed) / PSF_WIDTH_ERROR} if simulation else {}
-        shifts = [
-            _scaled(shift, scales.get(name, 1)) for name in SYSTEMATICS if (shift := baseline.shift(name))
-        ]
+        shifts = _systematics(baseline, psf_error(baseline.observed) if simulation else PSF_WIDTH_ERROR)
         moves = np.reshape([shift.value for shift in shifts], (-1, len(names))).T
         of_llr = np.isin(names, [SCALED_LLR, SPREADS["llr"]]) | np.char.startswith(names, TREND)
         assumed, moves = np.isnan(moves).all(axis=1) & ~of_llr, np.nan_to_num(moves)
@@ -94,8 +91,19 @@ def psf_error(observed: Sample) -> float:
     )
 
 
-def _scaled(shift: Shift, factor: float) -> Shift:
-    return Shift(factor * shift.value, factor * shift.error, factor * shift.nats)
+def systematic_moves(baseline: Baseline) -> Array:
+    """Return ``(features, controls)``: how far each of the method's own errors could move each feature."""
+    shifts = [shift.value for shift in _systematics(baseline, psf_error(baseline.observed))]
+    return np.asarray(np.nan_to_num(np.reshape(shifts, (-1, len(baseline.names))).T))
+
+
+def _systematics(baseline: Baseline, error_of_psf: float) -> list[Shift]:
+    factors = dict.fromkeys(SYSTEMATICS, 1.0) | {"psf_width": error_of_psf / PSF_WIDTH_ERROR}
+    return [
+        Shift(factor * shift.value, factor * shift.error, factor * shift.nats)
+        for name, factor in factors.items()
+        if (shift := baseline.shift(name))
+    ]
 
 
 def _for_shapes(baseline: Baseline, simulation: Sample, subset: str) -> float:
@@ -111,6 +119,6 @@ def _direction(baseline: Baseline, moves: Array) -> Array | None:
     count = len(baseline.content.columns)
     if count < 2 or not baseline.lack or not (gap := np.nan_to_num(baseline.lack.value[:count])).any():
         return None
-    scatter = baseline.covariance[:count, :count] + _AVOIDANCE * moves[:count] @ moves[:count].T
+    scatter = baseline.covariance[:count, :count] + AVOIDANCE * moves[:count] @ moves[:count].T
     weights = np.pad(np.linalg.solve(scatter, -gap), (0, len(moves) - count))
     return np.asarray(weights / np.sqrt(weights @ baseline.covariance @ weights))
