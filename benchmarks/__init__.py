@@ -25,9 +25,12 @@ ROWS = {
     "twins": Row("benchmarks.twins"),
     "clipping": Row("benchmarks.clipping"),
     "fit": Row("benchmarks.fit"),
+    "rendering": Row("benchmarks.rendering"),
     "compare": Row("benchmarks.compare"),
     "help": Row("benchmarks.startup"),
     "demo": Row("benchmarks.demo"),
+    "snapshot": Row("benchmarks.snapshot"),
     "requests": Row("benchmarks.s3_requests"),
     "scale": Row("benchmarks.scale", default=False),
+    "suites": Row("benchmarks.suites", default=False),
 }

@@ -122,6 +122,13 @@ class Baseline:
         """Return another baseline of the same galaxies and copies."""
         return Baseline(self.observed, content, self._copies)
 
+    def changes(self, before: Sample, after: Sample) -> tuple[Array, Array]:
+        """Return how each image's features differ in its copy, and its LLR at the same properties."""
+        moved = np.nan_to_num(
+            after.properties(self.content.properties) - before.properties(self.content.properties)
+        )
+        return self.features(after) - self.features(before), after.llr - before.llr - self._slopes @ moved
+
     def shift(self, name: str, parent: str = "", *, refitted: bool = True) -> Shift | None:
         """Compare a control with the same galaxies, or with their copies in ``parent``; None below two pairs.
 
@@ -144,6 +151,11 @@ class Baseline:
         value = self.features(twins) @ twins.weights - self.own @ self.observed.weights
         return Shift(value, np.full(len(value), np.nan), twins.mean("llr") - self.observed.mean("llr"))
 
+    @property
+    def lack(self) -> Shift | None:
+        """How the features move as structure is lost. The twins show that less well, since they have none."""
+        return self.shift("faded") or self.gap
+
     def _shift(self, name: str, parent: str, refitted: bool) -> Shift | None:
         if not all(one in self._copies for one in filter(None, (name, parent))):
             return None
@@ -154,16 +166,13 @@ class Baseline:
         before, after = _as_copies(before, self._copies[name], content, own)
         if before.n < 2:
             return None
-        changes = self.features(after) - self.features(before)
+        changes, nats = self.changes(before, after)
         sets = [self._copies[one] for one in filter(None, (name, parent))]
         lacking = [column for column in content.columns if not all(one.has(column) for one in sets)]
         lacking += [SPREADS.get(column, ODDNESS) for column in lacking] + [ODDNESS] * bool(lacking)
         changes[np.isin(self.names, lacking)] = np.nan
-        moved = np.nan_to_num(
-            after.properties(self.content.properties) - before.properties(self.content.properties)
-        )
-        nats = before.weights @ (after.llr - before.llr - self._slopes @ moved)
-        return Shift(changes @ before.weights, changes.std(axis=1) / np.sqrt(before.n - 1), float(nats))
+        errors = changes.std(axis=1) / np.sqrt(before.n - 1)
+        return Shift(changes @ before.weights, errors, float(nats @ before.weights))
 
     @cached_property
     def _slopes(self) -> Array:

@@ -11,12 +11,20 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from llrcore.arrays import Array
-from llrcore.stats.assessment import Assessment, assess
+from llrcore.stats.assessment import assess
 from llrcore.stats.baseline import SCALED_LLR, Baseline, Baselines, Content
 from llrcore.stats.distance import SIGNIFICANCE
 from llrcore.stats.influence import difference
 from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching
-from llrcore.stats.noise import OBSERVED_GALAXIES, TRAINING_SEED, Noise, freedom, sampling_noise, seed_noise
+from llrcore.stats.noise import (
+    OBSERVED_GALAXIES,
+    TRAINING_SEED,
+    Noise,
+    freedom,
+    sampling_noise,
+    seed_noise,
+    total_error,
+)
 from llrcore.stats.registry import LLR
 from llrcore.stats.separation import Separation
 from llrcore.stats.subsets import ALL
@@ -28,51 +36,70 @@ STRUCTURE = "structure"
 """The row of the features along `Tolerance.direction`."""
 LEVELS = ("llr", SCALED_LLR, STRUCTURE)
 """The rows that measure how much structure there is, and not which kind."""
+FEWEST_TO_DIFFER = 8
+"""So few effective galaxies get no verdict or rank, but can still show a gross difference."""
 
 
 @dataclass(frozen=True)
 class Contrast:
     """How one subset of a simulation differs from the same observed subset.
 
-    ``features`` are the matched differences, in the order of the baseline's names. ``rows`` has them with
-    the LLR in nats, each with its error, the degrees of ``freedom`` of that, and its tolerance.
+    ``features`` are the matched differences, in the order of the baseline's names, and ``nats`` is that of
+    the LLR. Each has its own sources of error.
     """
 
     baseline: Baseline
     tolerance: Tolerance
     features: Array
-    rows: pd.DataFrame
-    separation: Separation
+    noises: Sequence[Noise]
+    nats: float
+    noises_in_nats: Sequence[Noise]
+    subset: str
+    seed: int
 
     @classmethod
-    def of(cls, matching: Matching, baseline: Baseline, llr: Assessment, *, subset: str, seed: int) -> Self:
-        """Compare under possible weights, whose observed side is the baseline's."""
+    def of(
+        cls, matching: Matching, baselines: Baselines, content: Content, *, subset: str, seed: int
+    ) -> Self:
+        """Compare the images that have all of the content, under possible weights."""
+        (llr,), matching = assess(LLR, matching), matching.having(content.columns)
+        baseline = baselines.of(subset, matching.observed, content)
         result = difference(matching, baseline.own, baseline.features(matching.other))
         noises = sampling_noise(matching, result, summed=False) + seed_noise(_by_seed(matching, baseline))
         tolerance = Tolerance.of(baseline, matching.other.where(matching.weights > 0), subset)
-        weights, names, limits = np.eye(len(baseline.names)), baseline.names, list(tolerance.features)
+        return cls(baseline, tolerance, result.value, noises, llr.value, llr.noises, subset, seed)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Each difference with its error, the degrees of ``freedom`` of that, and its tolerance."""
+        tolerance, names = self.tolerance, self.baseline.names
+        weights, limits = np.eye(len(names)), list(tolerance.features)
         if tolerance.direction is not None:
             weights = np.vstack([tolerance.direction, weights])
             names, limits = [STRUCTURE, *names], [tolerance.along, *limits]
-        variances = np.array([np.sum((weights @ one.factor) ** 2, axis=1) for one in noises])
-        in_nats = _freedom(llr.noises, [one.variance for one in llr.noises])
+        variances = np.array([np.sum((weights @ one.factor) ** 2, axis=1) for one in self.noises])
+        in_nats = _freedom(self.noises_in_nats, [one.variance for one in self.noises_in_nats])
         rows = {
             "statistic": ["llr", *names],
-            "value": [llr.value, *(weights @ result.value)],
-            "error": [llr.error, *np.sqrt(variances.sum(axis=0))],
-            "freedom": [float(in_nats), *_freedom(noises, variances)],
+            "value": [self.nats, *(weights @ self.features)],
+            "error": [total_error(self.noises_in_nats), *np.sqrt(variances.sum(axis=0))],
+            "freedom": [float(in_nats), *_freedom(self.noises, variances)],
             "tolerance": [tolerance.nats, *limits],
             "unit": ["nats", *["sigma"] * len(names)],
         }
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def separation(self) -> Separation:
+        baseline = self.baseline
 
         def whitened(noise: Noise) -> Noise:
             scale = np.sqrt(baseline.optimism) if noise.source == OBSERVED_GALAXIES else 1
             return replace(
-                noise, owner=f"{noise.owner}/{subset}", factor=scale * baseline.whitened(noise.factor)
+                noise, owner=f"{noise.owner}/{self.subset}", factor=scale * baseline.whitened(noise.factor)
             )
 
-        separation = Separation.of(baseline.whitened(result.value), list(map(whitened, noises)), seed)
-        return cls(baseline, tolerance, result.value, pd.DataFrame(rows), separation)
+        return Separation.of(baseline.whitened(self.features), list(map(whitened, self.noises)), self.seed)
 
 
 def _freedom(noises: Sequence[Noise], variances: ArrayLike) -> Array:
@@ -135,6 +162,12 @@ class Evidence:
         return bool(self.table["differs"].any())
 
     @property
+    def directions(self) -> set[int]:
+        """The signs of the rows that show too little or too much structure."""
+        table = self.table
+        return set(np.sign(table["value"][table["differs"] & table["statistic"].isin(LEVELS)]))
+
+    @property
     def tolerance(self) -> Tolerance:
         """That of all its galaxies."""
         return self.contrasts[ALL].tolerance
@@ -155,7 +188,8 @@ def gather_evidence(matchings: Mapping[str, Matching], baselines: Baselines, *, 
     """Test each subset that has enough galaxies with every statistic. None if the whole has too few."""
     contrasts, content = {}, Content.shared(*matchings[ALL].sides)
     for subset, matching in matchings.items():
-        if (complete := matching.having(content.columns)).fewest_effective >= FEWEST_EFFECTIVE:
-            baseline, (llr,) = baselines.of(subset, complete.observed, content), assess(LLR, matching)
-            contrasts[subset] = Contrast.of(complete, baseline, llr, subset=subset, seed=seed)
+        complete = matching.having(content.columns)
+        fewest = FEWEST_TO_DIFFER if subset == ALL else FEWEST_EFFECTIVE
+        if complete.observed_n_effective >= FEWEST_EFFECTIVE and complete.n_effective >= fewest:
+            contrasts[subset] = Contrast.of(matching, baselines, content, subset=subset, seed=seed)
     return Evidence(contrasts) if ALL in contrasts else None

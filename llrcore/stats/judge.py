@@ -17,10 +17,11 @@ from llrcore.stats.budget import error_budget
 from llrcore.stats.controls import Controls
 from llrcore.stats.diagnosis import diagnose
 from llrcore.stats.evidence import gather_evidence
-from llrcore.stats.matching import Matching, unmatched
+from llrcore.stats.matching import FEWEST_EFFECTIVE, Matching, unmatched
 from llrcore.stats.population import doubtful_fits, population_findings
 from llrcore.stats.ranking import Standing
 from llrcore.stats.registry import LLR
+from llrcore.stats.rendering import Renderings
 from llrcore.stats.repeats import repeats_noted
 from llrcore.stats.subsets import ALL
 from llrcore.stats.tables import EVIDENCE
@@ -29,12 +30,13 @@ from llrcore.stats.verdict import obstacles, unjudged_subsets, verdict
 
 @dataclass(frozen=True)
 class Judgement:
-    """Its place in the ranking, its rows of ``evidence`` and ``error_budget``, and its own findings."""
+    """Its place in the ranking, its rows of the tables, and its own findings."""
 
     standing: Standing
     evidence: pd.DataFrame
     budget: list[tuple[str, str, float, str]]
     findings: list[Finding]
+    rendering: Sequence[dict[str, Any]] = ()
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,9 @@ class Judge:
         observed, simulation = matching.sides
         (plain,), (llr,) = assess(LLR, unmatched(observed, simulation)), assess(LLR, matching, binned=True)
         content = Content.shared(observed, simulation)
-        findings = obstacles(matching) or untested.incomplete(simulation, content.columns)
-        findings = findings or obstacles(matching.having(content.columns))
+        incomplete = untested.incomplete(simulation, content.columns)
+        of_sample = obstacles(matching) or ([] if incomplete else obstacles(matching.having(content.columns)))
+        findings = list(of_sample or incomplete)
         findings += [*population_findings(observed, simulation), *repeats_noted(simulation.rows)]
         findings += doubtful_fits(observed, simulation)
         cells: dict[str, Any] = matching.coverage | {"margin": self.controls.margin}
@@ -70,20 +73,24 @@ class Judge:
         cells |= {"verdict": "inconclusive", "reason": standing.why_blocked, "diagnosis": ""}
         if not (evidence and distance):
             return Judgement(standing, EVIDENCE.of(), budget, findings)
+        table = EVIDENCE.of(evidence.table.assign(dataset=simulation.name))
+        renderings = Renderings.of(evidence, matchings)
+        pixel_arcsec = observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan
+        diagnosis = " ".join([*renderings.diagnosis(), diagnose(evidence, pixel_arcsec)])
+        if not standing.blocked:
+            as_rendered = verdict(evidence, llr, distance, self.controls.margin, unjudged_subsets(matchings))
+            cells["verdict"], cells["reason"] = renderings.verdict(*as_rendered)
+            cells["diagnosis"] = diagnosis
+        elif evidence.differs and standing.blocked == of_sample and not incomplete:
+            cells["diagnosis"] = f"The galaxies that can be compared differ. {diagnosis}"
+        if matching.having(content.columns).fewest_effective < FEWEST_EFFECTIVE:
+            return Judgement(standing, table, budget, findings)
         separation = evidence.separation
         cells |= {"separation": separation.value, "separation_err": separation.error}
-        if not standing.blocked:
-            cells["verdict"], cells["reason"] = verdict(
-                evidence, llr, distance, self.controls.margin, unjudged_subsets(matchings)
-            )
-            cells["diagnosis"] = diagnose(
-                evidence, observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan
-            )
         tested = frozenset(product(evidence.contrasts, content.columns))
         findings += untested.of_simulation(observed, simulation, evidence)
+        findings += renderings.findings()
         standing = Standing(
             simulation.name, separation, standing.findings, cells, evidence.tolerance.joint, tested
         )
-        return Judgement(
-            standing, EVIDENCE.of(evidence.table.assign(dataset=simulation.name)), budget, findings
-        )
+        return Judgement(standing, table, budget, findings, list(renderings.rows()))

@@ -14,6 +14,7 @@ _DIFFERENCE = (
     {"paired": "bool"}
     | _floats("delta_llr", "delta_llr_err")
     | dict.fromkeys(("n_shared", "n_only_a", "n_only_b"), "Int64")
+    | {"shared_only": "bool"}
 )
 
 DELTA_LLR = Schema(
@@ -70,4 +71,10 @@ EVIDENCE = Schema(
     {"dataset": "str", "statistic": "str", "subset": "str"}
     | _floats("value", "error", "limit")
     | {"differs": "bool", "tolerance": "float64", "unit": "str"},
+)
+RENDERING = Schema(
+    "rendering",
+    {"dataset": "str", "rendering": "str"}
+    | _floats("delta_llr_change", "delta_llr_change_err", "separation", "separation_err")
+    | {"differs": "bool", "noise_share": "float64"},
 )
