@@ -25,7 +25,15 @@ from llrcore.stats.sample import Sample
 from llrcore.stats.second_opinion import morphology_standing, second_opinion_table
 from llrcore.stats.subsets import ALL, BY_STAR_FORMATION, Subset, subsets_for
 from llrcore.stats.suites import Suites
-from llrcore.stats.tables import DELTA_LLR, ERROR_BUDGET, EVIDENCE, PAIRWISE_SUBSETS, SIMULATIONS, TRENDS
+from llrcore.stats.tables import (
+    DELTA_LLR,
+    ERROR_BUDGET,
+    EVIDENCE,
+    PAIRWISE_SUBSETS,
+    RENDERING,
+    SIMULATIONS,
+    TRENDS,
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,7 @@ class Comparison:
     simulations: pd.DataFrame = field(default_factory=SIMULATIONS.of)
     pairwise_subsets: pd.DataFrame = field(default_factory=PAIRWISE_SUBSETS.of)
     trends: pd.DataFrame = field(default_factory=TRENDS.of)
+    rendering: pd.DataFrame = field(default_factory=RENDERING.of)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return the tables by file name, without an extension."""
@@ -151,6 +160,7 @@ def compare(
         simulations=simulations,
         pairwise_subsets=suites.subsets_table([one.dataset for one in ranked(standings)], list(all_subsets)),
         trends=trends_table(suites.members, ranked(standings)),
+        rendering=RENDERING.of(row for one in judgements for row in one.rendering),
     )
 
 

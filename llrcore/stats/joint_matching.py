@@ -12,13 +12,7 @@ import pandas as pd
 
 from llrcore.io.frames import stack
 from llrcore.stats import balancing
-from llrcore.stats.matching import (
-    _LARGEST_IMBALANCE,
-    FEWEST_GALAXIES,
-    Matching,
-    match_samples,
-    shared_properties,
-)
+from llrcore.stats.matching import FEWEST_GALAXIES, Matching, balanced, match_samples, shared_properties
 from llrcore.stats.sample import Sample
 
 
@@ -42,18 +36,6 @@ def matched_together(observed: Sample, members: Sequence[Sample]) -> Iterator[Ma
     ):
         if member.count(covered) < FEWEST_GALAXIES:
             continue
-        weights = balancing.balanced_weights(terms, member.weights * covered, np.zeros(len(terms)), penalty)
-        if np.abs((reached := terms @ weights)[: len(properties)]).max() > _LARGEST_IMBALANCE:
-            continue
-        centred = terms - reached[:, None]
-        precision = np.linalg.inv(balancing.covariance(centred, weights) + np.diag(penalty))
-        yield replace(
-            whole,
-            other=member,
-            weights=weights,
-            n_effective=member.effective_size(weights),
-            simulation_uncovered=float(member.weights @ ~covered),
-            terms=centred,
-            precision=precision,
-            leverage=1 + np.einsum("ti,ti->i", precision @ centred, centred),
-        )
+        settled = replace(whole, other=member, simulation_uncovered=float(member.weights @ ~covered))
+        if matching := balanced(settled, terms, covered, np.zeros(len(terms)), penalty):
+            yield matching

@@ -16,8 +16,7 @@ from llrcore.stats.assessment import assess
 from llrcore.stats.baseline import Baseline, Baselines, Content
 from llrcore.stats.datasets import Datasets
 from llrcore.stats.estimates import Estimate, Units
-from llrcore.stats.evidence import _by_seed
-from llrcore.stats.influence import difference
+from llrcore.stats.evidence import Contrast
 from llrcore.stats.joint_matching import matched_together
 from llrcore.stats.judge import Judgement
 from llrcore.stats.matching import Matching
@@ -27,8 +26,6 @@ from llrcore.stats.noise import (
     SIMULATED_GALAXIES,
     TRAINING_SEED,
     Noise,
-    sampling_noise,
-    seed_noise,
 )
 from llrcore.stats.pairing import pair_members
 from llrcore.stats.ranking import Standing
@@ -178,15 +175,10 @@ class Suites:
     def _offsets(self, matching: Matching, subset: str) -> Offsets:
         name = matching.other.name
         content = Content.shared(self._data.observed, self._data.samples[name])
-        matching = matching.having(content.columns)
-        baseline = self._baselines.of(subset, matching.observed, content)
-        result = difference(matching, baseline.own, baseline.features(matching.other))
-        noises = sampling_noise(matching, result, summed=False) + seed_noise(_by_seed(matching, baseline))
-        return Offsets(
-            baseline,
-            Tolerance.of(baseline, matching.other.where(matching.weights > 0), subset),
-            self._estimate(result.value, noises, matching, self.members[name].units),
-        )
+        contrast = Contrast.of(matching, self._baselines, content, subset=subset, seed=0)
+        complete, units = matching.having(content.columns), self.members[name].units
+        features = self._estimate(contrast.features, contrast.noises, complete, units)
+        return Offsets(contrast.baseline, contrast.tolerance, features)
 
     def _estimate(self, value: Array, noises: Sequence[Noise], matching: Matching, units: Units) -> Estimate:
         """Place the galaxies' influences. Cosmic variance is measured anew on each combination of them."""

@@ -72,3 +72,9 @@ EVIDENCE = Schema(
     | _floats("value", "error", "limit")
     | {"differs": "bool", "tolerance": "float64", "unit": "str"},
 )
+RENDERING = Schema(
+    "rendering",
+    {"dataset": "str", "rendering": "str"}
+    | _floats("delta_llr_change", "delta_llr_change_err", "separation", "separation_err")
+    | {"differs": "bool", "noise_share": "float64"},
+)

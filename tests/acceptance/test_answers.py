@@ -11,13 +11,6 @@ def table(out, name):
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    out = tmp_path_factory.mktemp("demo")
-    llr("demo", "--out", out)
-    return out
-
-
-@pytest.fixture(scope="module")
 def sample(data, tmp_path_factory):
     out = tmp_path_factory.mktemp("sample")
     llr("run", REPOSITORY / "examples/sdss-sample.yaml", "--data-root", data, "--out", out)
