@@ -42,4 +42,5 @@ def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     filled = [table for table in tables if len(table)]
     joined = pd.concat(filled or tables[:1], ignore_index=True)
     is_text = {name: {table[name].dtype.kind == "O" for table in filled if name in table} for name in joined}
-    return joined.astype({name: "str" for name, answers in is_text.items() if len(answers) > 1})
+    mixed = {name: joined[name].astype("str") for name, answers in is_text.items() if len(answers) > 1}
+    return joined.copy().assign(**mixed)

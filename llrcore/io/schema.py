@@ -27,7 +27,8 @@ class Schema:
         others = [name for name in table if name not in self.columns]
         if others and not self.open:
             raise ValueError(f"The table {self.name} has no column {others[0]}.")
-        return table.reindex(columns=[*self.columns, *others]).astype(self.columns)
+        # A copy joins the columns that `astype` has parted; pandas warns of over a hundred parts.
+        return table.reindex(columns=[*self.columns, *others]).astype(self.columns).copy()
 
     def write(self, writer: FolderWriter, rows: pd.DataFrame | Iterable[Any], *, csv: bool = False) -> None:
         writer.write_table(self.name, self.of(rows), csv=csv)

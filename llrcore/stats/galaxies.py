@@ -151,7 +151,7 @@ def _with_keys(rows: pd.DataFrame, what: str) -> pd.DataFrame:
     for name in _KEYS:
         if (empty := np.flatnonzero(rows[name].isna())).size:
             raise InputError(f"The {what} has no {name} in {empty.size} rows, first in row {empty[0] + 1}.")
-    rows = rows.astype({"dataset": "str", "id": "str"})
+    rows = rows.astype({"dataset": "str", "id": "str"}).copy()  # in few blocks, however wide it is
     if "galaxy_id" not in rows:
         return rows.assign(galaxy_id=rows["id"])
     return rows.assign(galaxy_id=rows["galaxy_id"].astype("str").fillna(rows["id"]))

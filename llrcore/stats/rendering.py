@@ -122,9 +122,16 @@ def _moved(contrast: Contrast, matching: Matching, variant: str, sign: int) -> C
     before, weights = simulation.where(chosen), matching.weights[chosen] / (matching.weights @ chosen or 1)
     if (count := before.effective_size(weights)) < _FEWEST_VARIED:
         return contrast
-    changed = {name: before.column(name) + before.column(by) for by, name in names.items() if before.has(by)}
+    changed = {}
+    for by, name in names.items():
+        if before.has(by):
+            own, change = before.column(name), before.column(by)
+            # Properties change by factors, so that they stay positive.
+            changed[name] = (
+                own + sign * change if name in content.columns else own * (1 + change / own) ** sign
+            )
     features, nats = contrast.baseline.changes(before, Sample.of(before.rows.assign(**changed)))
-    changes = sign * np.vstack([nats, features])
+    changes = np.vstack([nats, features])
     mean = changes @ weights
     factor = before.sum_by_galaxy((changes - mean[:, None]) * weights) * np.sqrt(count / (count - 1))
     return replace(

@@ -228,8 +228,9 @@ def test_other_renderings_of_a_galaxy_do_not_read_it_again(cutouts, written, mon
 
 
 def test_rest_frame_light_is_refused_at_a_redshift_that_needs_a_k_correction(cutouts, written):
-    with pytest.raises(InputError, match="rest-frame light is not what the survey sees"):
-        findings(written({"a": cutouts("a", [0]) | {"redshift": 0.5}}))
+    found = findings(written({"a": cutouts("a", [0]) | {"redshift": 0.5}}))
+    (refusal,) = (one.message for one in found if one.severity == "blocking")
+    assert "rest-frame light is not what the survey sees" in refusal
 
 
 def test_scores_say_how_other_renderings_change_a_share_of_the_galaxies():
