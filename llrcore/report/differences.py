@@ -20,12 +20,16 @@ from llrcore.stats import registry
 from llrcore.stats.datasets import LeftOutError
 from llrcore.stats.subsets import BY_STAR_FORMATION
 
+WHOLE = -1
 SHADING = tiles.Shading(Span(-3, 3, "Difference [observed scatter]"), mpl.colormaps[canvas.DIVERGING])
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The headings of its ``rows`` and ``radii``, and the ``places`` of the statistics among them."""
+    """The headings of its ``rows`` and ``radii``, and the ``places`` of the statistics among them.
+
+    One that has a scale but no radius has `WHOLE` for that, and spans its row.
+    """
 
     rows: list[str]
     radii: list[str]
@@ -33,9 +37,10 @@ class Grid:
     places: Mapping[str, tuple[int, int]]
 
     @classmethod
-    def of(cls, pixel_arcsec: float) -> "Grid":
-        """Lay out every statistic that is measured in rings. The pixel's width may be NaN."""
-        unit, size = ("″", pixel_arcsec) if np.isfinite(pixel_arcsec) else (" px", 1.0)
+    def of(cls, data: Contents) -> "Grid":
+        """Lay out every statistic that was tested by radius or by scale."""
+        tested = set(data.comparison.evidence["statistic"])
+        unit, size = ("″", data.pixel_arcsec) if np.isfinite(data.pixel_arcsec) else (" px", 1.0)
 
         def between(ends: tuple[float, float], factor: float) -> str:
             low, high = (f"{factor * end:.2g}" for end in ends)
@@ -44,12 +49,19 @@ class Grid:
         rows: dict[str, int] = {}
         radii: dict[str, int] = {}
         places = {}
-        for column, place in (item for one in registry.STATISTICS for item in one.places.items()):
-            if place.radii_px:
-                title = place.more.removeprefix("more ").capitalize()
-                title += f", {between(place.scale_px, FWHM_PER_SIGMA * size)}{unit}" if place.scale_px else ""
-                ring = between(place.radii_px, size)
-                places[column] = rows.setdefault(title, len(rows)), radii.setdefault(ring, len(radii))
+        for statistic in registry.STATISTICS:
+            for column, place in statistic.places.items():
+                ring = (
+                    radii.setdefault(between(place.radii_px, size), len(radii)) if place.radii_px else WHOLE
+                )
+                if column in tested and (place.radii_px or place.scale_px):
+                    title = (
+                        place.more.removeprefix("more ") if place.radii_px else statistic.name
+                    ).capitalize()
+                    title += (
+                        f", {between(place.scale_px, FWHM_PER_SIGMA * size)}{unit}" if place.scale_px else ""
+                    )
+                    places[column] = rows.setdefault(title, len(rows)), ring
         return cls(list(rows), list(radii), unit, places)
 
     def cells(self, rows: Iterable[Any]) -> dict[tuple[str, int, int], Any]:
@@ -61,7 +73,7 @@ class Grid:
 
 def differences(data: Contents) -> Plate:
     """The grids of all drawn simulations."""
-    grid, evidence = Grid.of(data.pixel_arcsec), data.comparison.evidence
+    grid, evidence = Grid.of(data), data.comparison.evidence
     table = evidence[evidence["statistic"].isin(list(grid.places)) & evidence["dataset"].isin(data.drawn)]
     if table.empty:
         raise LeftOutError("No simulation was tested by radius and scale.")
@@ -97,7 +109,8 @@ def _draw(data: Contents, grid: Grid, table: pd.DataFrame, names: list[str], she
             if found:
                 down, along, value, differs = np.array(found, float).T
                 inset = np.where(differs, 0.02, 0.33)
-                x0, x1 = panel.across([along + inset, along + 1 - inset])
+                first, last = np.where(along == WHOLE, [[0], [len(grid.radii)]], [along, along + 1])
+                x0, x1 = panel.across([first + inset, last - inset])
                 y0, y1 = panel.down([down + inset, down + 1 - inset])
                 sheet.boxes(x0, y0, x1, y1, SHADING.colours(SHADING.span.share(value).clip(0, 1)))
     bottom = tiles.draw_colour_bars(sheet, bottom + 0.3 * sheet.em, [SHADING])

@@ -8,7 +8,7 @@ import pandas as pd
 from llrcore.columns import OBSERVED
 from llrcore.report import markup, page_tables, paper, suites, tiles, wording
 from llrcore.report.contents import MOST_DRAWN, Contents
-from llrcore.report.differences import Grid
+from llrcore.report.differences import WHOLE, Grid
 from llrcore.report.figures import Entry
 from llrcore.report.sections import Section
 from llrcore.report.standings import separation_span, standing, with_tolerances
@@ -53,7 +53,8 @@ def render_page(
         fits=suites.fits(data),
         suites={name: page_tables.neighbours(data, names) for name, names in suites.members(data).items()},
         sections=list(sections.values()),
-        grid=Grid.of(data.pixel_arcsec),
+        grid=Grid.of(data),
+        whole=WHOLE,
         scale_bar=tiles.scale_bar(data.pixel_arcsec),
         observed_label=data.labels[OBSERVED],
         lost_images=data.named([name for name in data.samples if name in results.without_maps]),

@@ -132,7 +132,7 @@ def sections(data: Contents) -> dict[str, Section]:
         {row.dataset: row for row in data.comparison.ranking.itertuples()},
         data.comparison.evidence,
     )
-    tests, grid = evidence.groupby("dataset").indices, Grid.of(data.pixel_arcsec)
+    tests, grid = evidence.groupby("dataset").indices, Grid.of(data)
     return {
         name: Section(data, rows[name], evidence.iloc[tests.get(name, [])], grid) for name in data.simulations
     }

@@ -11,13 +11,17 @@ from llrcore.report import paper, wording
 from llrcore.report.contents import Contents
 from llrcore.report.inputs import Look
 from llrcore.report.text import latex, with_error
+from llrcore.seeds import generator
+from llrcore.stats.structure import RESIDUAL
 from report.universe import (
     PROVENANCE,
     controls_of,
     galaxies,
     page_of,
+    plate,
     results_of,
     suite_of,
+    texts_of,
     whole_run,
     with_rings,
 )
@@ -223,6 +227,21 @@ def test_the_first_screen_names_the_best_and_what_is_wrong_with_the_other():
     assert "differs" not in true.partition("<table")[2]
     cells = re.findall(r"<td.*?</td>", re.search("<th>Structure</th>.*", cored)[0])
     assert ["differs" in cell for cell in cells[3:]] == [False] * 3 + [True, False, False]
+
+
+def test_a_statistic_with_a_scale_but_no_radius_spans_its_row_of_the_grid():
+    observed, rough = (
+        rows.assign(
+            **{name: generator(0, name, len(rows)).normal(size=len(rows)) for name in RESIDUAL.columns}
+        )
+        for rows in (with_rings(OBSERVED), with_rings(galaxies("rough", 500)))
+    )
+    rough[RESIDUAL.columns[0]] += 2
+    results = results_of(observed, rough)
+    fine, *others = re.findall("<th>Residual, .*", page_of(results))
+    assert fine.count('colspan="3"') == fine.count("differs") == 3
+    assert ["differs" in row for row in others] == [False, False]
+    assert "Residual, <1.3″" in texts_of(plate(results, "differences"))
 
 
 def test_a_short_diagnosis_keeps_each_subset_and_the_cause_once():
