@@ -51,17 +51,13 @@ class Grid:
         places = {}
         for statistic in registry.STATISTICS:
             for column, place in statistic.places.items():
-                ring = (
-                    radii.setdefault(between(place.radii_px, size), len(radii)) if place.radii_px else WHOLE
-                )
-                if column in tested and (place.radii_px or place.scale_px):
-                    title = (
-                        place.more.removeprefix("more ") if place.radii_px else statistic.name
-                    ).capitalize()
-                    title += (
-                        f", {between(place.scale_px, FWHM_PER_SIGMA * size)}{unit}" if place.scale_px else ""
-                    )
-                    places[column] = rows.setdefault(title, len(rows)), ring
+                ring, scale = WHOLE, place.scale_px
+                if place.radii_px:
+                    ring = radii.setdefault(between(place.radii_px, size), len(radii))
+                if column in tested and (place.radii_px or scale):
+                    title = place.more.removeprefix("more ") if place.radii_px else statistic.name
+                    title += f", {between(scale, FWHM_PER_SIGMA * size)}{unit}" if scale else ""
+                    places[column] = rows.setdefault(title.capitalize(), len(rows)), ring
         return cls(list(rows), list(radii), unit, places)
 
     def cells(self, rows: Iterable[Any]) -> dict[tuple[str, int, int], Any]:
@@ -81,7 +77,7 @@ def differences(data: Contents) -> Plate:
     caption = (
         "Each simulation minus matched observed galaxies, by radius and by the scale of the detail, in "
         "units of the scatter among those galaxies. Blue is less and red is more. A cell is filled if it is "
-        "beyond its limit, and otherwise has a small square."
+        "beyond its limit, and otherwise has a small mark."
     )
     draw = partial(_draw, data, grid, table, names)
     return Plate(caption + data.lacking(names, "these tests"), table.reset_index(drop=True), draw)
@@ -114,4 +110,4 @@ def _draw(data: Contents, grid: Grid, table: pd.DataFrame, names: list[str], she
                 y0, y1 = panel.down([down + inset, down + 1 - inset])
                 sheet.boxes(x0, y0, x1, y1, SHADING.colours(SHADING.span.share(value).clip(0, 1)))
     bottom = tiles.draw_colour_bars(sheet, bottom + 0.3 * sheet.em, [SHADING])
-    return sheet.remark(bottom, "Small squares: within the limit.")
+    return sheet.remark(bottom, "Small marks: within the limit.")
