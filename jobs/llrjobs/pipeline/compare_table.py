@@ -6,12 +6,12 @@ from llrcore.checks.listing import views_in_table
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.manifest import digest
-from llrcore.report.build import build_report
 from llrcore.report.inputs import Results
 from llrcore.stats.comparison import compare
 from llrcore.stats.members import with_descriptions
 from llrjobs.pipeline.plan import holds_table
 from llrjobs.pipeline.planner import result_tasks
+from llrjobs.pipeline.steps.report import report_table
 from llrjobs.pipeline.versions import package_versions
 from llrjobs.study.settings import Study
 
@@ -57,5 +57,5 @@ def compare_table(url: str, *, out: str, study: Study, control_scores: str | Non
             "inputs": {urls.name(url): {"files": len(sources), "digest": digest(sources)}},
         },
     )
-    writer.write_all(build_report(results))
+    report_table(writer, results)
     writer.finish()
