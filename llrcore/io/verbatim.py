@@ -26,8 +26,8 @@ def encoded(text: pd.Series) -> pd.Series:
 def set_aside(rows: str, width: int) -> tuple[str, list[str]]:
     """Replace the quoted cells of comma-separated rows by marks, and return the cells too.
 
-    Quotes mean nothing where every cell has them. Nor is a cell set aside that may be two rows, run together
-    by a quotation mark that was not closed.
+    Quotes mean nothing where every cell has them, or where one is astray. Nor is a cell set aside that may be
+    two rows, run together by a quotation mark that was not closed.
     """
     cells: list[str] = []
 
@@ -37,7 +37,8 @@ def set_aside(rows: str, width: int) -> tuple[str, list[str]]:
         cells.append(found[1].replace('""', '"'))
         return f"{_MARK}{len(cells) - 1}"
 
-    if not re.search(r"[^,\s]", re.sub(_QUOTED, "", rows[: 2**20]).rpartition("\n")[0]):
+    bare = re.sub(_QUOTED, "", rows)
+    if '"' in bare or not re.search(r"[^,\s]", bare):
         return rows, []
     return re.sub(_QUOTED, mark, rows), cells
 

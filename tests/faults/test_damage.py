@@ -48,6 +48,8 @@ def test_a_damaged_file_is_named_and_rebuilt(run, rng, writer, name, reader, kin
     else:
         for step in STEPS_TRIED[STEPS_TRIED.index(writer) : STEPS_TRIED.index(reader)]:
             run.restore(step)
+    if writer == "score":  # of the held-out galaxies, since a reference reads no simulation's
+        name = f"{run.plan.tasks[writer][0].key}/{name}"
     url, steps = damage(run, writer, name, kind, rng), [step for step in (writer, reader) if step]
 
     finished, said = submit(run, steps)

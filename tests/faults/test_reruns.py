@@ -90,6 +90,7 @@ def test_a_second_command_is_refused_and_a_killed_one_holds_nothing_up(
                 ("demo", "--out", out),
                 ("compare", tmp_path / "scores.csv", "--out", out),
                 ("discover", tmp_path / "releases", *given),
+                ("render", study, "--out", out),
                 ("prune", out),
                 ("step", SELECT, study, *given[:4]),
             ):

@@ -137,7 +137,7 @@ def test_scores_of_a_network_that_was_trained_again_are_not_mixed_in(run, step):
 
 def test_a_replacement_that_dies_half_way_loses_neither_reference(run, tmp_path):
     run.skip_to("compare")
-    earlier, unaware = run.plan.saved(), run.arguments("compare")
+    earlier, unaware = run.plan.saved().folder, run.arguments("compare")
     # A catalogue belongs to a reference, and changing one trains nothing.
     study = yaml.safe_load(urls.read(run.study))
     study["observed"][0]["catalog"] = None
