@@ -81,7 +81,7 @@ class OutputWriter(FolderWriter):
 
     def _written(self) -> tuple[str | None, dict[str, list[str]]]:
         """Return the latest key, and the checksums of what the product has stored under each name."""
-        key, written = read_note(self._journal) or (None, {})
+        key, written = read_note(self._journal) or (None, dict[str, list[str]]())
         with suppress(urls.MissingFileError, DamagedFileError):
             folder = Folder(self.url, self._manifest)
             listed = {name: entry["sha256"] for name, entry in folder.files.items()}

@@ -76,7 +76,7 @@ def distinct(locations: Iterable[str]) -> set[str]:
     """Keep one of the locations that lead to the same place: the one through the fewest links."""
 
     def links(url: str) -> int:
-        return 0 if is_remote(url) else sum(map(os.path.islink, (url, *Path(url).parents)))
+        return 0 if is_remote(url) else sum(map(os.path.islink, (Path(url), *Path(url).parents)))
 
     ways = defaultdict(list)
     for url in sorted(locations):
