@@ -1,12 +1,12 @@
 """Which work a change redoes. The images are too small to pass the checks, which keeps these quick."""
 
-import os
 import shutil
 from collections import Counter
 
 import numpy as np
 import pytest
 import yaml
+from astropy.io import fits
 
 from builders import PSF, blob, write_fits
 from llrcore.errors import InputError
@@ -66,6 +66,10 @@ def new_tasks(before, after):
     return {step: len(keys) for step, keys in fresh.items() if keys}
 
 
+def edit(path):
+    fits.setval(path, "EDITED", value=True)
+
+
 def test_the_graph_is_declared_in_an_order_that_can_run():
     names = [SELECT, *STEPS]
     assert all(set(step.needs) <= set(names[: names.index(name)]) for name, step in STEPS.items())
@@ -84,7 +88,7 @@ def test_an_unchanged_study_has_the_same_plan(plan, study):
 
 def test_a_changed_simulated_image_redoes_its_own_shard(plan, study, tmp_path):
     before = plan(study)
-    os.utime(tmp_path / "mine/3.fits", (1, 1))
+    edit(tmp_path / "mine/3.fits")
     assert len(before.tasks["prepare-simulations"]) == 4
     assert new_tasks(before, plan(study)) == dict.fromkeys(SIMULATIONS, 1)
 
@@ -105,13 +109,13 @@ def test_another_simulation_or_shard_size_trains_nothing(plan, study):
 @pytest.mark.parametrize("changed", ["cutouts/3.fits", "psf.fits", "field.fits"])
 def test_a_changed_survey_file_trains_again(plan, study, tmp_path, changed):
     before = plan(study)
-    os.utime(tmp_path / changed, (1, 1))
+    edit(tmp_path / changed)
     assert new_tasks(before, plan(study)).keys() >= {"prepare-observed", "train", "reference", *SIMULATIONS}
 
 
 def test_a_changed_observed_image_prepares_only_its_own_shard_again(plan, study, tmp_path):
     before = plan(study)
-    os.utime(tmp_path / "cutouts/3.fits", (1, 1))
+    edit(tmp_path / "cutouts/3.fits")
     redone = new_tasks(before, plan(study))
     assert (redone["prepare-observed"], len(before.tasks["prepare-observed"])) == (1, 4)
     assert "sky" not in redone
