@@ -63,11 +63,11 @@ class Intake:
             once, plain = replace(galaxy, repeated=False), replace(self.pixeliser, morphology=False)
             with suppress(UnusableImageError):
                 others = [
-                    (f"{name}{_OF_VARIANT}{number}", *self._observed(other.load(once.unpooled), once, plain))
-                    for number, (name, other) in enumerate(source.variants(once.unpooled))
+                    (name, self._observed(other.load(once.unpooled), once, plain)[0])
+                    for name, other in source.variants(once.unpooled)
                 ]
-                for role, image in others:
-                    self.shard.add(image, dataset, galaxy, role)
+                for number, (name, image) in enumerate(others):
+                    self.shard.add(image, dataset, galaxy, f"{name}{_OF_VARIANT}{number}")
 
     def _observed(
         self, loaded: Mock | ObservedMock, galaxy: SimulatedGalaxy, pixeliser: Pixeliser
