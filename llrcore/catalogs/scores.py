@@ -18,7 +18,9 @@ def read_scores(url: str, *, measured: bool) -> pd.DataFrame:
     """
     required = ["dataset", "id", "llr", *(columns.MEASURED if measured else ())]
     scores = read_table(url, required=required, numeric=["llr", *columns.COMPARED], flags=[columns.CENTRAL])
-    units = scores.attrs.pop("units")
+    units, labels, prefix = scores.attrs.pop("units"), scores.attrs.pop("labels"), columns.PARAMETER
+    spelt = {name: prefix + label[len(prefix) :] for name, label in labels.items() if name.startswith(prefix)}
+    scores = scores.rename(columns=spelt)
     scores = scores.dropna(how="all", ignore_index=True)
     for name in scores.columns.intersection(columns.COMPARED):
         scores[name] = convert(scores[name], name, Column(name=name), units.get(name, ""), url)

@@ -12,7 +12,7 @@ _COMOVING = r"\bc(?=[kM]?pc)"
 
 def parse_unit(text: str) -> units.UnitBase | None:
     """Read a unit, in which a lone h is little h and not an hour, and comoving lengths are lengths."""
-    text = re.sub(rf"{_COMOVING}|\bp(?=[kM]pc)", "", re.sub(r"\bh\b", _LITTLE_H.name, text))
+    text = re.sub(_COMOVING, "", re.sub(r"\bh\b", _LITTLE_H.name, text))
     with units.add_enabled_units([_LITTLE_H]), warnings.catch_warnings(action="ignore"):
         try:
             unit = units.Unit(text)

@@ -117,7 +117,7 @@ def _selection(data: Contents) -> str:
     if not data.hidden:
         return ""
     total = len(data.simulations) + len(data.hidden)
-    return f"This shows {len(data.simulations)} of the {total} simulations that were ranked."
+    return f"This shows {len(data.simulations)} of the {total} simulations that were compared."
 
 
 def as_latex(paragraph: str) -> str:

@@ -1,5 +1,6 @@
 """A suite's figures: realism against each parameter, and the same galaxies in each of its variants."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -33,6 +34,15 @@ class Fit:
 
 def fits(data: Contents) -> list[Fit]:
     rows = data.comparison.trends.query("subset == @ALL")[["suite", "parameter", "summary"]]
+    stored = data.comparison.simulations
+    if renamed := {
+        f"{old}, at ": f"{data.labels[name]}, at "
+        for name, old in zip(stored["dataset"], stored["label"], strict=True)
+    }:
+        pattern = rf"(?<=\. )(?:{'|'.join(map(re.escape, renamed))})"
+        rows = rows.assign(
+            summary=[re.sub(pattern, lambda old: renamed[old[0]], one) for one in rows["summary"]]
+        )
     return [Fit(*row) for row in rows.drop_duplicates().itertuples(index=False)]
 
 

@@ -10,13 +10,19 @@ from os.path import commonprefix
 MISSING = "n/a"
 
 _GREEK = {
-    "α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta", "κ": "kappa",
-    "λ": "lambda", "μ": "mu", "ν": "nu", "ρ": "rho", "σ": "sigma", "τ": "tau", "Δ": "Delta", "Λ": "Lambda",
-    "Σ": "Sigma", "Ω": "Omega",
+    letter: unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA").title()
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+}
+_MATHS = {
+    **{letter: "\\" + (name if letter.isupper() else name.lower()) for letter, name in _GREEK.items()},
+    **{raised: f"{{}}^{{{plain}}}" for raised, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)},
+    **{lowered: f"{{}}_{{{plain}}}" for plain, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+    "≈": r"\approx", "≥": r"\geq", "≤": r"\leq", "∼": r"\sim", "∝": r"\propto", "µ": r"\mu", "·": r"\cdot",
+    "☉": r"{}_{\odot}", "⊙": r"{}_{\odot}", "★": r"{}_{\star}", "′": r"{}^{\prime}", "°": r"{}^{\circ}",
 }  # fmt: skip
 _LATEX = {
     **{character: "\\" + character for character in "&%#_{}"},
-    **{character: f"$\\{name}$" for character, name in _GREEK.items()},
+    **{character: f"${maths}$" for character, maths in _MATHS.items()},
     # A row that starts with [ or * would be read as an argument of the \\ before it.
     **{character: "{" + character + "}" for character in "[]*"},
     "\\": r"\textbackslash{}",
@@ -32,6 +38,7 @@ _LATEX = {
     "×": r"$\times$",
     "−": "$-$",
     "–": "--",
+    "’": "'",
     "“": "``",
     "”": "''",
     "†": r"$^{\dagger}$",

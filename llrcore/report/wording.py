@@ -125,9 +125,9 @@ def headline(comparison: Comparison, labels: Mapping[str, str], *, selected: boo
     """Say which simulation is closest, and no more firmly than the errors and controls allow."""
     ranking, pairs = comparison.ranking, comparison.pairwise
     if ranking.empty:
-        return "No simulation was scored, so there is nothing to rank."
+        return f"No simulation {'is shown' if selected else 'was scored'}, so there is nothing to rank."
     if (ranking["verdict"] == "inconclusive").all():
-        return "The comparison is inconclusive."
+        return "No simulation that is shown can be judged." if selected else "The comparison is inconclusive."
     ranked = ranking[ranking["rankable"]]
     best, verdict = ranked[["dataset", "verdict"]].iloc[0]
     if len(ranked) == 1:
@@ -143,8 +143,11 @@ def headline(comparison: Comparison, labels: Mapping[str, str], *, selected: boo
             f" Its lead over {listed(near, most=3)} is smaller than errors in the mock observation "
             "could cause."
         )
-    if len(ranked) > 1 and not (ranking["verdict"] == "consistent").any():
-        text += " None is shown to be consistent with the observed galaxies."
+    consistent = [labels[name] for name in ranked["dataset"][ranked["verdict"] == "consistent"]]
+    if len(ranked) > 1 and not consistent:
+        text += f" None{' of these' * selected} is shown to be consistent with the observed galaxies."
+    elif consistent and verdict != "consistent":
+        text += f" Consistent with the observed galaxies: {listed(consistent, most=3)}."
     if unranked := [labels[name] for name in ranking.loc[~ranking["rankable"], "dataset"]]:
         text += f" {listed(unranked, most=3)} cannot be ranked."
     return text

@@ -5,7 +5,7 @@ the parameter moves them, and that *offset* is zero at the true value. The inter
 offset could be zero (Fieller 1954), so an error that all members share widens it in full.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -28,6 +28,8 @@ Status = Literal[
 
 _LEAST_EFFECT_SIGMAS = 3.0
 _STEPS = 500
+_WIDE_RANGE = 5.0
+"""Values that span a larger factor are interpolated in their logarithm."""
 _UNSIGNED = (JOINT, ODDNESS, *SPREADS.values())
 """Rows of the evidence that rise on both sides of the truth, and so cannot be interpolated."""
 _LONGEST_DETOUR = 1.5
@@ -59,7 +61,16 @@ class Sweep:
         chosen = knot == np.arange(len(self._knots))[:, None]
         self._means = chosen / chosen.sum(axis=1, keepdims=True)
         self._position = np.linspace(0, len(self._knots) - 1, _STEPS * (len(self._knots) - 1) + 1)
+        # Nothing says whether a parameter acts through its value or its logarithm, so both are allowed for.
+        self._axes: list[Callable[[Array], Array]] = [np.asarray]
         self._grid = self._straight(self._knots)
+        if self._knots[0] >= 0:
+            unit = self._knots[0] / 100 or self._knots[1]
+            self._axes.append(lambda values: np.arcsinh(values / unit))
+            if self._knots[-1] > _WIDE_RANGE * (self._knots[0] or unit):
+                self._axes.reverse()
+                grid = unit * np.sinh(self._straight(self._axes[0](self._knots)))
+                self._grid = grid.clip(self._knots[0], self._knots[-1])
 
     def offsets(self) -> pd.DataFrame | None:
         """Return each member's ``offset``, its error and tolerance; None if the parameter moves nothing."""
@@ -124,14 +135,16 @@ class Sweep:
         return np.interp(self._position, np.arange(len(self._knots)), at_knots)
 
     def _curved(self, at_knots: Array) -> tuple[Array, Array]:
-        """Return a monotone cubic through the knots, and its possible error: its distance from their chords.
+        """Return a monotone cubic through the knots, and its possible error.
 
+        That is its distance from their chords, or from the cubic on the other axis.
         Two knots show no curvature, so they allow for that of any parabola that does not turn between them.
         """
-        curve = PchipInterpolator(self._knots, at_knots)(self._grid)
+        curve, *others = (PchipInterpolator(on(self._knots), at_knots)(on(self._grid)) for on in self._axes)
+        bend = np.abs(curve - np.array([self._straight(at_knots), *others])).max(axis=0)
         if len(at_knots) == 2:
-            return curve, self._position * (1 - self._position) * np.ptp(at_knots)
-        return curve, np.abs(curve - self._straight(at_knots))
+            return curve, np.maximum(bend, self._position * (1 - self._position) * np.ptp(at_knots))
+        return curve, bend
 
     def _interval(self, fits: Array, below: bool, above: bool) -> tuple[float, float]:
         """Return the ends of the values that fit, given whether the offsets cross zero outside the range."""

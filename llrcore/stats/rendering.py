@@ -6,8 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from llrcore.arrays import Array
 from llrcore.columns import NOISIER, SMOOTHINGS, change_column
 from llrcore.findings import Finding
+from llrcore.stats.baseline import ODDNESS, SPREADS
 from llrcore.stats.evidence import Contrast, Evidence
 from llrcore.stats.matching import Matching
 from llrcore.stats.noise import Noise
@@ -32,18 +34,22 @@ class Renderings:
     dataset: str
     own: Evidence
     ways: Mapping[str, Evidence]
+    is_rendered: bool
 
     @classmethod
     def of(cls, evidence: Evidence, matchings: Mapping[str, Matching]) -> Self:
-        """There are no other ways for finished images, or if too few galaxies were drawn again."""
+        """A subset in which too few galaxies were drawn again confirms nothing, and is left out."""
         ways = {}
         for way, (variant, sign) in _WAYS.items():
             moved = {
-                name: _moved(one, matchings[name], variant, sign) for name, one in evidence.contrasts.items()
+                name: found
+                for name, one in evidence.contrasts.items()
+                if (found := _moved(one, matchings[name], variant, sign))
             }
-            if moved[ALL] is not evidence.contrasts[ALL]:
+            if ALL in moved:
                 ways[way] = Evidence(moved)
-        return cls(matchings[ALL].other.name, evidence, ways)
+        simulation = matchings[ALL].other
+        return cls(simulation.name, evidence, ways, simulation.has(change_column(NOISIER, "llr")))
 
     @property
     def noise_share(self) -> float:
@@ -57,11 +63,13 @@ class Renderings:
 
         Noise is a true failing of a simulation, so it excuses no difference. But it may hide one.
         """
+        if self.is_rendered and not self.ways:
+            return "inconclusive", "Too few of its galaxies were drawn again to test their smoothing."
         for way, other in self.ways.items():
             if word == "consistent" and other.differs:
                 return "inconclusive", f"No difference exceeds the errors, but one would {_WORDS[way]}."
             if way != NOISE_FREE and self.own.differs and not other.differs:
-                return "inconclusive", f"It differs as rendered, but would not {_WORDS[way]}."
+                return "inconclusive", f"It differs as rendered, but that is not confirmed {_WORDS[way]}."
         for way in SMOOTHINGS.keys() & self.ways.keys():
             if word.startswith("too_") and self.ways[way].directions != self.own.directions:
                 return (
@@ -110,27 +118,31 @@ class Renderings:
             }
 
 
-def _moved(contrast: Contrast, matching: Matching, variant: str, sign: int) -> Contrast:
+def _moved(contrast: Contrast, matching: Matching, variant: str, sign: int) -> Contrast | None:
     """Add the weighted mean change of the galaxies that were drawn again, and its error, if there are any."""
     content, simulation = contrast.baseline.content, matching.other
     names = {change_column(variant, name): name for name in (*content.columns, *content.properties)}
     measured = [column for column, name in names.items() if name in content.columns]
     if not simulation.has(*measured):
-        return contrast
+        return None
     columns = [*measured, *content.columns]
     chosen = np.isfinite([simulation.column(name) for name in columns]).all(axis=0) & (matching.weights > 0)
     before, weights = simulation.where(chosen), matching.weights[chosen] / (matching.weights @ chosen or 1)
     if (count := before.effective_size(weights)) < _FEWEST_VARIED:
-        return contrast
-    changed = {}
-    for by, name in names.items():
-        if before.has(by):
-            own, change = before.column(name), before.column(by)
+        return None
+
+    def changed(by: int) -> tuple[Array, Array]:
+        columns = {}
+        for column, name in ((column, name) for column, name in names.items() if before.has(column)):
+            own, change = before.column(name), before.column(column)
             # Properties change by factors, so that they stay positive.
-            changed[name] = (
-                own + sign * change if name in content.columns else own * (1 + change / own) ** sign
-            )
-    features, nats = contrast.baseline.changes(before, Sample.of(before.rows.assign(**changed)))
+            columns[name] = own + by * change if name in content.columns else own * (1 + change / own) ** by
+        return contrast.baseline.changes(before, Sample.of(before.rows.assign(**columns)))
+
+    features, nats = changed(sign)
+    # A change scatters the galaxies whether it is added or taken away, but noise only ever adds scatter.
+    unsigned = np.isin(contrast.baseline.names, [ODDNESS, *SPREADS.values()])
+    features[unsigned] = sign * changed(1)[0][unsigned]
     changes = np.vstack([nats, features])
     mean = changes @ weights
     factor = before.sum_by_galaxy((changes - mean[:, None]) * weights) * np.sqrt(count / (count - 1))

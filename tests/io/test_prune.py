@@ -62,3 +62,11 @@ def test_a_copy_is_pruned_by_itself(tmp_path):
 def test_a_folder_without_a_run_is_refused(tmp_path):
     with pytest.raises(InputError, match="Give the --out of a run"):
         prune(str(tmp_path), networks=True, dry_run=False)
+
+
+def test_work_that_is_linked_from_another_run_is_left_to_it(tmp_path):
+    needed = run(theirs := str(tmp_path / "theirs"), tmp_path, 1)
+    (tmp_path / "ours/work").mkdir(parents=True)
+    (tmp_path / "ours/work/score").symlink_to(tmp_path / "theirs/work/score")
+    assert prune(str(tmp_path / "ours"), networks=True, dry_run=False) == []
+    assert folders(theirs) == needed

@@ -233,6 +233,20 @@ def test_rest_frame_light_is_refused_at_a_redshift_that_needs_a_k_correction(cut
     assert "rest-frame light is not what the survey sees" in refusal
 
 
+@pytest.mark.parametrize("kind", ["cutouts", "spheres"])
+def test_the_catalogue_of_another_snapshot_is_refused(kind, box, cutouts, written, tmp_path):
+    catalog = write_groupcat(tmp_path, pd.DataFrame({"id": [0, 1, 2], "log_mstar_msun": 10.5}), chunks=3)
+    entry = cutouts("a") if kind == "cutouts" else box | {"radius_kpc": 30}
+    with pytest.raises(InputError, match="Give the snapshot's own catalogue"):
+        Examination(load_study(written({"a": entry | {"catalog": catalog}}))).select("a")
+
+
+def test_a_cutout_of_a_whole_halo_is_refused(tmp_path):
+    assert from_file(write_particles(tmp_path / "a.hdf5", GALAXIES[0], CutoutType="subhalo"))
+    with pytest.raises(InputError, match="whole halo"):
+        from_file(write_particles(tmp_path / "b.hdf5", GALAXIES[0], CutoutType="halo"))
+
+
 def test_scores_say_how_other_renderings_change_a_share_of_the_galaxies():
     from llrjobs.api import Reference
 
@@ -244,14 +258,15 @@ def test_scores_say_how_other_renderings_change_a_share_of_the_galaxies():
     ]
     table = Reference(REFERENCE).score(stars * 8, band="r", redshift=0.03).table
     changes = table.dropna(subset="noisier_change_llr").filter(like="_change_")
-    assert 5 <= len(changes) <= 15
+    assert 12 <= len(changes) <= 28
     noisier, sharper, smoother = changes.filter(like="_asymmetry_medium_inner").mean()
     assert smoother < 0 < min(noisier, sharper)
 
 
 def test_cutouts_are_fetched_and_join_their_catalogue(written, tmp_path, monkeypatch):
     monkeypatch.setenv("TNG_API_KEY", KEY)
-    catalog = write_groupcat(tmp_path, pd.DataFrame({"id": [3, 5], "log_mstar_msun": [10.5, 9]}), chunks=3)
+    rows = pd.DataFrame({"id": [3, 5], "log_mstar_msun": [10.5, 9]})
+    catalog = write_groupcat(tmp_path, rows, chunks=3, redshift=made.REDSHIFT)
     entry = {
         "particles": "tng/particles/snapnum_095/data/*.hdf5",
         "catalog": catalog,

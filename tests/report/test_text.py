@@ -39,6 +39,7 @@ def test_a_part_is_never_rounded_to_none_or_all():
         ("$$", r"\${}\${}"),
         ("^^5c~", r"\textasciicircum{}\textasciicircum{}5c\textasciitilde{}"),
         ("Sérsic\n\nΛCDM 星", r"S\'{e}rsic  $\Lambda$CDM U+661F"),
+        ("χ≥10⁵ M☉", r"$\chi\geq$10${}^{5}$ M${}_{\odot}$"),
         ("Δ⟨x⟩", r"$\Delta\langle$x$\rangle$"),
     ],
 )

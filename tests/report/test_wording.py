@@ -63,6 +63,14 @@ def test_a_clear_winner_is_named():
     assert pairs.startswith("Every pair can be separated")
 
 
+def test_a_consistent_simulation_is_named_even_behind_one_that_cannot_be_judged():
+    comparison = whole_run(OBSERVED, galaxies("a", 600), galaxies("b", 600)).comparison
+    first, second = comparison.ranking["dataset"]
+    comparison.ranking["verdict"] = ["inconclusive", "consistent"]
+    text = wording.headline(comparison, {first: "first", second: "second"})
+    assert text.endswith("Consistent with the observed galaxies: second.")
+
+
 def test_a_tie_between_poor_simulations_is_called_both():
     first = galaxies("a", 600, shift=-60)
     _, headline, pairs = sentences(whole_run(OBSERVED, first, galaxies("b", 600, shift=-60)))

@@ -13,13 +13,14 @@ from stats.test_evidence import with_structure
 GRAIN = "asymmetry_fine_outer"
 
 
-def judged(own, changes, *, every=4):
+def judged(own, changes, *, every=4, scatter=0.05):
     """``own`` shifts one column of the simulation. Each variant moves it further, in some of the galaxies."""
     rng = np.random.default_rng(0)
     table = with_structure(rng, scores(rng, 1000, sim={}), **{GRAIN: own})
     drawn = np.where((table["dataset"] == "sim") & (table.index % every == 0), 1, np.nan)
     columns = {
-        change_column(variant, name): drawn * (change * (name == GRAIN) + rng.normal(0, 0.05, len(table)))
+        change_column(variant, name): drawn
+        * (change * (name == GRAIN) + rng.normal(0, scatter if variant == "noisier" else 0.05, len(table)))
         for variant, change in ({"noisier": 0, "sharper": 0, "smoother": 0} | changes).items()
         for name in judged_columns()
     }
@@ -33,7 +34,7 @@ def judged(own, changes, *, every=4):
         (0, {"sharper": 1}, "inconclusive", "one would with 0.7 times the smoothing length"),
         (0, {"noisier": 1}, "inconclusive", "one would without its particle noise"),
         (1, {"smoother": -0.2}, "different", "It differs in"),
-        (1, {"smoother": -1}, "inconclusive", "would not with 1.4 times the smoothing length"),
+        (1, {"smoother": -1}, "inconclusive", "not confirmed with 1.4 times the smoothing length"),
         (1, {"noisier": 1}, "different", "It differs in"),
     ],
 )
@@ -51,7 +52,12 @@ def test_the_share_of_particle_noise_is_the_planted_one(share):
     assert result.ranking["separation"].item() == judged(1, {}).ranking["separation"].item()
 
 
-def test_too_few_galaxies_drawn_again_measure_nothing():
-    result = judged(0, {"sharper": 1}, every=400)
+def test_too_few_galaxies_drawn_again_confirm_no_verdict():
+    result = judged(1, {}, every=400)
     assert result.rendering.empty
-    assert result.ranking["verdict"].item() == "consistent"
+    assert result.ranking["verdict"].item() == "inconclusive"
+
+
+def test_taking_noise_away_adds_no_scatter():
+    result = judged(0, {}, scatter=0.4)
+    assert not result.rendering["differs"].any()

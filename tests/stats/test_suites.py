@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from llrcore.catalogs.scores import read_scores
 from llrcore.errors import InputError
 from llrcore.findings import Finding
 from llrcore.stats.comparison import compare
@@ -295,3 +296,17 @@ def test_llr_compare_takes_a_suite_from_its_table_or_study_and_prints_the_best_v
     ]
     assert trends["best_low"][0] < 1 < trends["best_high"][0]
     assert f"Suite s: {trends['summary'][0]}" in printed.stdout
+
+
+@pytest.mark.parametrize("values", [[0.1, 10], [0.1, 1, 10], [0, 0.1, 1, 10]])
+@pytest.mark.parametrize("acts", [lambda x: 60 * np.log10((x + 0.01) / 0.31), lambda x: 30 * (x - 0.3)])
+def test_the_interval_holds_the_truth_whether_a_parameter_acts_by_its_value_or_its_logarithm(values, acts):
+    rng = np.random.default_rng(0)
+    found = fit(suite(rng, values, n=600, change=lambda rows, x: rows.assign(llr=rows["llr"] + acts(x))))
+    assert found["best_low"] < 0.3 < found["best_high"]
+
+
+def test_a_parameter_keeps_its_spelling_through_a_table(tmp_path):
+    table = suite(np.random.default_rng(0), [0.5, 1], n=30).rename(columns={"parameter_x": "parameter_E-SN"})
+    table.to_csv(tmp_path / "scores.csv", index=False)
+    assert "parameter_E-SN" in read_scores(str(tmp_path / "scores.csv"), measured=True)

@@ -148,7 +148,14 @@ class Planner:
         for name in study.simulations:
             files = self._select(name).files
             files = files.assign(repeated=_fractions(files, "repeated") < _REPEATED_FRACTION)
-            settings = (method.version, method.pixels_key, study.seed, study.analysis.second_opinion, name)
+            settings = (
+                METHOD_VERSION,
+                method.version,
+                method.pixels_key,
+                study.seed,
+                study.analysis.second_opinion,
+                name,
+            )
             self._fan_out("prepare-simulations", name, files, study.shard_size, (FORMAT_VERSION, settings))
         for task in self._tasks["prepare-observed"] + self._tasks["prepare-simulations"]:
             details = {"dataset": task.dataset, "prepared": task.folder, "work": task.work}

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 
 from llrcore.errors import DamagedFileError, InputError
 from llrcore.io import urls
@@ -43,8 +44,13 @@ def _unused(out: str, networks: bool) -> Iterator[urls.File]:
     used = set(_used(out))
     for file in urls.find(f"{glob.escape(out)}/work/**", hidden=True):
         found = _KEYED.match(file.url.removeprefix(f"{out}/work/"))
-        if found and found[1] in kinds and found[2] not in used:
+        if found and found[1] in kinds and found[2] not in used and not _is_linked(file.url, f"{out}/work"):
             yield file
+
+
+def _is_linked(url: str, work: str) -> bool:
+    """Say whether a link leads to a file outside ``work``, where another run may need it."""
+    return not urls.is_remote(url) and not Path(url).resolve().is_relative_to(Path(work).resolve())
 
 
 def _used(out: str) -> Iterator[str]:

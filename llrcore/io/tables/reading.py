@@ -52,7 +52,7 @@ def read_table(
     table: int | str | None = None,
     names: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Read float64 and text, under names from `column_name`, with stated units in ``attrs["units"]``.
+    """Read float64 and text, named by `column_name`, with ``attrs`` of their ``units`` and ``labels``.
 
     ``required`` columns must be there; ``pos[0]`` is an element of a vector. ``numeric`` ones must be
     numbers, or yes and no if also ``flags``. With ``only``, those neither in it nor required are left out.
@@ -92,6 +92,7 @@ def read_table(
         found[name].loc[text.index] = text
     frame = pd.DataFrame(found, copy=False).reset_index(drop=True)
     frame.attrs["units"] = units
+    frame.attrs["labels"] = {column_name(label): label.strip() for label, *_ in reversed(columns)}
     return frame
 
 

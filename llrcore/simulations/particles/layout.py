@@ -1,6 +1,7 @@
 """The keys under a simulation's ``layout``: what its particle files do not say of themselves."""
 
 import difflib
+import re
 from typing import Annotated, Any
 
 from astropy import units
@@ -22,7 +23,7 @@ _OURS = {LENGTH: "kpc", MASS: "Msun", TIME: "Gyr"}
 
 def code_unit(text: str, quantity: str) -> CodeUnit:
     """Read a unit of length, mass or time. A length is physical unless it starts with c, as ``ckpc`` does."""
-    if isinstance(unit := little_h.parse_unit(text), units.UnitBase):
+    if isinstance(unit := little_h.parse_unit(re.sub(r"\bp(?=[kM]pc)", "", text)), units.UnitBase):
         unit, h_power = little_h.without_h(unit)
         if unit.is_equivalent(_OURS[quantity]):
             return CodeUnit(float(unit.to(_OURS[quantity])), little_h.is_comoving(text), h_power)

@@ -1,5 +1,6 @@
 """Reading one galaxy: from a file of its own, or from its rows in a snapshot."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -86,6 +87,8 @@ def _whole(file: ParticleFile, with_gas: bool) -> Particles:
         raise InputError(
             f"{file.url} is one chunk of a whole box. Give its chunks as `snapshot`, with a `catalog`."
         )
+    if re.search(r"\bhalo\b", str(file.stated.values("CutoutType"))):
+        raise InputError(f"{file.url} is a cutout of a whole halo, with its satellites. Download subhalos.")
     if not (count := file.count(STARS)):
         if file.member("Header") is None:
             raise InputError(

@@ -37,7 +37,7 @@ _OF_IMAGES = (
 _FILE_ID = r"(?:^|/)(?:cutout_(\d+)|([^/]+?))(?:\.[A-Za-z]\w*(?:\.(?:gz|bz2|xz))?)?$"
 _NEAREST_REDSHIFT, _FURTHEST_REDSHIFT = 0.005, 0.2
 """Beyond the second, SDSS r sees light that is nearer to the rest frame's g than to its r."""
-_VARIED_FRACTION = 0.25
+_VARIED_FRACTION = 0.5
 
 
 def require_no_image_keys(declared: DeclaredMock) -> None:
@@ -123,16 +123,18 @@ class Rendered(Source):
                 "the galaxies: about the observed ones' median."
             )
         redshift = self.declared.redshift or particles.redshift
-        if (
-            redshift > _FURTHEST_REDSHIFT
-            and light_source(particles.stars, self.rendering, self.survey.band) != TABLE
-        ):
+        if redshift > _FURTHEST_REDSHIFT and not self._may_be_redshifted(particles):
             raise InputError(
                 f"{galaxy.source} is placed at redshift {redshift:.3g}, where its rest-frame light is not "
                 f"what the survey sees. Set `redshift` to {_FURTHEST_REDSHIFT} or less, or give `render` "
                 "`populations` for the blueshifted band, with `own_magnitudes: false`."
             )
         return redshift
+
+    def _may_be_redshifted(self, particles: Particles) -> bool:
+        """Only a user's own table of populations can be for another band than the rest frame's."""
+        is_table = light_source(particles.stars, self.rendering, self.survey.band) == TABLE
+        return is_table and not read_populations(str(self.rendering.populations), self.survey.band).rest_frame
 
     def load(self, galaxy: SimulatedGalaxy, view: View | None = None) -> Mock:
         """Round the image as ``llr render`` stores it, so that its file gives the same scores."""

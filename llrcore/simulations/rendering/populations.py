@@ -29,6 +29,8 @@ class Populations:
     log_age_gyr: Array
     log_metallicity: Array
     grid: Array
+    rest_frame: bool = False
+    """Whether its band is known not to be blueshifted."""
 
     def magnitudes(self, age_gyr: Array, metallicity: Array) -> Array:
         """Interpolate in log age and log metallicity. Values beyond the grid take its edge's."""
@@ -89,7 +91,7 @@ def _read_tng(url: str, band: str) -> Populations | None:
         if band not in _TNG_AB_BANDS or f"Magnitude_{band}" not in file:
             raise InputError(f"{url} has no AB magnitudes in the band {band}.")
         datasets = read_datasets(url, *(file[name] for name in (*_TNG_AXES, f"Magnitude_{band}")))
-        return Populations(*(np.asarray(values, "float64").T for values in datasets))
+        return Populations(*(np.asarray(values, "float64").T for values in datasets), rest_frame=True)
 
 
 def _read_rows(url: str, band: str) -> Populations:

@@ -1,6 +1,7 @@
 """Which files a study names, with their IDs and catalogue rows. Nothing here writes."""
 
 import glob
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ from llrjobs.pipeline.inputs.fields import companions_of, field_images, missing_
 from llrjobs.pipeline.inputs.identities import identified
 from llrjobs.pipeline.inputs.overlaps import kept_apart
 from llrjobs.pipeline.inputs.psfs import with_psfs
-from llrjobs.pipeline.inputs.snapshots import in_snapshot
+from llrjobs.pipeline.inputs.snapshots import in_snapshot, require_own_catalog
 from llrjobs.study.settings import ObservedEntry, SimulationEntry, SkyEntry, SourceEntry, Study
 
 _FILE_COLUMNS = ["id", "galaxy_id", "source", "file", "shard", "version"]
@@ -199,7 +200,10 @@ def _sky_fields(entry: SkyEntry) -> pd.DataFrame:
 def _cutouts(entry: ObservedEntry | SourceEntry, study: Study, rejects: Rejects) -> Sequence[Listed]:
     """List the images of an entry that has a file for each image or galaxy."""
     if isinstance(entry, SourceEntry):
-        return entry.source(study.survey, study.seed).galaxies(rejects)
+        listed = entry.source(study.survey, study.seed).galaxies(rejects)
+        if entry.particles and listed:
+            require_own_catalog(entry, json.loads(listed[0].place)[0])
+        return listed
     return list(list_images(str(entry.images), entry.id_pattern, rejects))
 
 

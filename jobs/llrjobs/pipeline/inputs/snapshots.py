@@ -1,5 +1,6 @@
 """The galaxies that a catalogue chooses from a whole box, and the rows that hold each."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import pandas as pd
@@ -10,7 +11,10 @@ from llrcore.catalogs.settings import GroupCatalog
 from llrcore.catalogs.stages import Catalog
 from llrcore.columns import BOX_POSITION
 from llrcore.errors import InputError
-from llrcore.simulations.particles.hdf5 import GAS, STARS
+from llrcore.io.gadget.files import HDF5_SUFFIX, DamagedHdf5Error
+from llrcore.simulations.particles.frame import Frame
+from llrcore.simulations.particles.hdf5 import GAS, STARS, open_particles
+from llrcore.simulations.particles.layout import Layout
 from llrcore.simulations.particles.reading import Place
 from llrcore.simulations.particles.snapshot import Snapshot
 from llrcore.simulations.particles.sources import SnapshotGalaxies
@@ -26,6 +30,7 @@ def in_snapshot(entry: SourceEntry, study: Study) -> tuple[SnapshotGalaxies, Cat
     if not isinstance(source, SnapshotGalaxies):
         raise TypeError("The entry has no `snapshot`.")
     snapshot, catalog = Snapshot(source.pattern, source.layout), load_catalog(entry)
+    _require_same_redshift(entry, snapshot.frame)
     rows, gas = catalog.rows, source.rendering.needs_gas
     if gas and not any(snapshot.rows[GAS]):
         raise InputError(f"{source.pattern} holds no gas ({GAS}), which `dust: resolved` needs.")
@@ -42,18 +47,30 @@ def in_snapshot(entry: SourceEntry, study: Study) -> tuple[SnapshotGalaxies, Cat
     return replace(source, files=snapshot.files, places=dict(zip(rows["id"], places, strict=True))), catalog
 
 
+def require_own_catalog(entry: SourceEntry, url: str) -> None:
+    """Refuse a group catalogue of another snapshot than that of one galaxy's file."""
+    if isinstance(entry.catalog, GroupCatalog) and HDF5_SUFFIX.search(url):
+        with suppress(DamagedHdf5Error), open_particles(url, entry.layout or Layout()) as file:
+            _require_same_redshift(entry, file.frame)
+
+
+def _require_same_redshift(entry: SourceEntry, frame: Frame) -> None:
+    """A subhalo's ID means another galaxy in every other snapshot."""
+    if isinstance(entry.catalog, GroupCatalog) and frame.header.redshift is not None:
+        theirs = subfind.read_fields(entry.catalog.files, (), subfind.STARS)[1].redshift
+        if theirs is not None and abs(frame.redshift - theirs) > 1e-4:
+            raise InputError(
+                f"{entry.catalog.files} is of redshift {theirs:.4f}, but {frame.url} is of "
+                f"{frame.redshift:.4f}. Give the snapshot's own catalogue."
+            )
+
+
 def _subhalos(snapshot: Snapshot, pattern: str, ids: pd.Series, *, gas: bool) -> list[Place]:
     """Subfind's centres are in the snapshot's own unit."""
     chosen, runs = ids.astype("int64").to_numpy(), {}
     for kind, number in {STARS: subfind.STARS, **({GAS: subfind.GAS} if gas else {})}.items():
         members = subfind.read_members(pattern, number, sum(snapshot.rows[kind]))
         runs[kind] = snapshot.runs(kind, members.first[chosen], members.length[chosen])
-    own, theirs = snapshot.frame.known_redshift, members.header.redshift
-    if theirs is not None and abs(own - theirs) > 1e-4:
-        raise InputError(
-            f"{pattern} is of redshift {theirs:.4f}, but {snapshot.pattern} is of {own:.4f}. Give the "
-            "snapshot's own catalogue."
-        )
     return snapshot.places(
         members.centre[chosen].astype("float64") * snapshot.kpc, runs[STARS], runs.get(GAS)
     )
