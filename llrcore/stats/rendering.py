@@ -6,10 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from llrcore.arrays import Array
 from llrcore.columns import NOISIER, SMOOTHINGS, change_column
 from llrcore.findings import Finding
-from llrcore.stats.baseline import ODDNESS, SPREADS
 from llrcore.stats.evidence import Contrast, Evidence
 from llrcore.stats.matching import Matching
 from llrcore.stats.noise import Noise
@@ -130,19 +128,12 @@ def _moved(contrast: Contrast, matching: Matching, variant: str, sign: int) -> C
     before, weights = simulation.where(chosen), matching.weights[chosen] / (matching.weights @ chosen or 1)
     if (count := before.effective_size(weights)) < _FEWEST_VARIED:
         return None
-
-    def changed(by: int) -> tuple[Array, Array]:
-        columns = {}
-        for column, name in ((column, name) for column, name in names.items() if before.has(column)):
-            own, change = before.column(name), before.column(column)
-            # Properties change by factors, so that they stay positive.
-            columns[name] = own + by * change if name in content.columns else own * (1 + change / own) ** by
-        return contrast.baseline.changes(before, Sample.of(before.rows.assign(**columns)))
-
-    features, nats = changed(sign)
-    # A change scatters the galaxies whether it is added or taken away, but noise only ever adds scatter.
-    unsigned = np.isin(contrast.baseline.names, [ODDNESS, *SPREADS.values()])
-    features[unsigned] = sign * changed(1)[0][unsigned]
+    changed = {}
+    for column, name in ((column, name) for column, name in names.items() if before.has(column)):
+        own, change = before.column(name), before.column(column)
+        # Properties change by factors, so that they stay positive.
+        changed[name] = own + sign * change if name in content.columns else own * (1 + change / own) ** sign
+    features, nats = contrast.baseline.changes(before, Sample.of(before.rows.assign(**changed)))
     changes = np.vstack([nats, features])
     mean = changes @ weights
     factor = before.sum_by_galaxy((changes - mean[:, None]) * weights) * np.sqrt(count / (count - 1))

@@ -13,14 +13,13 @@ from stats.test_evidence import with_structure
 GRAIN = "asymmetry_fine_outer"
 
 
-def judged(own, changes, *, every=4, scatter=0.05):
+def judged(own, changes, *, every=4):
     """``own`` shifts one column of the simulation. Each variant moves it further, in some of the galaxies."""
     rng = np.random.default_rng(0)
     table = with_structure(rng, scores(rng, 1000, sim={}), **{GRAIN: own})
     drawn = np.where((table["dataset"] == "sim") & (table.index % every == 0), 1, np.nan)
     columns = {
-        change_column(variant, name): drawn
-        * (change * (name == GRAIN) + rng.normal(0, scatter if variant == "noisier" else 0.05, len(table)))
+        change_column(variant, name): drawn * (change * (name == GRAIN) + rng.normal(0, 0.05, len(table)))
         for variant, change in ({"noisier": 0, "sharper": 0, "smoother": 0} | changes).items()
         for name in judged_columns()
     }
@@ -56,8 +55,3 @@ def test_too_few_galaxies_drawn_again_confirm_no_verdict():
     result = judged(1, {}, every=400)
     assert result.rendering.empty
     assert result.ranking["verdict"].item() == "inconclusive"
-
-
-def test_taking_noise_away_adds_no_scatter():
-    result = judged(0, {}, scatter=0.4)
-    assert not result.rendering["differs"].any()
