@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
 
 from llrcore.columns import CENTRAL, GALAXIES_CONFIRMED, MASS, OBSERVED, SFR, TWINS
 from llrcore.findings import Finding
@@ -84,7 +83,11 @@ def selective_rejects(
     }
     for kind, chosen in kinds.items():
         count, gone = int(chosen.sum()), int(lost[chosen].sum())
-        if gone > limit * count and hypergeom.sf(gone - 1, len(lost), lost.sum(), count) < _SURE:
+        if gone <= limit * count:
+            continue
+        from scipy.stats import hypergeom  # half a second to import
+
+        if hypergeom.sf(gone - 1, len(lost), lost.sum(), count) < _SURE:
             message = (
                 f"{dataset}: {gone / count:.0%} of its {kind} could not be used, against "
                 f"{lost[~chosen].mean():.0%} of the rest; `max_reject_fraction` allows {limit:.0%}. "

@@ -12,6 +12,7 @@ import typer
 from llrcore.errors import InputError, StoppedError, UnusableImageError
 from llrjobs.cli import options
 from llrjobs.cli.options import console
+from llrjobs.runners.workers import Crew, hired, importing, load_runner
 
 if TYPE_CHECKING:
     from llrjobs.pipeline.plan import Plan
@@ -41,11 +42,12 @@ def check_study(
     workers: options.Workers = options.WORKERS,
 ) -> None:
     """Read a sample of a study's inputs, and say what they hold and what is wrong. Writes nothing."""
-    from llrcore.findings import require_none_blocking
-    from llrcore.io.versions import unhashed
-    from llrjobs.cli.check import lines
-    from llrjobs.pipeline.check.examination import Examination
-    from llrjobs.study.settings import load_study
+    with importing():
+        from llrcore.findings import require_none_blocking
+        from llrcore.io.versions import unhashed
+        from llrjobs.cli.check import lines
+        from llrjobs.pipeline.check.examination import Examination
+        from llrjobs.study.settings import load_study
 
     examination = Examination(load_study(study, data_root=data_root), reference)
     if examination.reference:
@@ -227,12 +229,19 @@ def print_results(plan: "Plan") -> None:
 
 @_resumable()
 def _run(study: str, workers: int, out: str, **planning: Any) -> None:
-    from llrcore.io import urls
-    from llrcore.io.lock import holding
-    from llrjobs.pipeline.plan import take_up
-    from llrjobs.pipeline.planner import select
-    from llrjobs.runners.local import run_mending
-    from llrjobs.telemetry.metrics import run_finished
+    with hired(workers) as crew:
+        load_runner(crew.cores[0])  # while this process imports the same, and plans
+        _plan_and_run(study, crew, out, **planning)
+
+
+def _plan_and_run(study: str, crew: Crew, out: str, **planning: Any) -> None:
+    with importing():
+        from llrcore.io import urls
+        from llrcore.io.lock import holding
+        from llrjobs.pipeline.plan import take_up
+        from llrjobs.pipeline.planner import select
+        from llrjobs.runners.local import run_mending
+        from llrjobs.telemetry.metrics import run_finished
 
     with holding(out := urls.resolve(out)):
         make_plan = partial(take_up, out, partial(select, study, out, **planning))
@@ -240,7 +249,7 @@ def _run(study: str, workers: int, out: str, **planning: Any) -> None:
         for finding in plan.findings:
             log.print(str(finding))
         try:
-            plan = run_mending(plan, make_plan, workers=workers, console=log)
+            plan = run_mending(plan, make_plan, crew=crew, console=log)
         except Exception:
             run_finished(out, succeeded=False)
             raise
