@@ -17,9 +17,11 @@ PEAK, CORE = "peak_nmgy", "core_nmgy"
 """An observed galaxy's brightest network pixel, and the level above which a quarter of its light lies."""
 CORRELATION = "correlation"
 """The `Correlation` of an image's noise."""
+STORED_PIXELS = "stored_pixels"
+"""How many pixels a simulated image has before it is observed."""
 FACTS = [
     *("mag", "re_arcsec", MASS, NOISE, PSF, PIXEL, PEAK, CORE, CORRELATION),
-    *("catalog_mag", "zero_point_mag", "per_arcsec2", "format", RECIPE, STAR_PARTICLES),
+    *("catalog_mag", "zero_point_mag", "per_arcsec2", "format", RECIPE, STAR_PARTICLES, STORED_PIXELS),
 ]
 
 

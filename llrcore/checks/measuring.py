@@ -9,7 +9,18 @@ import numpy as np
 import pandas as pd
 
 from llrcore.arrays import Array
-from llrcore.checks.inputs import CORE, CORRELATION, FACTS, NOISE, PEAK, PIXEL, PSF, Inputs, Reading
+from llrcore.checks.inputs import (
+    CORE,
+    CORRELATION,
+    FACTS,
+    NOISE,
+    PEAK,
+    PIXEL,
+    PSF,
+    STORED_PIXELS,
+    Inputs,
+    Reading,
+)
 from llrcore.columns import MASS, OBSERVED, SKY
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.convolution import effective_fwhm_px, moffat_psf
@@ -35,6 +46,8 @@ from llrcore.surveys.units import Unit, magnitude
 Facts = dict[str, Any]
 _SKY_PX = 512
 _RINGS_PER_PX = 20
+_FIRST_REACH_PX = 128
+"""A half-light radius is sought this far out, and then ever further."""
 _REFERENCE_PARTS, _REFERENCE_PSFS = 4, 32
 _Record = TypeVar("_Record", ObservedGalaxy, SkyField, SimulatedGalaxy)
 
@@ -96,7 +109,7 @@ def read_simulated(
             _unit(view.calibration(source.declared, galaxy.source)),
         )
         facts["format"] = ", ".join(filter(None, (view.format, view.label)))
-        facts |= source.measured(galaxy.unpooled)
+        facts |= source.measured(galaxy.unpooled) | {STORED_PIXELS: view.pixels.size}
         if not isinstance(one, Mock):
             return facts | _fitted(one.image, one.psf, one.electrons_per_nmgy, source.survey, recipe)
         one = admission(one) if admission else one
@@ -185,7 +198,14 @@ def _unit(unit: Unit) -> Facts:
 
 def _half_light_radius_px(image: Array) -> float:
     """Return the radius of the circle about the image's centre that holds half of its light."""
-    y, x = (np.arange(size) - (size - 1) / 2 for size in image.shape)
-    rings = (_RINGS_PER_PX * np.hypot(y[:, None], x)).round().astype(int)
-    growth = np.cumsum(np.bincount(rings.ravel(), image.clip(0).ravel()))
-    return int(np.searchsorted(growth, growth[-1] / 2)) / _RINGS_PER_PX
+    half, reach = (image if image.min() >= 0 else image.clip(0)).sum() / 2, _FIRST_REACH_PX
+    while True:
+        near = tuple(slice(cut := max(size // 2 - reach - 1, 0), size - cut) for size in image.shape)
+        light = image[near].clip(0)
+        y, x = (np.arange(size) - (size - 1) / 2 for size in light.shape)
+        rings = (_RINGS_PER_PX * np.hypot(y[:, None], x)).round().astype(int)
+        growth = np.cumsum(np.bincount(rings.ravel(), light.ravel()))
+        radius = int(np.searchsorted(growth, half)) / _RINGS_PER_PX
+        if radius <= reach:
+            return radius
+        reach += reach // 2

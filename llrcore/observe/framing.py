@@ -93,15 +93,26 @@ def framed(mock: Mock, offset: tuple[int, int], *, view_arcsec: float, noise_nmg
     depth = int(np.clip(reach.min() / 4, 1, min(image.shape) - 1))
     fall_per_px = max(np.log(max(level(depth) / level(0), 1)) / depth, 1 / half_px)
     padding = np.ceil(np.maximum(2 * half_px - reach, 0)).astype(int)
-    beyond = np.pad(ndimage.gaussian_filter(image, _SMOOTHING_ARCSEC / scale), padding, "edge")
+    beyond = np.pad(_with_smooth_edges(image, _SMOOTHING_ARCSEC / scale), padding, "edge")
     along_y, along_x = (
-        np.concatenate([np.arange(before, 0, -1), np.zeros(size), np.arange(1, after + 1)])
+        np.concatenate([np.arange(before, 0, -1), np.zeros(size, int), np.arange(1, after + 1)])
         for (before, after), size in zip(padding, image.shape, strict=True)
     )
-    beyond *= np.exp(-fall_per_px * np.hypot(along_y[:, None], along_x))
+    faded = np.exp(-fall_per_px * np.hypot(*np.ogrid[: along_y.max() + 1, : along_x.max() + 1]))
+    for row, distance in zip(beyond, along_y, strict=True):
+        row *= faded[distance].take(along_x)
     beyond[padding[0, 0] :, padding[1, 0] :][: len(y), : len(x)] = image
     moved = np.add(offset, (padding[:, 0] - padding[:, 1]) / 2)
     return centred(replace(mock, image=beyond), moved)
+
+
+def _with_smooth_edges(image: Array, sigma_px: float) -> Array:
+    """Return a copy whose outermost rows and columns are those of the image after a Gaussian filter."""
+    result = image.copy()
+    for source, target in ((image, result), (image.T, result.T)):
+        weights = ndimage.gaussian_filter1d(np.eye(1, len(source))[0], sigma_px)
+        target[[0, -1]] = ndimage.gaussian_filter1d(np.stack([weights, weights[::-1]]) @ source, sigma_px)
+    return result
 
 
 def _nearest_peak(image: Array, sigma_px: float) -> Array:

@@ -20,6 +20,8 @@ _OWN_NOISE_SHARE = 1 / 7
 """Below this share of a survey's noise, noise on a level may be a radiative transfer code's own."""
 _GALAXY_MAG = (5, 60)
 _CENTRE_PX = 16
+_BAND_PX = 2**16
+"""An image is calibrated in bands of this many pixels, which stay in the processor's cache."""
 _REMEDY = "if it is a mock observation, set `already_observed: true`"
 _COSMOLOGY_SPREAD = 0.1
 """Two pixel sizes that differ by more than this share cannot both be right in any usual cosmology."""
@@ -69,20 +71,26 @@ def mock_from(view: View, declared: DeclaredMock, url: str) -> Mock:
         )
     unit = view.calibration(declared, url)
     pixel_arcsec, dimming, shrink = _place(view, declared, unit, url)
-    image = unit.to_nmgy_per_pixel(as_float64(view.pixels), pixel_arcsec)
-    image *= dimming * shrink**2
+    image = np.empty_like(view.pixels, "float64", subok=False)
+    step = max(_BAND_PX // image.shape[1], 1)
+    for rows in (slice(top, top + step) for top in range(0, len(image), step)):
+        band = unit.to_nmgy_per_pixel(as_float64(view.pixels[rows]), pixel_arcsec)
+        np.multiply(band, dimming * shrink**2, out=image[rows])
 
-    if bad := int((~np.isfinite(image)).sum()):
+    with np.errstate(invalid="ignore"):
+        total = image.sum()
+    if not np.isfinite(total) and (bad := int((~np.isfinite(image)).sum())):
         raise UnusableImageError(f"{bad} of its pixels are NaN or infinite")
-    if not image.sum() > 0:
+    if not total > 0:
         raise UnusableImageError("the image holds no light")
-    if -image[image < 0].sum() > 0.01 * image.sum() or has_negative_noise(image):
+    if image.min() < 0 and (-image[image < 0].sum() > 0.01 * total or has_negative_noise(image)):
         raise UnusableImageError(f"the image has negative pixels, so it already holds noise; {_REMEDY}")
-    if central(image, (_CENTRE_PX,) * 2).max() < np.median(image[::4, ::4]):
+    centre, sample = central(image, (_CENTRE_PX,) * 2).max(), image[::4, ::4]
+    if np.mean(sample > centre) >= 0.5 and centre < np.median(sample):  # counting is the quicker
         raise UnusableImageError(
             "its centre is darker than most of it; if its pixels are magnitudes, set `unit: AB mag/arcsec2`"
         )
-    if not _GALAXY_MAG[0] < (mag := magnitude(image.sum())) < _GALAXY_MAG[1]:
+    if not _GALAXY_MAG[0] < (mag := magnitude(total)) < _GALAXY_MAG[1]:
         raise UnusableImageError(f"its magnitude is {mag:.1f}, which no galaxy has; check its unit")
     scale = pixel_arcsec * shrink
     mock = Mock(image=image, pixel_scale_arcsec=scale, level_noise_nmgy=noise_on_a_level(image))

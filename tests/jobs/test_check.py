@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from astropy.io import fits
 
 import archive_images as archive
 from builders import blob, write_fits
@@ -282,6 +283,15 @@ def test_simulations_alone_are_checked_without_a_reference(tmp_path):
     content = {"simulations": {"mine": {"images": "*.fits", "redshift": 0.05, "rest_frame": True}}}
     text = "\n".join(lines(*check(load(tmp_path, content)), 1))
     assert all(words in text for words in ("Pass --reference", "sunrise, r_SDSS.res", " 15.0\n", "No errors"))
+
+
+def test_the_estimate_grows_with_the_size_of_simulated_images(tmp_path):
+    content = write_study(tmp_path)
+    small = estimate(*check(load(tmp_path, content))[:2], workers=1).seconds
+    for path in (tmp_path / "mine").iterdir():
+        fits.writeto(path, np.pad(fits.getdata(path), 500), overwrite=True)
+    large = estimate(*check(load(tmp_path, content))[:2], workers=1).seconds
+    assert large - small == pytest.approx(len(MAGS) * (1065**2 - 65**2) * COSTS["simulated pixel"].seconds)
 
 
 def test_the_estimate_grows_with_the_training_budget(files):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from llrcore.checks.inputs import Inputs
+from llrcore.checks.inputs import STORED_PIXELS, Inputs
 from llrcore.columns import OBSERVED, SKY
 from llrcore.imaging.pixels import DEFAULT_STAMP_PX
 from llrcore.simulations.sources import STAR_PARTICLES
@@ -24,6 +24,7 @@ COSTS = {
     "field cut from": Cost(0.3),
     "observed galaxy": Cost(0.018, 11e3),
     "simulated galaxy": Cost(0.011),
+    "simulated pixel": Cost(3e-8),
     "star particle": Cost(1e-6),
     "scored image": Cost(0, 19e3),
     "small network": Cost(10, 0.8e6),
@@ -35,8 +36,8 @@ COSTS = {
 }
 """For SDSS-sized stamps on local disk. The rows of a size are for each network.
 
-Those of galaxies and of ``small`` follow `python -m benchmarks scale`, and that of particles its row
-``snapshot``. Those of ``full`` are guesses.
+Those of galaxies and of ``small`` follow `python -m benchmarks scale`, that of particles its row
+``snapshot``, and that of pixels its row ``interfaces``. Those of ``full`` are guesses.
 """
 
 _PATCHES_PER_FIELD = 460
@@ -70,9 +71,8 @@ def estimate(examination: Examination, inputs: Inputs, workers: int) -> Estimate
         "field cut from": sum(reading.fields for reading in inputs.readings),
         "observed galaxy": observed * area,
         "simulated galaxy": simulated * area,
-        "star particle": sum(
-            one.count * one.facts[STAR_PARTICLES].fillna(0).mean() for one in inputs.simulated
-        ),
+        "simulated pixel": _total(inputs, STORED_PIXELS),
+        "star particle": _total(inputs, STAR_PARTICLES),
         "scored image": scored,
     }
     training = {
@@ -93,3 +93,8 @@ def estimate(examination: Examination, inputs: Inputs, workers: int) -> Estimate
         gpu_seconds=gpu_s,
         bytes=sum(COSTS[name].bytes * amount for name, amount in {"run": 1, **images, **training}.items()),
     )
+
+
+def _total(inputs: Inputs, fact: str) -> float:
+    """Add up a fact over all simulated galaxies, from those that were read."""
+    return float(sum(one.count * one.facts[fact].fillna(0).mean() for one in inputs.simulated))

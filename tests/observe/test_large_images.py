@@ -1,0 +1,37 @@
+"""The shortcuts that large images need give what the whole image gives."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from llrcore.checks.measuring import _half_light_radius_px
+from llrcore.imaging.background import noise_on_a_level
+from llrcore.observe.framing import _with_smooth_edges
+
+
+def radii(shape):
+    y, x = (np.arange(size) - (size - 1) / 2 for size in shape)
+    return np.hypot(y[:, None], x)
+
+
+@pytest.mark.parametrize("shape", [(1400, 1400), (1301, 1500)])
+@pytest.mark.parametrize("sigma_px", [20, 109, 150])
+def test_a_gaussians_half_light_radius_is_found_at_any_size(shape, sigma_px):
+    image = np.exp(-((radii(shape) / sigma_px) ** 2) / 2)
+    assert _half_light_radius_px(image) == pytest.approx(sigma_px * np.sqrt(2 * np.log(2)), abs=0.1)
+
+
+def test_the_noise_on_a_level_is_found_in_a_large_image_and_not_in_a_smooth_one():
+    shape = (2048, 2048)
+    galaxy = 1 + np.exp(-radii(shape) / 300)
+    assert noise_on_a_level(galaxy) == 0
+    noisy = galaxy + np.random.default_rng(0).normal(0, 0.1, shape)
+    assert noise_on_a_level(noisy) == pytest.approx(0.1, rel=0.015)
+
+
+@pytest.mark.parametrize("sigma_px", [0.4, 3, 40])
+def test_smoothed_edges_are_those_of_the_smoothed_image(sigma_px):
+    image = np.random.default_rng(0).random((31, 50))
+    expected = ndimage.gaussian_filter(image, sigma_px)
+    expected[1:-1, 1:-1] = image[1:-1, 1:-1]
+    np.testing.assert_allclose(_with_smooth_edges(image, sigma_px), expected, rtol=1e-13)
