@@ -94,7 +94,7 @@ class Trial:
 
 
 def run(
-    workers: int = 2, galaxies: int = 1600, releases: int = 4, simulations: int = 10, large: int = 8
+    workers: int = 2, galaxies: int = 1600, releases: int = 6, simulations: int = 10, large: int = 6
 ) -> list[Result]:
     """The targets are for 20 ``releases`` and 100 ``simulations``, which take the release ten minutes."""
     with tempfile.TemporaryDirectory() as folder:
@@ -120,7 +120,9 @@ def _discover(trial: Trial, releases: int) -> Result:
     for number in range(releases):
         trial.study(f"releases/v{number}", _IN_RELEASE).with_name("READY").touch()
     seconds = trial.time("discover", trial.folder / "releases", reports=releases)
-    method = f"Each has {_IN_RELEASE} galaxies. The target is for 20 releases (`--releases 20`)."
+    method = (
+        f"Each has {_IN_RELEASE} galaxies. The target is for 20 (`--releases 20`), which share the imports."
+    )
     return seconds.result(f"`llr discover`, {releases} releases", 4, method)
 
 

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from astropy.io import fits
 from scipy import ndimage
 
 from llrcore.checks.measuring import _half_light_radius_px
+from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import noise_on_a_level
+from llrcore.io.fits.files import open_fits
 from llrcore.observe.framing import _with_smooth_edges
 
 
@@ -35,3 +38,16 @@ def test_smoothed_edges_are_those_of_the_smoothed_image(sigma_px):
     expected = ndimage.gaussian_filter(image, sigma_px)
     expected[1:-1, 1:-1] = image[1:-1, 1:-1]
     np.testing.assert_allclose(_with_smooth_edges(image, sigma_px), expected, rtol=1e-13)
+
+
+def test_a_large_file_is_read_whole_without_its_last_padding_and_refused_when_cut_short(tmp_path):
+    image, path = np.random.default_rng(0).random((1500, 1501)), tmp_path / "large.fits"
+    fits.HDUList([fits.PrimaryHDU(image), fits.ImageHDU(image[:3])]).writeto(path)
+    stored, padding = path.read_bytes(), -image[:3].nbytes % 2880
+    for content in (stored, stored[:-padding], stored + b"stray"):
+        path.write_bytes(content)
+        for hdu, expected in zip(open_fits(str(path)), (image, image[:3]), strict=True):
+            np.testing.assert_array_equal(hdu.data, expected)
+    path.write_bytes(stored[: -padding - 1])
+    with pytest.raises(UnusableImageError, match="cut short"):
+        open_fits(str(path))

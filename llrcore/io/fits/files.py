@@ -38,7 +38,7 @@ def open_fits(url: str, *, field: bool = False) -> list[Hdu]:
     """
     with rejecting_damage():
         stream = unpacked(stored := stored_stream(url), url)
-        in_parts = field and stream is stored and not isinstance(stored, io.BytesIO)
+        in_parts = stream is stored and not isinstance(stored, io.BytesIO)
         copy, sizes = None if in_parts else io.BytesIO(), []
         for size, (width, height, *_) in hdu_sizes(stream, copy):
             sizes.append(size)
@@ -51,12 +51,16 @@ def open_fits(url: str, *, field: bool = False) -> list[Hdu]:
                     f"it is {width:,} × {height:,} pixels; "
                     f"only a whole field may have more than {MOST_GALAXY_PX:,}"
                 )
-        if copy is None:
+        if in_parts and field:
             return [
                 Hdu(hdu.name, header, Sections(hdu) if hdu.is_image and hdu.size else hdu.data)
                 for hdu, header in _hdus(stream, len(sizes))
             ]
-        stream.read(BLOCK_BYTES)  # a compressed file's checksum is tested at its end
+        if copy is None:  # one request, which spares copying it block by block
+            whole = urls.read(url, start=0, end=stream.tell())
+            copy = io.BytesIO(whole + bytes(-len(whole) % _RECORD_BYTES))
+        else:
+            stream.read(BLOCK_BYTES)  # a compressed file's checksum is tested at its end
         with copy:
             return [Hdu(hdu.name, header, hdu.data) for hdu, header in _hdus(copy, len(sizes))]
 
