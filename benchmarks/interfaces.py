@@ -36,7 +36,7 @@ class Seconds:
     def each_beyond(self, less: "Seconds", count: int) -> "Seconds":
         return Seconds((self.wall - less.wall) / count, (self.cpu - less.cpu) / count)
 
-    def result(self, work: str, target: float, method: str = "") -> Result:
+    def result(self, work: str, target: float | None, method: str = "") -> Result:
         ours, theirs = self.cpu
         note = f"Wall time against commit {RELEASE}; {ours:.3g} s of processor time against {theirs:.3g} s."
         ours, theirs = self.wall
@@ -129,8 +129,9 @@ def _discover(trial: Trial, releases: int) -> Result:
 def _compare(trial: Trial, simulations: int) -> Result:
     table = trial.folder / "scores.parquet"
     scores_table((simulations + 2) * 500, 500, simulations).to_parquet(table, index=False)
-    method = "The target is for 100 simulations (`--simulations 100`)."
-    return trial.time("compare", table).result(f"`llr compare`, {simulations} simulations of 500", 4, method)
+    work, target = f"`llr compare`, {simulations} simulations of 500", 4 if simulations >= 100 else None
+    method = "The target of 4× is judged only at its own size, `--simulations 100`."
+    return trial.time("compare", table).result(work, target, method)
 
 
 def _large_images(trial: Trial, count: int) -> list[Result]:
