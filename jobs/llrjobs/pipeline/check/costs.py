@@ -24,7 +24,7 @@ COSTS = {
     "field cut from": Cost(0.3),
     "observed galaxy": Cost(0.018, 11e3),
     "simulated galaxy": Cost(0.011),
-    "simulated pixel": Cost(3e-8),
+    "simulated pixel": Cost(2e-8),
     "star particle": Cost(1e-6),
     "scored image": Cost(0, 19e3),
     "small network": Cost(10, 0.8e6),
