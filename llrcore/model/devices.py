@@ -22,6 +22,10 @@ class Devices:
     strategy: Any = None
 
     @property
+    def replicas(self) -> int:
+        return int(self.strategy.num_replicas_in_sync) if self.strategy else 1
+
+    @property
     def compile_step(self) -> bool:
         """Whether XLA compiles the whole training step. It cannot span TensorFlow's replicas."""
         return self.xla and self.strategy is None

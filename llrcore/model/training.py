@@ -38,7 +38,7 @@ class _Objective(keras.Model):
 
     def __init__(self, network: PixelCNN, devices: Devices) -> None:
         super().__init__(dtype="float32", name="objective")
-        self.network = network
+        self.network, self._replicas = network, devices.replicas
         self.forward = devices.compile_replica(
             lambda images: network(images, training=True, hidden_dtype=devices.hidden_dtype)
         )
@@ -48,7 +48,8 @@ class _Objective(keras.Model):
         return ops.mean(self.forward(orient(*batch)), axis=(1, 2))
 
     def compute_loss(self, x: Any = None, y: Any = None, y_pred: Tensor = None, *_: Any, **__: Any) -> Tensor:
-        return -ops.mean(y_pred)
+        """Return this replica's share of the batch's loss: Keras adds up the replicas' gradients."""
+        return -ops.mean(y_pred) / self._replicas
 
     def reset_metrics(self) -> None:
         """Let the mean loss run on, from one part of an interrupted round to the next."""

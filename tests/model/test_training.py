@@ -95,3 +95,5 @@ def test_training_learns_on_other_backends_and_devices(mode, size):
     result = json.loads(done.stdout.splitlines()[-1])
     assert result["trained"] > result["untrained"] + 0.1
     assert result["restored"] == pytest.approx(result["trained"], abs=1e-5)
+    # However many devices share a batch. The tolerance is that of bfloat16's 8 bits.
+    assert result["recorded"] == pytest.approx(result["true"], rel=2**-7)

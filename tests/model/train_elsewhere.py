@@ -10,7 +10,7 @@ def main(mode, size):
     if mode == "jax":
         sys.modules.update(dict.fromkeys(["tensorflow", "astropy", "galsim", "sep", "pandas", "pydantic"]))
     from llrcore.mock import toy_galaxy
-    from llrcore.model.devices import Devices, claim_devices
+    from llrcore.model.devices import Devices, claim_devices, fit_in_order
     from llrcore.model.inference import log_likelihood_maps
     from llrcore.model.network import PixelCNN
     from llrcore.model.spec import NetworkSpec, TrainingSchedule
@@ -46,11 +46,17 @@ def main(mode, size):
     def score(network):
         return float(log_likelihood_maps(network, images[16:, 0]).mean())
 
-    untrained = score(PixelCNN(spec))
+    untrained = score(fresh := PixelCNN(spec, seed=0))
+    # The first step's loss is taken before any update, so it is that of the untrained network.
+    start, batch = training.checkpoint(), images[:4, 0].astype("float32")
+    recorded = -fit_in_order(training._objective, (batch, np.zeros(4, "int32")), 4)
+    first = {"recorded": recorded, "true": float(log_likelihood_maps(fresh, batch).mean())}
+    training.restore(start)
     (row,) = training.rounds()
     training.restore(training.checkpoint())
     trained = row["validation_nats_per_pixel"]
-    print(json.dumps({"untrained": untrained, "trained": trained, "restored": score(training.network())}))
+    restored = score(training.network())
+    print(json.dumps({"untrained": untrained, "trained": trained, "restored": restored, **first}))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
 """Loading TensorFlow for the steps that run networks."""
 
 import os
+import re
 from functools import cache
 from importlib import import_module
 
-from llrcore.errors import LlrError
+from llrcore.errors import LlrError, TemporaryError
+
+_NO_MEMORY = re.compile(r"failed to map segment|cannot map zero-fill|cannot allocate|bad_alloc", re.IGNORECASE)
+"""How the dynamic loader and C++ say it."""
 
 
 @cache
@@ -23,18 +27,27 @@ def load_tensorflow(*, whole_node: bool) -> None:
         os.dup2(silence.fileno(), 2)
         try:
             import_module("tensorflow")
+            import_module("keras")
+        except (ImportError, OSError) as error:
+            if not _NO_MEMORY.search(str(error)):
+                raise
+            raise TemporaryError(
+                "Out of memory while loading TensorFlow. Run again with more memory or fewer --workers, and "
+                "lift any limit on address space (`ulimit -v`)."
+            ) from None
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)
 
 
 def check_promised_gpus() -> None:
-    """Stop a pod that holds ``LLR_GPUS`` cards but would spend days on its CPU."""
+    """Stop a job that holds ``LLR_GPUS`` cards but would spend days on its CPU."""
     import tensorflow as tf
 
     promised, found = int(os.environ.get("LLR_GPUS") or 0), len(tf.config.list_physical_devices("GPU"))
     if found < promised:
         raise LlrError(
-            f"This pod was promised {promised} GPU(s), but TensorFlow finds {found}. Check that its image is "
-            "the cuda one and that the node's NVIDIA driver works, or set the chart's gpu.count to 0."
+            f"This job was promised {promised} GPU(s), but TensorFlow finds {found}. It needs the cuda image "
+            "or extra, a driver for CUDA 12 and a Pascal card or newer. To use CPUs, set the chart's gpu.count "
+            "or Slurm's --gpus to 0."
         )
