@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -97,6 +98,32 @@ def test_only_our_own_finished_or_expired_groups_are_deleted(tmp_path, monkeypat
         monkeypatch.setattr(report, "KEPT_SECONDS", 0)
         report.run_finished("s3://b", succeeded=False)
         assert own.groups("s3://") == [{"job": "someone-else", "output": "s3://theirs"}]
+
+
+def test_a_pod_has_one_group_however_many_tasks_it_runs(monitoring, monkeypatch):
+    monkeypatch.setenv("LLR_PUSHGATEWAY", monitoring.gateway)
+    for tasks in (range(40), range(40, 100)):
+        monkeypatch.setattr(report, "_shares", {})  # a new process
+        for task in tasks:
+            report.task_finished("s3://wide", "score", task, seconds=2, images=400)
+    assert sorted(group["task"] for group in monitoring.groups("s3://wide")) == ["0", "40"]
+    report.run_finished("s3://wide", succeeded=False)
+    assert monitoring.query('llr_step_seconds{output="s3://wide"}', "step") == {"score": 200}
+    assert monitoring.query('llr_step_images_per_second{output="s3://wide"}', "step") == {"score": 200}
+
+
+def test_results_outlast_a_listing_that_fails(monitoring, tiny_run, tmp_path, monkeypatch, caplog):
+    def time_out(*_, **__):
+        raise TimeoutError
+
+    monkeypatch.setenv("LLR_PUSHGATEWAY", monitoring.gateway)
+    monkeypatch.setattr(gateway, "urlopen", time_out)
+    shutil.copytree(tiny_run / "tables", tmp_path / "run/tables")
+    report.run_finished(f"{tmp_path}/run", succeeded=True)
+    report.schedule_finished(f"{tmp_path}/board", {"v1": f"{tmp_path}/run"}, {"scored": 1})
+    for output in ("run", "board"):
+        assert sorted(one["part"] for one in monitoring.groups(f"{tmp_path}/{output}")) == ["results", "status"]
+    assert caplog.text.count("TimeoutError") == 2
 
 
 def test_a_dead_gateway_fails_nothing_and_its_password_stays_out_of_the_log(tiny_study, tmp_path):

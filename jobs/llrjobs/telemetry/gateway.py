@@ -13,8 +13,8 @@ from llrjobs.telemetry.logs import log
 
 JOB = "galaxy-llr"
 METRICS = {
-    "llr_task_seconds": "Time that a finished task of a running workflow took.",
-    "llr_task_images": "Images that the task handled.",
+    "llr_task_seconds": "Time that the finished tasks of one pod, job or worker took.",
+    "llr_task_images": "Images that those tasks handled.",
     "llr_step_seconds": "Time that a step's tasks took together in the last run.",
     "llr_step_images_per_second": "Images that one task of the step handled in a second.",
     "llr_training_progress_ratio": "Share of a network's training steps that are done.",

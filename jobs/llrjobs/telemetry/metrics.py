@@ -7,6 +7,7 @@ until their run ends. The others are replaced by the next run with that output, 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 
 from llrcore.columns import OBSERVED, SKY
 from llrcore.io.manifest import Folder
@@ -16,11 +17,27 @@ from llrjobs.telemetry.gateway import Metric
 KEPT_SECONDS = 30 * 24 * 3600
 
 
+@dataclass
+class _Share:
+    """The tasks of one step that this process has finished. The first of them names their group."""
+
+    first: int
+    seconds: float = 0
+    images: int = 0
+
+
+_shares: dict[tuple[str, str], _Share] = {}
+
+
 @gateway.optional
 def task_finished(out: str, step: str, index: int, *, seconds: float, images: int) -> None:
+    """Add a task to this process's one group for the step: every push to a gateway costs by its groups."""
+    share = _shares.setdefault((out, step), _Share(index))
+    share.seconds += seconds
+    share.images += images
     gateway.push(
-        {"output": out, "part": "task", "step": step, "task": str(index)},
-        [("llr_task_seconds", {}, seconds), ("llr_task_images", {}, images)],
+        {"output": out, "part": "task", "step": step, "task": str(share.first)},
+        [("llr_task_seconds", {}, share.seconds), ("llr_task_images", {}, share.images)],
     )
 
 
@@ -43,19 +60,19 @@ def round_finished(
 def run_finished(out: str, *, succeeded: bool) -> None:
     """Report how a study or an evaluation ended, with its results if it has any."""
     _push_status(out, "run", succeeded=succeeded)
-    _tidy(out, lambda output: output == out)
     if succeeded:
         gateway.push({"output": out, "part": "results"}, _results(out, release=""))
+    _tidy(out, lambda output: output == out)
 
 
 @gateway.optional
 def schedule_finished(out: str, scored: Mapping[str, str], states: Mapping[str, int]) -> None:
     """Report a leaderboard: the output folder of each scored release, and the number in each state."""
     _push_status(out, "schedule", succeeded=True)
-    _tidy(out, lambda output: output.startswith(f"{out}/"))
     samples: list[Metric] = [("llr_releases", {"state": state}, count) for state, count in states.items()]
     samples += [sample for name, folder in scored.items() for sample in _results(folder, release=name)]
     gateway.push({"output": out, "part": "results"}, samples)
+    _tidy(out, lambda output: output.startswith(f"{out}/"))
 
 
 @gateway.optional
@@ -71,7 +88,10 @@ def _push_status(out: str, kind: str, *, succeeded: bool) -> None:
 
 
 def _tidy(out: str, belongs: Callable[[str], bool]) -> None:
-    """Fold the groups of a finished run's tasks into one, and delete whatever has expired."""
+    """Fold the groups of a finished run's tasks into one, and delete whatever has expired.
+
+    It lists the whole gateway, which can fail on a crowded one, so results are pushed before it.
+    """
     seconds: dict[str, float] = defaultdict(float)
     images: dict[str, float] = defaultdict(float)
     for labels, values in gateway.stored_groups():
