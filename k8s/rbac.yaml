@@ -24,7 +24,7 @@ rules:
     verbs: [create, patch]
 ---
 # Source: galaxy-llr/templates/rbac.yaml
-# All that `llr submit` needs.
+# All that `llr submit` and `argo terminate` need.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -39,7 +39,7 @@ rules:
     verbs: [get]
   - apiGroups: [argoproj.io]
     resources: [workflows]
-    verbs: [create, get]
+    verbs: [create, get, patch]
 ---
 # Source: galaxy-llr/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

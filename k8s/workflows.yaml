@@ -119,6 +119,7 @@ spec:
                 - {name: step, value: train}
                 - {name: plan, value: "{{tasks.select.outputs.parameters.plan}}"}
                 - {name: tasks, value: "{{tasks.select.outputs.parameters.train-full}}"}
+                - {name: any, value: "{{tasks.select.outputs.parameters.train-full-any}}"}
           - name: score
             depends: train && train-full && prepare-simulations
             template: task
@@ -136,6 +137,7 @@ spec:
                 - {name: step, value: score}
                 - {name: plan, value: "{{tasks.select.outputs.parameters.plan}}"}
                 - {name: tasks, value: "{{tasks.select.outputs.parameters.score-full}}"}
+                - {name: any, value: "{{tasks.select.outputs.parameters.score-full-any}}"}
           - name: reference
             depends: score && score-full
             template: task
@@ -166,10 +168,14 @@ spec:
     - name: full-tasks
       parallelism: 6
       inputs:
-        parameters: [{name: step}, {name: plan}, {name: tasks}]
+        parameters: [{name: step}, {name: plan}, {name: tasks}, {name: any}]
       dag:
         tasks:
+          - name: probe
+            template: full-probe
+            when: "{{inputs.parameters.any}} == true"
           - name: task
+            depends: probe
             template: full-task
             withParam: "{{inputs.parameters.tasks}}"
             arguments:
@@ -177,6 +183,34 @@ spec:
                 - {name: step, value: "{{inputs.parameters.step}}"}
                 - {name: plan, value: "{{inputs.parameters.plan}}"}
                 - {name: task, value: "{{item}}"}
+    - name: full-probe
+      retryStrategy:
+        limit: "5"
+        retryPolicy: Always
+        backoff: {duration: 15s, factor: 2, maxDuration: 48h}
+      dag:
+        tasks: [{name: pod, template: full-probe-pod}]
+    - name: full-probe-pod
+      timeout: 48h
+      container:
+        image: "registry.example.org/galaxy-llr:0.1.0"
+        imagePullPolicy: IfNotPresent
+        workingDir: /tmp
+        command: [llr]
+        args:
+          - "--help"
+        env:
+          - {name: LLR_LOG_FORMAT, value: "json"}
+        envFrom:
+          - secretRef: {name: "galaxy-llr-bucket"}
+        resources: {"limits":{"memory":"24Gi"},"requests":{"cpu":"3","ephemeral-storage":"8Gi","memory":"12Gi"}}
+        volumeMounts:
+          - {name: scratch, mountPath: /tmp}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
     - name: select
       inputs:
         parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: check}, {name: pods}]
@@ -184,8 +218,8 @@ spec:
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        # Only llr's own 1 and 2 are final. A rebooted node gives 255, the executor 64, and an eviction can give 0.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) not in [1, 2]
         backoff: {duration: 15s, factor: 2}
       outputs:
         parameters:
@@ -196,8 +230,10 @@ spec:
           - {name: prepare-simulations, valueFrom: {path: /tmp/outputs/prepare-simulations}}
           - {name: train, valueFrom: {path: /tmp/outputs/train}}
           - {name: train-full, valueFrom: {path: /tmp/outputs/train-full}}
+          - {name: train-full-any, valueFrom: {path: /tmp/outputs/train-full-any}}
           - {name: score, valueFrom: {path: /tmp/outputs/score}}
           - {name: score-full, valueFrom: {path: /tmp/outputs/score-full}}
+          - {name: score-full-any, valueFrom: {path: /tmp/outputs/score-full-any}}
           - {name: reference, valueFrom: {path: /tmp/outputs/reference}}
           - {name: compare, valueFrom: {path: /tmp/outputs/compare}}
           - {name: report, valueFrom: {path: /tmp/outputs/report}}
@@ -238,8 +274,8 @@ spec:
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        # Only llr's own 1 and 2 are final. A rebooted node gives 255, the executor 64, and an eviction can give 0.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) not in [1, 2]
         backoff: {duration: 15s, factor: 2}
       container:
         image: "registry.example.org/galaxy-llr:0.1.0"
@@ -272,8 +308,8 @@ spec:
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        # Only llr's own 1 and 2 are final. A rebooted node gives 255, the executor 64, and an eviction can give 0.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) not in [1, 2]
         backoff: {duration: 15s, factor: 2}
       container:
         image: "registry.example.org/galaxy-llr:0.1.0"
@@ -300,7 +336,11 @@ spec:
     - name: main
       dag:
         tasks:
+          # A probe fails the workflow if no pod of its pool can start.
+          - name: probe
+            template: probe
           - name: fetch
+            depends: probe
             template: fetch
             when: "{{workflow.parameters.fetch}} == true"
           - name: pipeline
@@ -320,8 +360,8 @@ spec:
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        # Only llr's own 1 and 2 are final. A rebooted node gives 255, the executor 64, and an eviction can give 0.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) not in [1, 2]
         backoff: {duration: 15s, factor: 2}
       container:
         image: "registry.example.org/galaxy-llr:0.1.0"
@@ -347,14 +387,43 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
-    - name: finish
-      timeout: 6h
+    - name: probe
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
-        backoff: {duration: 15s, factor: 2}
+        backoff: {duration: 15s, factor: 2, maxDuration: 6h}
+      dag:
+        tasks: [{name: pod, template: probe-pod}]
+    - name: probe-pod
+      timeout: 6h
+      container:
+        image: "registry.example.org/galaxy-llr:0.1.0"
+        imagePullPolicy: IfNotPresent
+        workingDir: /tmp
+        command: [llr]
+        args:
+          - "--help"
+        env:
+          - {name: LLR_LOG_FORMAT, value: "json"}
+        envFrom:
+          - secretRef: {name: "galaxy-llr-bucket"}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
+        volumeMounts:
+          - {name: scratch, mountPath: /tmp}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+    - name: finish
+      retryStrategy:
+        limit: "5"
+        retryPolicy: Always
+        backoff: {duration: 15s, factor: 2, maxDuration: 6h}
+      dag:
+        tasks: [{name: pod, template: finish-pod}]
+    - name: finish-pod
+      timeout: 6h
       container:
         image: "registry.example.org/galaxy-llr:0.1.0"
         imagePullPolicy: IfNotPresent
@@ -497,6 +566,7 @@ spec:
                 - {name: step, value: train}
                 - {name: plan, value: "{{tasks.select.outputs.parameters.plan}}"}
                 - {name: tasks, value: "{{tasks.select.outputs.parameters.train-full}}"}
+                - {name: any, value: "{{tasks.select.outputs.parameters.train-full-any}}"}
           - name: score
             depends: train && train-full && prepare-simulations
             template: task
@@ -514,6 +584,7 @@ spec:
                 - {name: step, value: score}
                 - {name: plan, value: "{{tasks.select.outputs.parameters.plan}}"}
                 - {name: tasks, value: "{{tasks.select.outputs.parameters.score-full}}"}
+                - {name: any, value: "{{tasks.select.outputs.parameters.score-full-any}}"}
           - name: reference
             depends: score && score-full
             template: task
@@ -544,10 +615,14 @@ spec:
     - name: full-tasks
       parallelism: 6
       inputs:
-        parameters: [{name: step}, {name: plan}, {name: tasks}]
+        parameters: [{name: step}, {name: plan}, {name: tasks}, {name: any}]
       dag:
         tasks:
+          - name: probe
+            template: full-probe
+            when: "{{inputs.parameters.any}} == true"
           - name: task
+            depends: probe
             template: full-task
             withParam: "{{inputs.parameters.tasks}}"
             arguments:
@@ -555,6 +630,34 @@ spec:
                 - {name: step, value: "{{inputs.parameters.step}}"}
                 - {name: plan, value: "{{inputs.parameters.plan}}"}
                 - {name: task, value: "{{item}}"}
+    - name: full-probe
+      retryStrategy:
+        limit: "5"
+        retryPolicy: Always
+        backoff: {duration: 15s, factor: 2, maxDuration: 48h}
+      dag:
+        tasks: [{name: pod, template: full-probe-pod}]
+    - name: full-probe-pod
+      timeout: 48h
+      container:
+        image: "registry.example.org/galaxy-llr:0.1.0"
+        imagePullPolicy: IfNotPresent
+        workingDir: /tmp
+        command: [llr]
+        args:
+          - "--help"
+        env:
+          - {name: LLR_LOG_FORMAT, value: "json"}
+        envFrom:
+          - secretRef: {name: "galaxy-llr-bucket"}
+        resources: {"limits":{"memory":"24Gi"},"requests":{"cpu":"3","ephemeral-storage":"8Gi","memory":"12Gi"}}
+        volumeMounts:
+          - {name: scratch, mountPath: /tmp}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
     - name: select
       inputs:
         parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: check}, {name: pods}]
@@ -562,8 +665,8 @@ spec:
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        # Only llr's own 1 and 2 are final. A rebooted node gives 255, the executor 64, and an eviction can give 0.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) not in [1, 2]
         backoff: {duration: 15s, factor: 2}
       outputs:
         parameters:
@@ -574,8 +677,10 @@ spec:
           - {name: prepare-simulations, valueFrom: {path: /tmp/outputs/prepare-simulations}}
           - {name: train, valueFrom: {path: /tmp/outputs/train}}
           - {name: train-full, valueFrom: {path: /tmp/outputs/train-full}}
+          - {name: train-full-any, valueFrom: {path: /tmp/outputs/train-full-any}}
           - {name: score, valueFrom: {path: /tmp/outputs/score}}
           - {name: score-full, valueFrom: {path: /tmp/outputs/score-full}}
+          - {name: score-full-any, valueFrom: {path: /tmp/outputs/score-full-any}}
           - {name: reference, valueFrom: {path: /tmp/outputs/reference}}
           - {name: compare, valueFrom: {path: /tmp/outputs/compare}}
           - {name: report, valueFrom: {path: /tmp/outputs/report}}
@@ -616,8 +721,8 @@ spec:
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        # Only llr's own 1 and 2 are final. A rebooted node gives 255, the executor 64, and an eviction can give 0.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) not in [1, 2]
         backoff: {duration: 15s, factor: 2}
       container:
         image: "registry.example.org/galaxy-llr:0.1.0"
@@ -650,8 +755,8 @@ spec:
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        # Only llr's own 1 and 2 are final. A rebooted node gives 255, the executor 64, and an eviction can give 0.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) not in [1, 2]
         backoff: {duration: 15s, factor: 2}
       container:
         image: "registry.example.org/galaxy-llr:0.1.0"
@@ -678,7 +783,11 @@ spec:
     - name: main
       dag:
         tasks:
+          # A probe fails the workflow if no pod of its pool can start.
+          - name: probe
+            template: probe
           - name: fetch
+            depends: probe
             template: fetch
             when: "{{workflow.parameters.fetch}} == true"
           - name: pipeline
@@ -698,8 +807,8 @@ spec:
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+        # Only llr's own 1 and 2 are final. A rebooted node gives 255, the executor 64, and an eviction can give 0.
+        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) not in [1, 2]
         backoff: {duration: 15s, factor: 2}
       container:
         image: "registry.example.org/galaxy-llr:0.1.0"
@@ -726,14 +835,43 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
-    - name: finish
-      timeout: 6h
+    - name: probe
       retryStrategy:
         limit: "5"
         retryPolicy: Always
-        # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-        expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
-        backoff: {duration: 15s, factor: 2}
+        backoff: {duration: 15s, factor: 2, maxDuration: 6h}
+      dag:
+        tasks: [{name: pod, template: probe-pod}]
+    - name: probe-pod
+      timeout: 6h
+      container:
+        image: "registry.example.org/galaxy-llr:0.1.0"
+        imagePullPolicy: IfNotPresent
+        workingDir: /tmp
+        command: [llr]
+        args:
+          - "--help"
+        env:
+          - {name: LLR_LOG_FORMAT, value: "json"}
+        envFrom:
+          - secretRef: {name: "galaxy-llr-bucket"}
+        resources: {"limits":{"memory":"8Gi"},"requests":{"cpu":"1","ephemeral-storage":"1Gi","memory":"2Gi"}}
+        volumeMounts:
+          - {name: scratch, mountPath: /tmp}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+    - name: finish
+      retryStrategy:
+        limit: "5"
+        retryPolicy: Always
+        backoff: {duration: 15s, factor: 2, maxDuration: 6h}
+      dag:
+        tasks: [{name: pod, template: finish-pod}]
+    - name: finish-pod
+      timeout: 6h
       container:
         image: "registry.example.org/galaxy-llr:0.1.0"
         imagePullPolicy: IfNotPresent

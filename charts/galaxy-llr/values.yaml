@@ -46,7 +46,7 @@ cpu:
   nodeSelector: {}
   # Taints that a node may have.
   tolerations: []
-  # How long one attempt may take.
+  # How long one attempt may take, and how long a workflow waits for its first pod to start.
   timeout: 6h
 
 # The pods that train and score networks of `size: full`.
@@ -66,7 +66,8 @@ gpu:
   # Taints that a node may have.
   tolerations:
     - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
-  # How long one attempt may take. The next continues from the checkpoint.
+  # How long one attempt may take, and how long a step waits for its first pod to start.
+  # The next attempt continues from the checkpoint.
   timeout: 48h
 
 workflow:
@@ -74,7 +75,7 @@ workflow:
   parallelism: 32
   # The most pods that share the tasks of one step. Above 256, have Argo offload node status to a database.
   podsPerStep: 256
-  # Further attempts after a preemption, a timeout or a storage failure. Bad input is never tried again.
+  # Further attempts after a preemption, a timeout or a storage failure. A task with bad input gets none.
   retries: 5
   # When a whole workflow is stopped: 14 days.
   deadlineSeconds: 1209600

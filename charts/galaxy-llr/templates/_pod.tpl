@@ -1,7 +1,7 @@
 {{/*
 The part of an Argo template that makes it a pod running `llr`.
-Takes root, args, and optionally full (a pod of the `gpu` pool), env, outputs (names of parameters) and
-fetch (the pod that downloads).
+Takes root, args, and optionally full (a pod of the `gpu` pool), env, outputs (names of parameters),
+fetch (the pod that downloads) and once (no retries).
 */}}
 {{- define "llr.pod" -}}
 {{- $values := .root.Values }}
@@ -20,12 +20,14 @@ fetch (the pod that downloads).
 {{- $_ := set $env "LLR_GPUS" (toString $gpus) }}
 {{- end -}}
 timeout: {{ ternary $values.fetch.timeout $size.timeout (default false .fetch) }}
+{{- if not .once }}
 retryStrategy:
   limit: {{ $values.workflow.retries | int | quote }}
   retryPolicy: Always
-  # A deleted pod, one that never started, a temporary failure, SIGKILL and SIGTERM.
-  expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) in [-1, 75, 137, 143]
+  # Only llr's own 1 and 2 are final. A rebooted node gives 255, the executor 64, and an eviction can give 0.
+  expression: lastRetry.status == "Error" || asInt(lastRetry.exitCode) not in [1, 2]
   backoff: {duration: 15s, factor: 2}
+{{- end }}
 {{- with $nodes.nodeSelector }}
 nodeSelector: {{ toJson . }}
 {{- end }}
@@ -79,4 +81,30 @@ container:
     allowPrivilegeEscalation: false
     readOnlyRootFilesystem: true
     capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/*
+Two templates for a pod whose timeout also ends its wait for a node. Takes name, and what "llr.pod" takes.
+
+Argo never times out a pending pod whose own template has retries, so here a DAG around it has them. That DAG
+sees no exit code and retries every failure, which suits only short pods.
+*/}}
+{{- define "llr.boundedPod" -}}
+{{- $values := .root.Values -}}
+- name: {{ .name }}
+  retryStrategy:
+    limit: {{ $values.workflow.retries | int | quote }}
+    retryPolicy: Always
+    backoff: {duration: 15s, factor: 2, maxDuration: {{ (ternary $values.gpu $values.cpu (default false .full)).timeout }}}
+  {{- with .outputs }}
+  outputs:
+    parameters:
+      {{- range . }}
+      - {name: {{ . }}, valueFrom: {parameter: {{ printf `{{tasks.pod.outputs.parameters.%s}}` . | quote }}}}
+      {{- end }}
+  {{- end }}
+  dag:
+    tasks: [{name: pod, template: {{ .name }}-pod}]
+- name: {{ .name }}-pod
+  {{- include "llr.pod" (set . "once" true) | nindent 2 }}
 {{- end }}

@@ -82,7 +82,7 @@ volumes:
             - {name: task, value: {{ quote `{{item}}` }}}
       {{- if .networks }}
       {{- $full := printf "%s-full" .name }}
-      {{- $outputs = append $outputs $full }}
+      {{- $outputs = concat $outputs (list $full (printf "%s-any" $full)) }}
       {{- $_ := set $done .name (printf "%s && %s" .name $full) }}
       - name: {{ $full }}
         depends: {{ join " && " $needs }}
@@ -92,15 +92,20 @@ volumes:
             - {name: step, value: {{ .name }}}
             - {name: plan, value: {{ quote $plan }}}
             - {name: tasks, value: {{ printf `{{tasks.select.outputs.parameters.%s}}` $full | quote }}}
+            - {name: any, value: {{ printf `{{tasks.select.outputs.parameters.%s-any}}` $full | quote }}}
       {{- end }}
       {{- end }}
 - name: full-tasks
   parallelism: {{ int .Values.gpu.parallelism }}
   inputs:
-    parameters: [{name: step}, {name: plan}, {name: tasks}]
+    parameters: [{name: step}, {name: plan}, {name: tasks}, {name: any}]
   dag:
     tasks:
+      - name: probe
+        template: full-probe
+        when: {{ quote `{{inputs.parameters.any}} == true` }}
       - name: task
+        depends: probe
         template: full-task
         withParam: {{ quote `{{inputs.parameters.tasks}}` }}
         arguments:
@@ -108,6 +113,7 @@ volumes:
             - {name: step, value: {{ quote `{{inputs.parameters.step}}` }}}
             - {name: plan, value: {{ quote `{{inputs.parameters.plan}}` }}}
             - {name: task, value: {{ quote `{{item}}` }}}
+{{ include "llr.boundedPod" (dict "root" . "name" "full-probe" "full" true "args" (list "--help")) }}
 - name: select
   inputs:
     parameters: [{name: study}, {name: out}, {name: reference}, {name: data-root}, {name: replace-reference}, {name: check}, {name: pods}]

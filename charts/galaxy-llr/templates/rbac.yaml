@@ -34,7 +34,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-exe
 subjects:
   - {kind: ServiceAccount, name: {{ include "llr.serviceAccount" . | quote }}}
 ---
-# All that `llr submit` needs.
+# All that `llr submit` and `argo terminate` need.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -48,7 +48,7 @@ rules:
     verbs: [get]
   - apiGroups: [argoproj.io]
     resources: [workflows]
-    verbs: [create, get]
+    verbs: [create, get, patch]
 {{- with .Values.submitters }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -29,7 +29,11 @@ spec:
     - name: main
       dag:
         tasks:
+          # A probe fails the workflow if no pod of its pool can start.
+          - name: probe
+            template: probe
           - name: fetch
+            depends: probe
             template: fetch
             when: {{ quote `{{workflow.parameters.fetch}} == true` }}
           - name: pipeline
@@ -46,7 +50,7 @@ spec:
       {{- $args := list "step" "fetch" `{{workflow.parameters.study}}` `--data-root={{workflow.parameters.data-root}}` }}
       {{- if eq $kind "evaluate" }}{{ $args = append $args `--reference={{workflow.parameters.reference}}` }}{{ end }}
       {{- include "llr.pod" (dict "root" $ "fetch" true "args" $args) | nindent 6 }}
-    - name: finish
-      {{- include "llr.pod" (dict "root" $
-        "args" (list "step" "finish" `--out={{workflow.parameters.out}}` `--status={{workflow.status}}`)) | nindent 6 }}
+    {{- include "llr.boundedPod" (dict "root" $ "name" "probe" "args" (list "--help")) | nindent 4 }}
+    {{- include "llr.boundedPod" (dict "root" $ "name" "finish"
+      "args" (list "step" "finish" `--out={{workflow.parameters.out}}` `--status={{workflow.status}}`)) | nindent 4 }}
 {{- end }}
