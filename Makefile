@@ -1,14 +1,15 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
-OUT ?= out/demo
+OUT ?= out/$(if $(filter quickstart,$(MAKECMDGOALS)),quickstart,demo)
 IMAGE ?= galaxy-llr
 TAG ?= $(shell sed -n 's/^appVersion: //p' charts/galaxy-llr/Chart.yaml)
 VARIANTS ?= cpu cuda
 DOCKER ?= docker
+PLATFORM ?= linux/amd64
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help install demo test test-faults test-installs acceptance validate bench lint lock image push submit smoke manifests test-pods
+.PHONY: help install demo test test-faults test-installs acceptance validate bench lint lock image push submit smoke quickstart manifests test-pods
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -43,8 +44,8 @@ lint: .venv/installed-dev ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-image: ## Build IMAGE:TAG and IMAGE:TAG-cuda; takes VARIANTS, EXTRAS and BASE_IMAGE
-	$(foreach variant,$(VARIANTS),$(DOCKER) build --target $(variant) --tag $(call tagged,$(variant)) \
+image: ## Build IMAGE:TAG and IMAGE:TAG-cuda; takes VARIANTS, EXTRAS, PLATFORM and BASE_IMAGE
+	$(foreach variant,$(VARIANTS),$(DOCKER) build --platform $(PLATFORM) --target $(variant) --tag $(call tagged,$(variant)) \
 		--build-arg EXTRAS=$(EXTRAS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) . &&) true
 
 push: image ## Build the images and push them
@@ -62,12 +63,19 @@ smoke: .venv/installed ## Run the toy universe on Kubernetes, into OUT; takes NA
 	@$(BIN)/llr smoke $(WHERE)
 submit smoke: export OUT := $(OUT)
 
+quickstart: .venv/installed ## Install Argo, MinIO and the chart in CONTEXT, run the toy universe, and copy the report to OUT
+	@IMAGE="$(IMAGE)" TAG="$(TAG)" DOCKER="$(DOCKER)" k8s/quickstart.sh "$${CONTEXT:?set it to a context of your kubeconfig}" "$$OUT" $(ARGS)
+quickstart: export OUT := $(OUT)
+
 manifests: .venv/installed .tools/installed ## Render k8s/ and the chart's graph again
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python k8s/render.py
 
-test-pods: .venv/installed-dev .tools/installed ## Build the image and run a study as real pods; needs root
+test-pods: .venv/installed-dev .tools/installed build/apptainer ## Build the image and run a study as real pods; needs root
 	tests/cluster/pods/build.sh "$(CURDIR)/build/pods"
 	tests/cluster/pods/isolate.sh $(BIN)/pytest tests/cluster/pods
+
+build/apptainer:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge apptainer
 
 lock: ## Pin the newest dependencies in constraints.txt
 	$(PYTHON) -m venv --clear build/lock

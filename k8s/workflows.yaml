@@ -223,7 +223,7 @@ spec:
         backoff: {duration: 15s, factor: 2}
       outputs:
         parameters:
-          - {name: plan, valueFrom: {path: /tmp/outputs/plan}}
+          - {name: plan, valueFrom: {path: /tmp/outputs/plan}, globalName: plan}
           - {name: sky, valueFrom: {path: /tmp/outputs/sky}}
           - {name: prepare-observed, valueFrom: {path: /tmp/outputs/prepare-observed}}
           - {name: calibrate, valueFrom: {path: /tmp/outputs/calibrate}}
@@ -670,7 +670,7 @@ spec:
         backoff: {duration: 15s, factor: 2}
       outputs:
         parameters:
-          - {name: plan, valueFrom: {path: /tmp/outputs/plan}}
+          - {name: plan, valueFrom: {path: /tmp/outputs/plan}, globalName: plan}
           - {name: sky, valueFrom: {path: /tmp/outputs/sky}}
           - {name: prepare-observed, valueFrom: {path: /tmp/outputs/prepare-observed}}
           - {name: calibrate, valueFrom: {path: /tmp/outputs/calibrate}}

@@ -4,13 +4,17 @@ import io
 import os
 import signal
 import subprocess
-from contextlib import contextmanager
+import sys
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 import fsspec
 import pandas as pd
+import pytest
 import yaml
 
 from llrcore.io import urls
+from llrjobs.runners.argo.clients import Kubernetes
 from support import REPOSITORY
 
 
@@ -27,14 +31,48 @@ def as_user(namespace, user="astronomer"):
     return os.environ | {"KUBECONFIG": str(namespace.plane.kubeconfig(user))}
 
 
+def client(namespace):
+    """Return what `llr submit` connects with, as the cluster's administrator."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("kubernetes.config", "kubernetes.config.kube_config"):  # they read KUBECONFIG once
+            patch.setattr(f"{module}.KUBE_CONFIG_DEFAULT_LOCATION", str(namespace.plane.kubeconfig("admin")))
+        return Kubernetes(namespace.name, None)
+
+
+class Started(AbstractContextManager):
+    """`llr`, started ``inside`` a private network with some more variables."""
+
+    def __init__(self, inside, *arguments, **variables):
+        command = [*inside, Path(sys.executable).with_name("llr"), *map(str, arguments)]
+        self.process = subprocess.Popen(
+            command, env=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+
+    def line(self):
+        line = self.process.stdout.readline()
+        assert line, self.process.stderr.read()
+        return line.strip()
+
+    def ended(self, code=0):
+        """Return what else it prints and says. It must exit with ``code`` and show no traceback."""
+        printed, said = self.process.communicate(timeout=1200)
+        assert self.process.returncode == code, said
+        assert "Traceback" not in said, said
+        return printed, said
+
+    def __exit__(self, *_):
+        with self.process:
+            self.process.kill()
+
+
 @contextmanager
-def make(target, namespace, **variables):
+def make(target, namespace, environment=None, **variables):
     """Start a Make target as a member of the chart's `submitters`, who has no other permission."""
     settings = (f"{name}={value}" for name, value in {"NAMESPACE": namespace.name, **variables}.items())
     with subprocess.Popen(
         ["make", "--silent", "--old-file=.venv/installed", target, *settings],
         cwd=REPOSITORY,
-        env=as_user(namespace),
+        env=as_user(namespace) | (environment or {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

@@ -8,9 +8,11 @@ import subprocess
 import sys
 import tempfile
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import yaml
@@ -26,12 +28,17 @@ _BAD = ("Failed", "Error")
 
 @dataclass
 class Attempt:
-    """One pod. ``code`` is None if it was deleted, and ``files`` holds its output parameters by path."""
+    """One pod. ``code`` is None if it was deleted, and ``files`` holds its output parameters by path.
+
+    An ``evicted`` pod fails whatever its code, and an ``unschedulable`` one never starts.
+    """
 
     pod: dict
     code: int | None
     log: str = ""
     files: dict = field(default_factory=dict)
+    evicted: bool = False
+    unschedulable: bool = False
 
     @property
     def step(self):
@@ -39,7 +46,16 @@ class Attempt:
 
     @property
     def phase(self):
+        if self.evicted or self.unschedulable:
+            return "Failed"
         return {0: "Succeeded", None: "Error"}.get(self.code, "Failed")
+
+    @property
+    def message(self):
+        """What Argo says of it."""
+        if self.unschedulable:
+            return "timeout"
+        return f"Error (exit code {self.code}): {self.log[-2048:]}" if self.code else ""
 
     @property
     def messages(self):
@@ -52,8 +68,8 @@ def main_of(pod):
 
 
 def step_of(pod):
-    first, second, *_ = main_of(pod)["args"]
-    return second if first == "step" else first
+    first, *rest = main_of(pod)["args"]
+    return rest[0] if first == "step" else "probe" if first == "--help" else first
 
 
 class Processes:
@@ -70,6 +86,7 @@ class Processes:
         main = main_of(pod)
         with tempfile.TemporaryDirectory() as folder:
             image = {"PATH": str(Path(sys.executable).parent), "HOME": folder, "TMPDIR": folder}
+            image["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
             code, log = self.run(pod, MACHINE | image | self._environment(main), folder)
             files = {path: Path(folder, Path(path).relative_to(main["workingDir"])) for path in paths}
             return Attempt(
@@ -118,10 +135,10 @@ class Only(Processes):
 def stored_spec(namespace, name):
     """Return a Workflow's spec, merged with that of its WorkflowTemplate."""
     spec = namespace.get("workflow", name)["spec"]
-    if "workflowTemplateRef" not in spec:
-        return spec
-    if spec.keys() != {"workflowTemplateRef", "arguments"}:
-        raise ModelError(f"not modelled: {sorted(spec)} beside a workflowTemplateRef")
+    if spec.keys() - {"arguments"} != {"workflowTemplateRef"}:
+        raise ModelError(
+            f"not modelled: {sorted(spec)}, where workflowRestrictions want a workflowTemplateRef"
+        )
     template = namespace.get("workflowtemplate", spec["workflowTemplateRef"]["name"])["spec"]
     declared, given = parameters(template, "arguments"), parameters(spec, "arguments")
     if unknown := given.keys() - declared.keys():
@@ -164,10 +181,13 @@ def pod_of(spec, template):
 
 
 class Run:
-    """Runs a stored Workflow to its end, and stores its status. ``launch`` runs one pod."""
+    """Runs a stored Workflow to its end, and stores its status. ``launch`` runs one pod.
+
+    ``attempts`` holds the pods that do work, and ``probes`` those that only show that a pod can start.
+    """
 
     def __init__(self, namespace, name, launch=None):
-        self.attempts, self._nodes = [], {}
+        self.attempts, self.probes, self._nodes, self._outputs = [], [], {}, {}
         self._launch, self._spec = launch or Processes(namespace), stored_spec(namespace, name)
         model.check(self._spec)
         declared = parameters(self._spec, "arguments")
@@ -180,12 +200,13 @@ class Run:
         ]
         self._slots = threading.Semaphore(min(CORES, self._spec["parallelism"]))
 
-        self.phase, _ = self._call(self._spec["entrypoint"], arguments)
+        self.phase, *_ = self._call(self._spec["entrypoint"], arguments)
         if "onExit" in self._spec:
             self._scope["workflow.status"] = self.phase
             self.phase = _worst([self.phase, self._call(self._spec["onExit"], {})[0]])
         nodes = {key: {"id": key, "name": key, **node} for key, node in self._nodes.items()}
-        status = json.dumps({"status": {"phase": self.phase, "nodes": nodes}})
+        outputs = {"parameters": [{"name": key, "value": value} for key, value in self._outputs.items()]}
+        status = json.dumps({"status": {"phase": self.phase, "nodes": nodes, "outputs": outputs}})
         namespace.kubectl("patch", "workflow", name, "--type=merge", "--patch-file=/dev/stdin", text=status)
 
     @property
@@ -197,41 +218,69 @@ class Run:
         return "\n".join(f"{attempt.step}: {attempt.log}" for attempt in self.attempts if attempt.code)
 
     def _call(self, name, arguments):
-        """Run a template, and return its phase and output parameters."""
+        """Run a template with its retries, and return its phase, its output parameters and its node."""
         template = next(one for one in self._spec["templates"] if one["name"] == name)
         inputs = {
             key: arguments.get(key, one.get("default")) for key, one in parameters(template, "inputs").items()
         }
         scope = self._scope | {f"inputs.parameters.{key}": value for key, value in inputs.items()}
+
+        def once():
+            return (
+                self._dag(template, scope)
+                if "dag" in template
+                else self._pod(substitute(template, scope), inputs)
+            )
+
+        if not (retry := template.get("retryStrategy")):
+            return once()
+        children = []
+        for _ in range(int(retry["limit"]) + 1):
+            phase, outputs, child = once()
+            children.append(child)
+            if phase not in _BAD or self._is_final(template, self._nodes[child]):
+                break
+        return phase, outputs, self._node("Retry", phase, children=children)
+
+    def _is_final(self, template, node):
+        if node["type"] == "Pod":
+            return node["phase"] == "Failed" and int(node["outputs"]["exitCode"]) in model.final_codes(
+                template
+            )
+        (pod,) = (self._nodes[child] for child in node["children"])
+        (timeout,) = (one["timeout"] for one in self._spec["templates"] if one["name"] == pod["templateName"])
         return (
-            self._dag(template, scope)
-            if "dag" in template
-            else self._pod(substitute(template, scope), inputs)
+            pod["message"] == "timeout" and template["retryStrategy"]["backoff"].get("maxDuration") == timeout
         )
 
     def _pod(self, template, inputs):
-        paths = {key: one["valueFrom"]["path"] for key, one in parameters(template, "outputs").items()}
-        retry, children = template["retryStrategy"], []
-        retried = [None, *json.loads(model.RETRY.fullmatch(retry["expression"])[1])]
-        for _ in range(int(retry["limit"]) + 1):
-            with self._slots:
-                attempt = self._launch(pod_of(self._spec, template), paths.values())
-            self.attempts.append(attempt)
-            children.append(f"pod-{id(attempt)}")
-            self._nodes[children[-1]] = {
-                "type": "Pod",
-                "phase": attempt.phase,
-                "templateName": template["name"],
-                "inputs": {"parameters": [{"name": key, "value": value} for key, value in inputs.items()]},
-                "outputs": {"exitCode": str(attempt.code)},
-                "message": f"Error (exit code {attempt.code}): {attempt.log[-2048:]}" if attempt.code else "",
-            }
-            if attempt.code not in retried:
-                break
-        self._nodes[f"retry-{children[0]}"] = {"type": "Retry", "phase": attempt.phase, "children": children}
-        return attempt.phase, {key: attempt.files[path] for key, path in paths.items() if attempt.code == 0}
+        wanted = parameters(template, "outputs")
+        paths = {key: one["valueFrom"]["path"] for key, one in wanted.items()}
+        with self._slots:
+            attempt = self._launch(pod_of(self._spec, template), paths.values())
+        (self.probes if attempt.step == "probe" else self.attempts).append(attempt)
+        if attempt.unschedulable and "retryStrategy" in template:
+            raise ModelError(f"Argo would wait for {template['name']} until the workflow's deadline")
+        outputs = {key: attempt.files[path] for key, path in paths.items() if attempt.phase == "Succeeded"}
+        self._outputs |= {
+            wanted[key]["globalName"]: outputs[key] for key in outputs if "globalName" in wanted[key]
+        }
+        node = self._node(
+            "Pod",
+            attempt.phase,
+            templateName=template["name"],
+            inputs={"parameters": [{"name": key, "value": value} for key, value in inputs.items()]},
+            outputs={"exitCode": str(-1 if attempt.code is None else attempt.code)},
+            message=attempt.message,
+        )
+        return attempt.phase, outputs, node
+
+    def _node(self, kind, phase, **fields):
+        self._nodes[key := uuid.uuid4().hex] = {"type": kind, "phase": phase, **fields}
+        return key
 
     def _dag(self, template, scope):
+        children = []
         tasks = {task["name"]: task for task in template["dag"]["tasks"]}
         slots, stopped, futures = (
             threading.Semaphore(template.get("parallelism", CORES)),
@@ -246,9 +295,10 @@ class Run:
             with slots:
                 if stopped.is_set():
                     return "Omitted", {}
-                phase, outputs = self._call(
+                phase, outputs, node = self._call(
                     task["template"], {key: one["value"] for key, one in given.items()}
                 )
+                children.append(node)
                 if phase in _BAD and template["dag"].get("failFast", True):
                     stopped.set()
             return phase, outputs
@@ -280,10 +330,15 @@ class Run:
             )
 
         with ThreadPoolExecutor(len(tasks)) as pool:
-            for name in model.ordered({name: model.needs(task) for name, task in tasks.items()}):
+            for name in TopologicalSorter(
+                {name: model.needs(task) for name, task in tasks.items()}
+            ).static_order():
                 futures[name] = pool.submit(run, tasks[name])
         leaves = tasks.keys() - {need for task in tasks.values() for need in model.needs(task)}
-        return _worst([*map(outcome, leaves), *(["Failed"] if stopped.is_set() else [])]), {}
+        phase = _worst([*map(outcome, leaves), *(["Failed"] if stopped.is_set() else [])])
+        wanted = parameters(template, "outputs") if phase == "Succeeded" else {}
+        outputs = {key: substitute(one["valueFrom"]["parameter"], scope) for key, one in wanted.items()}
+        return phase, outputs, self._node("DAG", phase, children=children)
 
 
 def _item(item):

@@ -18,10 +18,10 @@ _GROUPS = {"admin": "system:masters", "astronomer": "astronomers", "stranger": "
 
 
 @contextmanager
-def serving(folder, name, *arguments):
+def serving(folder, name, *arguments, inside=()):
     with (
         open(folder / f"{name}.log", "w") as log,
-        subprocess.Popen([program(name), *arguments], cwd=folder, stdout=log, stderr=log) as server,
+        subprocess.Popen([*inside, program(name), *arguments], cwd=folder, stdout=log, stderr=log) as server,
     ):
         try:
             yield
@@ -30,16 +30,20 @@ def serving(folder, name, *arguments):
 
 
 class ControlPlane(ExitStack):
-    """etcd and kube-apiserver, with RBAC, Pod Security admission and a kubeconfig for each of three users."""
+    """etcd and kube-apiserver, with RBAC, Pod Security admission and a kubeconfig for each of three users.
 
-    def __init__(self, folder, argo_version):
+    They and their clients run ``inside`` a private network, if one is given.
+    """
+
+    def __init__(self, folder, argo_version, inside=()):
         super().__init__()
-        self.folder, self._crds = folder, real_data().parent / "cluster" / f"argo-{argo_version}"
-        require(self._crds.is_dir(), f"the CRDs of Argo {argo_version} are absent: set LLR_SHARED")
+        self.inside = inside
+        self.folder, self.crds = folder, real_data().parent / "cluster" / f"argo-{argo_version}"
+        require(self.crds.is_dir(), f"the CRDs of Argo {argo_version} are absent: set LLR_SHARED")
         self.url, self.certificate = f"https://127.0.0.1:{free_port()}", folder / "certs" / "apiserver.crt"
         self.tokens = {user: secrets.token_hex() for user in _GROUPS}
 
-    def start(self):
+    def start(self, *, with_argo=True):
         for user, token in self.tokens.items():
             cluster = {"server": self.url, "certificate-authority": str(self.certificate)}
             config = {
@@ -73,14 +77,31 @@ class ControlPlane(ExitStack):
         eventually(
             lambda: self.certificate.exists() and self.kubectl("get", "--raw=/readyz"), "kube-apiserver"
         )
-        for packed in self._crds.glob("*.yaml.gz"):
-            self.kubectl("create", "--filename=-", text=gzip.decompress(packed.read_bytes()).decode())
-        eventually(lambda: self.kubectl("wait", "--for=condition=Established", "crd", "--all"), "Argo's CRDs")
+        if with_argo:
+            self.define(self.crds)
         return self
 
-    def serve(self, name, **flags):
+    def serve(self, name, *words, **flags):
         arguments = (f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items())
-        self.enter_context(serving(self.folder, name, *arguments))
+        self.enter_context(serving(self.folder, name, *words, *arguments, inside=self.inside))
+
+    def serve_argo(self, namespace):
+        """Start an Argo Server at its usual port. It listens on every interface."""
+        assert self.inside, "an Argo Server needs a private network"
+        self.define(self.crds.with_name("server-crds"))
+        self.kubectl("create", "configmap", "workflow-controller-configmap", f"--namespace={namespace}")
+        flags = {"kubeconfig": self.kubeconfig("admin"), "namespace": namespace, "secure": "false"}
+        self.serve("argo", "server", "--namespaced", auth_mode="client", **flags)
+        eventually(
+            lambda: "started successfully" in (self.folder / "argo.log").read_text(), "the Argo Server"
+        )
+
+    def define(self, folder):
+        """Install a folder's CRDs."""
+        for packed in folder.glob("*.yaml.gz"):
+            text = gzip.decompress(packed.read_bytes()).decode()
+            self.kubectl("apply", "--server-side", "--filename=-", text=text)
+        eventually(lambda: self.kubectl("wait", "--for=condition=Established", "crd", "--all"), "Argo's CRDs")
 
     def kubeconfig(self, user):
         return self.folder / f"{user}.kubeconfig"
@@ -91,8 +112,11 @@ class ControlPlane(ExitStack):
     def helm(self, *arguments, text=None):
         return self._run("helm", *arguments, text=text)
 
-    def _run(self, name, *arguments, text):
-        command = [program(name), f"--kubeconfig={self.kubeconfig('admin')}", *map(str, arguments)]
+    def argo(self, *arguments, user):
+        return self._run("argo", *arguments, text=None, user=user)
+
+    def _run(self, name, *arguments, text, user="admin"):
+        command = [*self.inside, program(name), f"--kubeconfig={self.kubeconfig(user)}", *map(str, arguments)]
         done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
         if done.returncode:
             raise RuntimeError(done.stderr)
@@ -100,10 +124,12 @@ class ControlPlane(ExitStack):
 
 
 class Namespace:
-    """A new namespace under the restricted profile."""
+    """A new namespace under the restricted profile, or else the one of a ``name``."""
 
-    def __init__(self, plane):
-        self.plane, self.name = plane, f"test-{secrets.token_hex(4)}"
+    def __init__(self, plane, name=None):
+        self.plane, self.name = plane, name or f"test-{secrets.token_hex(4)}"
+        if name:
+            return
         manifest = yaml.safe_load((REPOSITORY / "k8s" / "namespace.yaml").read_text())
         manifest["metadata"]["name"] = self.name
         plane.kubectl("create", "--filename=-", text=json.dumps(manifest))

@@ -1,6 +1,7 @@
 """The chart and the plain manifests, against a real API server."""
 
 import json
+import os
 import re
 import runpy
 import subprocess
@@ -25,8 +26,19 @@ def rendered(values, release="galaxy-llr"):
 
 
 def specs(namespace):
-    items = namespace.get("workflowtemplates,cronworkflows")["items"]
-    return [item["spec"].get("workflowSpec", item["spec"]) for item in items]
+    return [item["spec"] for item in namespace.get("workflowtemplates")["items"]]
+
+
+def lint(manifests, folder):
+    """Return what Argo's own validator, which its controller runs on every Workflow, has against them."""
+    (folder / "all.yaml").write_text(manifests)
+    command = [program("argo"), "lint", "--offline", "--no-color", folder / "all.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return done.stdout + done.stderr if done.returncode else ""
+
+
+def joined(*paths):
+    return "\n---\n".join(path.read_text() for path in paths)
 
 
 @pytest.mark.parametrize("argo", ARGO_VERSIONS)
@@ -86,7 +98,7 @@ def test_roles_grant_only_what_is_documented(namespace):
         ("workflowtaskresults.argoproj.io", "create patch")
     }
     assert granted("ada") - granted("other") == {
-        ("workflows.argoproj.io", "create get"),
+        ("workflows.argoproj.io", "create get patch"),
         ("workflowtemplates.argoproj.io", "get"),
     }
 
@@ -158,7 +170,7 @@ def test_only_the_pod_that_fetches_is_given_the_archives_key():
     holders = [
         template["name"]
         for document in documents
-        for template in document["spec"].get("workflowSpec", document["spec"])["templates"]
+        for template in document["spec"].get("templates", [])
         if "galaxy-llr-archive" in json.dumps(template)
     ]
     assert holders == ["fetch"] * json.dumps(documents).count("galaxy-llr-archive") == ["fetch"] * 2
@@ -171,26 +183,64 @@ def test_rules_and_dashboard_are_installed_as_they_are():
     assert kinds["ConfigMap"]["data"]["galaxy-llr.json"] == (CHART / "files" / "dashboard.json").read_text()
 
 
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def test_argo_finds_each_example_valid(example, tmp_path):
+    assert lint(rendered(yaml.safe_load(example.read_text())).stdout, tmp_path) == ""
+
+
+def test_argo_finds_the_plain_manifests_valid(tmp_path):
+    manifests = joined(K8S / "workflows.yaml", K8S / "schedule.yaml", *(K8S / "examples").iterdir())
+    assert lint(manifests, tmp_path) == ""
+
+
 @pytest.mark.parametrize(
     ("old", "new", "problem"),
     [
-        ("template: full-task\n", "template: ful-task\n", "unknown template ful-task"),
-        ("depends: sky", "depends: skies", "unknown task skies"),
+        ("template: full-task\n", "template: ful-task\n", "ful-task"),
+        ("depends: sky", "depends: skies", "skies"),
         ("depends: sky", "depends: report", "cycle"),
-        ("template: full-task\n", "template: full-tasks\n", "is not given"),
-        ("parameters.sky}}", "parameters.skies}}", "unresolved variable"),
-        ("depends: select\n", "\n", "unresolved variable 'tasks.select"),
-        ("--task={{inputs.parameters.task}}", "--task={{item}}", "unresolved variable 'item'"),
-        ("{{workflow.parameters.out}}", "{{workflow.parameters.output}}", "unresolved variable"),
+        ("template: full-task\n", "template: full-tasks\n", "was not supplied"),
+        ("parameters.sky}}", "parameters.skies}}", "failed to resolve"),
+        ("depends: select\n", "\n", "select"),
+        ("parameters.fetch}}", "parameters.fech}}", "failed to resolve"),
+        ("tasks.pod.outputs", "tasks.pods.outputs", "failed to resolve"),
+        ("Ref: {name: galaxy-llr-discover", "Ref: {name: galaxy-llr-discovery", "galaxy-llr-discovery"),
+    ],
+)
+def test_argo_refuses_what_no_schema_catches(old, new, problem, tmp_path):
+    assert problem in lint(joined(K8S / "workflows.yaml", K8S / "schedule.yaml").replace(old, new), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("llr:{{workflow.parameters.out}}", "llr:{{workflow.parameters.output}}", "unresolved variable"),
         ("depends: sky", "when: 'true'", "not modelled: when"),
-        ("parameters.fetch}}", "parameters.fech}}", "unresolved variable"),
         ("depends: sky", "withItems: [1]", "not modelled: ['withItems']"),
         ("depends: sky", "depends: sky.AnySucceeded", "not modelled: depends"),
         ("asInt(lastRetry.exitCode)", "lastRetry.exitCode", "not modelled"),
         ("{name: scratch, mountPath", "{name: scrap, mountPath", "unknown volume"),
     ],
 )
-def test_the_driver_refuses_what_no_schema_catches(old, new, problem):
+def test_the_driver_refuses_what_it_does_not_model(old, new, problem):
     template = next(yaml.safe_load_all((K8S / "workflows.yaml").read_text().replace(old, new)))
     with pytest.raises(model.ModelError, match=re.escape(problem)):
         model.check(template["spec"])
+
+
+def test_images_are_built_for_amd64_on_any_machine():
+    printed = subprocess.check_output(["make", "--dry-run", "push"], cwd=REPOSITORY, text=True)
+    assert printed.count("docker build --platform linux/amd64 ") == printed.count("docker build") == 2
+
+
+@pytest.mark.parametrize(
+    ("variables", "remedy"), [([], "CONTEXT: set it to a context"), (["CONTEXT=shared"], "Set IMAGE to")]
+)
+def test_quickstart_touches_no_cluster_that_it_was_not_told_of_or_cannot_serve(variables, remedy):
+    command = ["make", "--old-file=.venv/installed", "quickstart", *variables]
+    environment = {"PATH": os.defpath, "KUBECONFIG": os.devnull}
+    done = subprocess.run(
+        command, cwd=REPOSITORY, env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode != 0
+    assert remedy in done.stderr

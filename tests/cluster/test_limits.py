@@ -150,6 +150,7 @@ def test_the_unfinished_tasks_are_shared_evenly(pods, monkeypatch):
     assert [number for share in shares for number in share] == left
     assert len(shares) == min(pods, len(left))
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
+    assert outputs["train-full-any"] is False
     assert (outputs["train"], outputs["sky"], outputs["score-full"]) == (["0", "2", "3"], [], [])
 
 

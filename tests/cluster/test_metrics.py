@@ -122,7 +122,10 @@ def test_results_outlast_a_listing_that_fails(monitoring, tiny_run, tmp_path, mo
     report.run_finished(f"{tmp_path}/run", succeeded=True)
     report.schedule_finished(f"{tmp_path}/board", {"v1": f"{tmp_path}/run"}, {"scored": 1})
     for output in ("run", "board"):
-        assert sorted(one["part"] for one in monitoring.groups(f"{tmp_path}/{output}")) == ["results", "status"]
+        assert sorted(one["part"] for one in monitoring.groups(f"{tmp_path}/{output}")) == [
+            "results",
+            "status",
+        ]
     assert caplog.text.count("TimeoutError") == 2
 
 

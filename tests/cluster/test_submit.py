@@ -1,25 +1,23 @@
-"""`llr submit`: what it refuses, the way through an Argo Server, and waiting."""
+"""`llr submit`: what it refuses, and waiting."""
 
 import base64
 import gzip
 import json
-import ssl
-import threading
-import urllib.error
-import urllib.request
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cluster.actions import as_user, submit
+from cluster.actions import as_user, client, submit
 from cluster.driver import stored_spec
 from cluster.model import parameters
 from cluster.servers import ARGO_VERSIONS, Namespace
 from llrcore.errors import InputError, LlrError
 from llrcore.io import urls
-from llrjobs.runners.argo.clients import ArgoServer
+from llrjobs.pipeline.planner import select
 from llrjobs.runners.argo.follow import follow
-from support import free_port, llr
+from support import llr
+
+BARE = {"metadata": {"generateName": "large-"}, "spec": {"workflowTemplateRef": {"name": "galaxy-llr-study"}}}
 
 
 @pytest.fixture(scope="module")
@@ -78,52 +76,7 @@ def test_smoke_writes_the_toy_universe_and_submits_it(installed, bucket):
     assert len(urls.find(f"{arguments['data-root']}/survey/*/cutouts/*.fits")) == 50
 
 
-@pytest.fixture
-def argo_server(installed):
-    """Stands in for an Argo Server in client mode: its three routes, passed on with the caller's token."""
-    plane = installed.plane
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self, body=None):
-            kind, namespace, *name = self.path.removeprefix("/api/v1/").split("/")
-            plural = {"workflows": "workflows", "workflow-templates": "workflowtemplates"}[kind]
-            url = "/".join([plane.url, "apis/argoproj.io/v1alpha1/namespaces", namespace, plural, *name])
-            headers = {"Authorization": self.headers["Authorization"], "Content-Type": "application/json"}
-            trust = ssl.create_default_context(cafile=plane.certificate)
-            try:
-                answer = urllib.request.urlopen(urllib.request.Request(url, body, headers), context=trust)
-            except urllib.error.HTTPError as refusal:
-                answer = refusal
-            with answer:
-                self.send_response(answer.status)
-                self.end_headers()
-                self.wfile.write(answer.read())
-
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            self.do_GET(json.dumps(request["workflow"]).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def test_an_argo_server_gets_the_same_workflow(installed, argo_server, toy_bucket, bucket, monkeypatch):
-    study = f"{toy_bucket}/study.yaml"
-    arguments = ("submit", study, "--out", bucket, "--namespace", installed.name, "--argo-server")
-    monkeypatch.setenv("ARGO_TOKEN", f"Bearer {installed.plane.tokens['astronomer']}\n")
-    name = llr(*arguments, argo_server).stdout.strip()
-    assert given(installed, name) == given(installed, submit(installed, STUDY=study, OUT=bucket))
-    assert "Cannot reach" in llr(*arguments, f"http://127.0.0.1:{free_port()}", code=75).stderr
-
-    monkeypatch.setenv("ARGO_TOKEN", "expired-secret")
-    refusal = llr(*arguments, argo_server, code=2).stderr
-    assert "argo auth token" in refusal
-    assert "expired-secret" not in refusal
-
-
-def test_waiting_reads_a_large_workflow_and_blames_only_last_attempts(installed, argo_server, monkeypatch):
+def test_waiting_reads_a_large_workflow_and_blames_only_last_attempts(installed):
     def pod(step, phase, message="", code="0"):
         inputs = {"parameters": [{"name": "step", "value": step}]}
         return {
@@ -145,14 +98,8 @@ def test_waiting_reads_a_large_workflow_and_blames_only_last_attempts(installed,
         nodes["retry-c"] = {"type": "Retry", "phase": "Failed", "children": ["c"]}
         set_status("Failed")
 
-    monkeypatch.setenv("ARGO_TOKEN", installed.plane.tokens["astronomer"])
-    cluster, said = ArgoServer(installed.name, argo_server), []
-    name = cluster.create(
-        {
-            "metadata": {"generateName": "large-"},
-            "spec": {"workflowTemplateRef": {"name": "galaxy-llr-study"}},
-        }
-    )
+    cluster, said = client(installed), []
+    name = cluster.create(BARE)
     nodes = {
         "a": pod("train", "Error", "pod deleted"),
         "b": pod("train", "Running"),
@@ -170,3 +117,30 @@ def test_waiting_reads_a_large_workflow_and_blames_only_last_attempts(installed,
     installed.kubectl("delete", "workflow", name)
     with pytest.raises(InputError, match="has been deleted"):
         follow(cluster, name, say)
+
+
+def test_waiting_needs_no_nodes_where_argo_has_offloaded_them(installed, tiny_study, tmp_path):
+    def waited(phase, started):
+        status = {
+            "phase": phase,
+            "startedAt": f"{started:%FT%TZ}",
+            "offloadNodeStatusVersion": "fnv:1",
+            "progress": "1200/1700",
+            "outputs": {"parameters": [{"name": "plan", "value": plan.url}]},
+        }
+        installed.kubectl(
+            "patch", "workflow", name, "--type=merge", f"--patch={json.dumps({'status': status})}"
+        )
+        return follow(cluster, name, said.append)
+
+    cluster, said, plan = client(installed), [], select(str(tiny_study), str(tmp_path))
+    name, now, hour = cluster.create(BARE), datetime.now(UTC), timedelta(hours=1)
+    assert (waited("Succeeded", now), said) == (plan.url, ["Succeeded; 1200/1700 pods done"])
+
+    urls.write(plan.failure_url, b"mine lost 3 of its 4 galaxies")
+    with pytest.raises(InputError, match="mine lost 3"):
+        waited("Failed", now - hour)
+    # The same record is older than a workflow that starts later.
+    with pytest.raises(LlrError, match="in a database") as failure:
+        waited("Failed", now + hour)
+    assert failure.value.exit_code == 1

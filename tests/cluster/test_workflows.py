@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 import yaml
 
-from cluster.actions import as_user, make, submit, table
+from cluster.actions import as_user, client, fire, make, submit, table
 from cluster.driver import Attempt, Only, Processes, Run, main_of, step_of
 from cluster.servers import ARGO_VERSIONS, Namespace
+from llrcore.errors import LlrError
 from llrcore.io import urls
 from llrjobs.pipeline.graph import STEPS
+from llrjobs.runners.argo.follow import follow
 from support import REPOSITORY, llr
 
 POOL = {"nodeSelector": {"pool": "gpu"}, "tolerations": [{"key": "gpu", "operator": "Exists"}]}
@@ -80,7 +82,7 @@ def test_a_preempted_pod_is_retried_and_resumes(study):
 
 def test_waiting_shows_progress_and_the_results(study):
     assert study.code == 0
-    assert f"Succeeded; {len(study.attempts) - 1} pods done" in study.progress
+    assert f"Succeeded; {len(study.attempts + study.probes) - 1} pods done" in study.progress
     assert "structure-25" in study.printed
     assert urls.stat(f"{study.out}/report.html")
 
@@ -165,6 +167,7 @@ def steps_on_gpus(run):
 
 def test_small_networks_take_no_gpu(study):
     assert steps_on_gpus(study) == set()
+    assert [probe.pod["metadata"]["generateName"] for probe in study.probes] == ["probe-pod-"]
 
 
 def test_full_networks_go_to_the_gpu_pool_or_else_to_cpus(namespace, minio, bucket, toy_bucket, full_study):
@@ -194,9 +197,45 @@ def test_full_networks_go_to_the_gpu_pool_or_else_to_cpus(namespace, minio, buck
     assert "promised 2 GPU(s), but TensorFlow finds 0" in attempt.log
 
 
-def test_temporary_failures_are_retried_up_to_the_limit(namespace, minio):
-    namespace.install_with_bucket(minio, workflow={"retries": 2})
-    example = yaml.safe_load((REPOSITORY / "k8s" / "examples" / "study.yaml").read_text())
-    name = namespace.create(example)["metadata"]["name"]
-    run = Run(namespace, name, lambda pod, paths: Attempt(pod, 75 if step_of(pod) == "select" else 0))
-    assert (run.phase, run.steps) == ("Failed", ["select"] * 3 + ["finish"])
+@pytest.fixture(scope="module")
+def example(planes):
+    """A namespace in which pods get two retries, and the name of a Workflow there."""
+    namespace = Namespace(planes[ARGO_VERSIONS[-1]])
+    schedule = dict.fromkeys(["releases", "reference", "out"], "s3://bucket") | {"enabled": True}
+    namespace.install({"workflow": {"retries": 2}, "gpu": {"count": 1, **POOL}, "schedule": schedule})
+    workflow = yaml.safe_load((REPOSITORY / "k8s" / "examples" / "study.yaml").read_text())
+    return namespace, namespace.create(workflow)["metadata"]["name"]
+
+
+@pytest.mark.parametrize(
+    ("code", "attempts"), [(1, 1), (2, 1), (75, 3), (137, 3), (255, 3), (64, 3), (0, 3), (None, 3)]
+)
+def test_all_but_llrs_own_final_failures_are_retried_up_to_the_limit(example, code, attempts):
+    def launch(pod, paths):
+        return Attempt(pod, code, evicted=code == 0) if step_of(pod) == "select" else Attempt(pod, 0)
+
+    run = Run(*example, launch)
+    assert run.steps == ["select"] * attempts + ["finish"]
+    assert run.phase != "Succeeded"
+
+
+def test_a_pool_without_nodes_fails_the_workflow_at_its_timeout(example):
+    def no_nodes(pod, paths):
+        return Attempt(pod, None, unschedulable=True)
+
+    def no_gpus(pod, paths):
+        if "nodeSelector" in pod["spec"]:
+            return no_nodes(pod, paths)
+        planned = {"train-full": '["0"]', "train-full-any": "true"}
+        return Attempt(pod, 0, files={path: planned.get(path.rpartition("/")[2], "[]") for path in paths})
+
+    namespace, name = example
+    for workflow, launch, steps, probes in (
+        (name, no_nodes, ["finish"], 1),
+        (name, no_gpus, ["select", "finish"], 2),
+        (fire(namespace), no_nodes, ["discover"], 0),
+    ):
+        run = Run(namespace, workflow, launch)
+        assert (run.phase, run.steps, len(run.probes)) == ("Failed", steps, probes)
+    with pytest.raises(LlrError, match="discover: it did not start in time"):
+        follow(client(namespace), workflow, print)

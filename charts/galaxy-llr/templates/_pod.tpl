@@ -38,7 +38,8 @@ tolerations: {{ toJson . }}
 outputs:
   parameters:
     {{- range . }}
-    - {name: {{ . }}, valueFrom: {path: /tmp/outputs/{{ . }}}}
+    {{- /* As an output of the workflow, the plan stays readable when Argo offloads the nodes. */}}
+    - {name: {{ . }}, valueFrom: {path: /tmp/outputs/{{ . }}}{{ if eq . "plan" }}, globalName: plan{{ end }}}
     {{- end }}
 {{- end }}
 container:

@@ -1,11 +1,13 @@
 """The commands that start workflows, and the one that a schedule runs."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from llrjobs.cli import options
-from llrjobs.cli.local import write_toy
+from llrcore.errors import InputError
+from llrjobs.cli import options, slurm
+from llrjobs.cli.local import print_results, write_toy
 from llrjobs.cli.options import console
 from llrjobs.cli.step import PODS, Pods
 
@@ -14,15 +16,16 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_kubernetes = partial(typer.Option, rich_help_panel="Kubernetes")
 Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", help="Where the chart is.", show_default="the context's")
+    str | None, _kubernetes("--namespace", "-n", help="Where the chart is.", show_default="the context's")
 ]
-HelmRelease = Annotated[str, typer.Option(help="The name under which the chart is installed.")]
-Context = Annotated[str | None, typer.Option(help="A context of the kubeconfig.", show_default="the current")]
+HelmRelease = Annotated[str, _kubernetes(help="The name under which the chart is installed.")]
+Context = Annotated[str | None, _kubernetes(help="A context of the kubeconfig.", show_default="the current")]
 Server = Annotated[
-    str | None, typer.Option(metavar="URL", help="Go through this Argo Server, with the token in ARGO_TOKEN.")
+    str | None, _kubernetes(metavar="URL", help="Go through this Argo Server, with the token in ARGO_TOKEN.")
 ]
-Wait = Annotated[bool, typer.Option(help="Show progress, and exit with the workflow's result.")]
+Wait = Annotated[bool, typer.Option(help="Show progress, and exit with the run's result.")]
 
 _RELEASE = "galaxy-llr"
 _say = console(stderr=True).print
@@ -30,6 +33,7 @@ _say = console(stderr=True).print
 
 @app.command()
 def submit(
+    command: typer.Context,
     study: options.StudyFile,
     out: options.Out,
     reference: Annotated[
@@ -38,7 +42,7 @@ def submit(
     data_root: options.DataRoot = None,
     replace_reference: options.Replace = False,
     fetch: Annotated[
-        bool, typer.Option("--fetch", help="Have the workflow begin by downloading, as `llr fetch` does.")
+        bool, _kubernetes("--fetch", help="Have the workflow begin by downloading, as `llr fetch` does.")
     ] = False,
     check: options.Check = True,
     wait: Wait = False,
@@ -46,10 +50,32 @@ def submit(
     release: HelmRelease = _RELEASE,
     context: Context = None,
     argo_server: Server = None,
+    use_slurm: slurm.Slurm = False,
+    partition: slurm.Partition = None,
+    gpu_partition: slurm.GpuPartition = None,
+    gpus: slurm.Gpus = 1,
+    sbatch: slurm.Sbatch = "",
+    gpu_sbatch: slurm.GpuSbatch = "",
+    array_size: slurm.ArraySize = 100,
+    image: slurm.Image = None,
 ) -> None:
-    """Check a study and start it on Kubernetes. Prints the workflow's name."""
+    """Check a study and start it on Kubernetes or Slurm. Prints the workflow's name, or the jobs' IDs."""
+    from llrjobs.pipeline.planner import select
     from llrjobs.runners.argo.submit import Submitter
 
+    _refuse_options_of("Kubernetes" if use_slurm else "Slurm", command)
+    if use_slurm:
+        flags = {"replace_reference": replace_reference, "check": check}
+        return slurm.start(
+            out,
+            lambda: select(study, out, reference, data_root=data_root, **flags),
+            wait=wait,
+            image=image,
+            options=slurm.sbatch_options(partition, sbatch),
+            gpu_options=slurm.sbatch_options(gpu_partition, gpu_sbatch),
+            gpus=gpus,
+            array_size=array_size,
+        )
     cluster = _connect(namespace, context, argo_server)
     submitter = Submitter(cluster, release, out=out, reference=reference)
     name = submitter.submit(
@@ -64,6 +90,7 @@ def smoke(
     seed: options.ToySeed = 0,
     observed: options.ToyObserved = options.TOY_OBSERVED,
     simulated: options.ToySimulated = options.TOY_SIMULATED,
+    steps: Annotated[int | None, typer.Option(min=1, help="Training steps, in place of the default.")] = None,
     wait: Wait = True,
     namespace: Namespace = None,
     release: HelmRelease = _RELEASE,
@@ -75,7 +102,7 @@ def smoke(
 
     cluster = _connect(namespace, context, argo_server)
     submitter = Submitter(cluster, release, out=out)
-    study = write_toy(out, seed, observed, simulated, options.WORKERS, steps=None)
+    study = write_toy(out, seed, observed, simulated, options.WORKERS, steps)
     name = submitter.submit(study, say=_say)
     _announce(cluster, name, submitter.out, wait=wait)
 
@@ -121,6 +148,14 @@ def discover(
     console().print(f"Leaderboard: {watch.out}/leaderboard.html")
 
 
+def _refuse_options_of(scheduler: str, command: typer.Context) -> None:
+    for option in command.command.params:
+        given = command.params.get(str(option.name)) != option.default
+        if given and getattr(option, "rich_help_panel", None) == scheduler:
+            remedy = "Add" if scheduler == "Slurm" else "Leave out either it or"
+            raise InputError(f"{option.opts[0]} is only for {scheduler}. {remedy} --slurm.")
+
+
 def _connect(namespace: str | None, context: str | None, argo_server: str | None) -> "Cluster":
     from llrjobs.runners.argo.clients import ArgoServer, Kubernetes
 
@@ -128,12 +163,11 @@ def _connect(namespace: str | None, context: str | None, argo_server: str | None
 
 
 def _announce(cluster: "Cluster", name: str, out: str, *, wait: bool) -> None:
-    from llrjobs.cli.summary import print_summary
+    from llrjobs.pipeline.plan import Plan
     from llrjobs.runners.argo.follow import follow
 
     print(name, flush=True)
     _say(f"Started in the namespace {cluster.namespace}. The report will be {out}/report.html.")
     if wait:
         _say("Ctrl-C ends the waiting, not the workflow.")
-        follow(cluster, name, _say)
-        print_summary(out, console())
+        print_results(Plan.load(follow(cluster, name, _say)))

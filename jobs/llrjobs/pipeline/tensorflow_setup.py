@@ -7,7 +7,9 @@ from importlib import import_module
 
 from llrcore.errors import LlrError, TemporaryError
 
-_NO_MEMORY = re.compile(r"failed to map segment|cannot map zero-fill|cannot allocate|bad_alloc", re.IGNORECASE)
+_NO_MEMORY = re.compile(
+    r"failed to map segment|cannot map zero-fill|cannot allocate|bad_alloc", re.IGNORECASE
+)
 """How the dynamic loader and C++ say it."""
 
 
@@ -48,6 +50,6 @@ def check_promised_gpus() -> None:
     if found < promised:
         raise LlrError(
             f"This job was promised {promised} GPU(s), but TensorFlow finds {found}. It needs the cuda image "
-            "or extra, a driver for CUDA 12 and a Pascal card or newer. To use CPUs, set the chart's gpu.count "
-            "or Slurm's --gpus to 0."
+            "or extra, a driver for CUDA 12 and a Pascal card or newer. To use CPUs, set the chart's "
+            "gpu.count or Slurm's --gpus to 0."
         )

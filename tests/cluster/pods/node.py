@@ -31,6 +31,9 @@ _KUBELET = {
     "kind": "KubeletConfiguration",
     "address": "127.0.0.1",
     "healthzPort": 0,
+    # For port-forwarding: the API server has no client certificate.
+    "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+    "authorization": {"mode": "AlwaysAllow"},
     "resolvConf": "",
     "volumePluginDir": "/var/lib/volume-plugins",
     "protectKernelDefaults": True,
@@ -57,7 +60,7 @@ def start_node(plane):
     plane.serve("containerd", config="containerd.toml")
     eventually(Path("/run/containerd/containerd.sock").exists, "containerd")
     images = [program("ctr"), "--namespace=k8s.io", "images"]
-    for name in ("llr-pause", "galaxy-llr"):
+    for name in ("llr-pause", "llr-minio", "galaxy-llr"):
         subprocess.run([*images, "import", REPOSITORY / "build" / "pods" / f"{name}.tar"], check=True)
     # The CPU image under the other's name is what a pod that cannot use its GPU looks like.
     subprocess.run([*images, "tag", f"{IMAGE}:test", f"{IMAGE}:test-cuda"], check=True)

@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from llrjobs.pipeline.graph import STEPS
-from llrjobs.pipeline.plan import Plan, Task
-
-_READERS = 8
+from llrjobs.pipeline.plan import Plan
+from llrjobs.runners.shares import shares
 
 
 def write_outputs(folder: Path, values: Mapping[str, object]) -> None:
@@ -22,24 +20,15 @@ def plan_outputs(plan: Plan, *, pods: int) -> dict[str, object]:
     """Return the plan's location, and for each step the tasks of each pod, as ``7`` or ``7-12``.
 
     A step gets at most ``pods`` pods however many tasks are left, because Argo keeps the state of every pod
-    in one object of bounded size. Each network has a pod of its own.
+    in one object of bounded size.
 
     A step that runs networks has a second list, ``<step>-full``, for the pods that take a whole node. At
-    most one of its two lists has tasks.
+    most one of its two lists has tasks, and ``<step>-full-any`` says whether the second has.
     """
     outputs: dict[str, object] = {"plan": plan.url}
     for name, step in STEPS.items():
-        tasks = plan.tasks[name]
-        with ThreadPoolExecutor(_READERS) as readers:
-            left = [index for index, done in enumerate(readers.map(Task.is_done, tasks)) if not done]
-        todo = _ranges(left, len(left) if name == "train" else min(pods, len(left)))
-        outputs[name] = [] if plan.takes_whole_node(name) else todo
+        todo, full = shares(plan, name, most=pods), plan.takes_whole_node(name)
+        outputs[name] = [] if full else todo
         if step.networks:
-            outputs[f"{name}-full"] = todo if plan.takes_whole_node(name) else []
+            outputs |= {f"{name}-full": todo if full else [], f"{name}-full-any": full and bool(todo)}
     return outputs
-
-
-def _ranges(numbers: list[int], count: int) -> list[str]:
-    """Split rising numbers evenly into ranges. A range may span others, which its pod will find done."""
-    parts = (numbers[len(numbers) * n // count : len(numbers) * (n + 1) // count] for n in range(count))
-    return [f"{part[0]}-{part[-1]}" if part[1:] else str(part[0]) for part in parts]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
-from llrcore.catalogs.settings import Catalogued
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.manifest import digest
@@ -13,7 +12,7 @@ from llrjobs.fetch.run import wanted
 from llrjobs.pipeline.planner import select
 from llrjobs.runners.argo.clients import Cluster
 from llrjobs.study.fetch import KEY_VARIABLE
-from llrjobs.study.settings import Study, load_study
+from llrjobs.study.settings import Study, load_study, locations
 
 _SUBSTITUTED = re.compile(r"\{\{|\}\}|\$[($]|[\x00-\x1f]")
 """What Argo or Kubernetes would replace in a pod's arguments."""
@@ -121,8 +120,4 @@ def _check_literal(what: str, location: str) -> None:
 
 def _locations(study: Study, only_simulations: bool) -> Iterator[tuple[str, str]]:
     for entry in (*study.simulations.values(), *(() if only_simulations else study.observed + study.sky)):
-        for key in ("images", "fields", "psf"):
-            if location := getattr(entry, key, None):
-                yield key, location
-        if isinstance(entry, Catalogued):
-            yield from (("catalog", location) for location in entry.catalog_paths.values())
+        yield from locations(entry)

@@ -1,0 +1,1 @@
+"""Running studies as Slurm job arrays."""
