@@ -33,9 +33,9 @@ metadata:
     app.kubernetes.io/name: galaxy-llr
     app.kubernetes.io/instance: "galaxy-llr"
 rules:
+  # It has no resourceNames, because an Argo Server checks this permission without the template's name.
   - apiGroups: [argoproj.io]
     resources: [workflowtemplates]
-    resourceNames: [galaxy-llr-study, galaxy-llr-evaluate]
     verbs: [get]
   - apiGroups: [argoproj.io]
     resources: [workflows]

@@ -65,8 +65,9 @@ def check(spec):
     """Raise `ModelError` if a workflow's spec has what the driver does not model, or `argo lint` misses."""
     _known(spec, "spec")
     _known_parameters(spec, "arguments", "argument")
-    scope = {f"workflow.parameters.{name}": "" for name in parameters(spec, "arguments")}
-    substitute({key: value for key, value in spec.items() if key != "templates"}, scope)
+    used = set(re.findall(r"workflow\.parameters\.([\w-]+)", json.dumps(spec)))
+    if unknown := used - parameters(spec, "arguments").keys():
+        raise ModelError(f"unresolved variable {unknown}")
     for template in spec["templates"]:
         _known(template, "dag template" if "dag" in template else "pod template")
         _known_parameters(template, "inputs", "input")

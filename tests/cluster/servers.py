@@ -81,17 +81,19 @@ class ControlPlane(ExitStack):
             self.define(self.crds)
         return self
 
-    def serve(self, name, *words, **flags):
+    def serve(self, name, **flags):
         arguments = (f"--{flag.replace('_', '-')}={value}" for flag, value in flags.items())
-        self.enter_context(serving(self.folder, name, *words, *arguments, inside=self.inside))
+        self.enter_context(serving(self.folder, name, *arguments, inside=self.inside))
 
     def serve_argo(self, namespace):
         """Start an Argo Server at its usual port. It listens on every interface."""
         assert self.inside, "an Argo Server needs a private network"
         self.define(self.crds.with_name("server-crds"))
         self.kubectl("create", "configmap", "workflow-controller-configmap", f"--namespace={namespace}")
-        flags = {"kubeconfig": self.kubeconfig("admin"), "namespace": namespace, "secure": "false"}
-        self.serve("argo", "server", "--namespaced", auth_mode="client", **flags)
+        # It finds the cluster for its callers' tokens by the variable, never by --kubeconfig.
+        inside = [*self.inside, "env", f"KUBECONFIG={self.kubeconfig('admin')}"]
+        flags = ("--secure=false", "--auth-mode=client", "--namespaced", f"--namespace={namespace}")
+        self.enter_context(serving(self.folder, "argo", "server", *flags, inside=inside))
         eventually(
             lambda: "started successfully" in (self.folder / "argo.log").read_text(), "the Argo Server"
         )

@@ -202,7 +202,6 @@ def test_argo_finds_the_plain_manifests_valid(tmp_path):
         ("template: full-task\n", "template: full-tasks\n", "was not supplied"),
         ("parameters.sky}}", "parameters.skies}}", "failed to resolve"),
         ("depends: select\n", "\n", "select"),
-        ("parameters.fetch}}", "parameters.fech}}", "failed to resolve"),
         ("tasks.pod.outputs", "tasks.pods.outputs", "failed to resolve"),
         ("Ref: {name: galaxy-llr-discover", "Ref: {name: galaxy-llr-discovery", "galaxy-llr-discovery"),
     ],
@@ -215,6 +214,7 @@ def test_argo_refuses_what_no_schema_catches(old, new, problem, tmp_path):
     ("old", "new", "problem"),
     [
         ("llr:{{workflow.parameters.out}}", "llr:{{workflow.parameters.output}}", "unresolved variable"),
+        ("parameters.fetch}}", "parameters.fech}}", "unresolved variable"),
         ("depends: sky", "when: 'true'", "not modelled: when"),
         ("depends: sky", "withItems: [1]", "not modelled: ['withItems']"),
         ("depends: sky", "depends: sky.AnySucceeded", "not modelled: depends"),

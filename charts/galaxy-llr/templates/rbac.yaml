@@ -42,9 +42,9 @@ metadata:
   labels:
     {{- include "llr.labels" . | nindent 4 }}
 rules:
+  # It has no resourceNames, because an Argo Server checks this permission without the template's name.
   - apiGroups: [argoproj.io]
     resources: [workflowtemplates]
-    resourceNames: [{{ $name }}-study, {{ $name }}-evaluate]
     verbs: [get]
   - apiGroups: [argoproj.io]
     resources: [workflows]

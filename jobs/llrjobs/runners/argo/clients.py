@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,8 @@ Document = dict[str, Any]
 
 _GROUP, _VERSION = "argoproj.io", "v1alpha1"
 _TIMEOUT_SECONDS = 30
+_NO_PERMISSION = re.compile(r"cannot|[Pp]ermission denied")
+"""How Kubernetes and an Argo Server say it. A quota or an admission policy gives the same status."""
 
 
 class Cluster(ABC):
@@ -57,7 +60,7 @@ class Cluster(ABC):
         except self._api_error as error:
             if error.status == 401:
                 raise InputError(f"The cluster does not accept your credentials. {self._login}") from None
-            if error.status == 403 and "cannot" in _message(error):
+            if error.status == 403 and _NO_PERMISSION.search(_message(error)):
                 raise InputError(
                     f"You may not {action} in the namespace {self.namespace}. If --namespace and "
                     "--release are right, ask its administrator to add you to the chart's `submitters`."

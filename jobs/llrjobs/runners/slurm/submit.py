@@ -43,7 +43,7 @@ def queued(out: str) -> list[tuple[str, Queued]]:
 
 
 def require_idle(out: str) -> None:
-    if arrays := sorted({job.array for _, job in queued(out)}):
+    if arrays := sorted({job.array for _, job in queued(out)}, key=int):
         raise BusyError(
             f"{out} still has jobs in the queue. Wait for them, or run `scancel {' '.join(arrays)}`."
         )
