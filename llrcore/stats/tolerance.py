@@ -31,11 +31,12 @@ _RATIOS = (AXIS_RATIO, *ROUNDNESS.columns)
 _PER_SIGMA_OF_SHAPE, _PER_SIGMA_OF_QUIESCENT_RATIO = 0.25, 0.5
 """Bars, lenses and nuclei move the fitted shape, so matching other shapes also selects on structure.
 
-These are the largest such effects among true galaxies of other axis ratios, in the two toy universes.
+These are the largest such effects among true galaxies of other axis ratios, in the two toy universes. The
+larger holds for every subset that has quiescent galaxies in it.
 """
 _FURTHEST_SHAPE = 1.5
 """Those galaxies lay no further off, in standard deviations."""
-_AVOIDANCE = 25.0
+AVOIDANCE = 25.0
 """About n / 2z²: it balances what a direction loses to the controls against what it loses to sampling."""
 
 
@@ -43,9 +44,9 @@ _AVOIDANCE = 25.0
 class Tolerance:
     """For each of a baseline's ``features``, their ``joint`` separation, and the LLR in ``nats``.
 
-    ``direction`` weights the features into the surest measure of the amount of structure: it points from the
-    twins to the galaxies, and avoids what the controls can change. ``along`` is its tolerance. It is None
-    unless the controls measured several statistics.
+    ``direction`` weights the features into the surest measure of the amount of structure: it points from
+    smoother galaxies to the observed ones, and avoids what the method's errors can change. ``along`` is its
+    tolerance. It is None unless the controls measured several statistics.
     """
 
     features: Array
@@ -61,10 +62,7 @@ class Tolerance:
         For a simulation, that of ``psf_width`` grows with the error of the observed galaxies' PSFs.
         """
         names, gap = np.array(baseline.names), baseline.gap
-        scales = {"psf_width": psf_error(baseline.observed) / PSF_WIDTH_ERROR} if simulation else {}
-        shifts = [
-            _scaled(shift, scales.get(name, 1)) for name in SYSTEMATICS if (shift := baseline.shift(name))
-        ]
+        shifts = _systematics(baseline, psf_error(baseline.observed) if simulation else PSF_WIDTH_ERROR)
         moves = np.reshape([shift.value for shift in shifts], (-1, len(names))).T
         of_llr = np.isin(names, [SCALED_LLR, SPREADS["llr"]]) | np.char.startswith(names, TREND)
         assumed, moves = np.isnan(moves).all(axis=1) & ~of_llr, np.nan_to_num(moves)
@@ -93,23 +91,34 @@ def psf_error(observed: Sample) -> float:
     )
 
 
-def _scaled(shift: Shift, factor: float) -> Shift:
-    return Shift(factor * shift.value, factor * shift.error, factor * shift.nats)
+def systematic_moves(baseline: Baseline) -> Array:
+    """Return ``(features, controls)``: how far each of the method's own errors could move each feature."""
+    shifts = [shift.value for shift in _systematics(baseline, psf_error(baseline.observed))]
+    return np.asarray(np.nan_to_num(np.reshape(shifts, (-1, len(baseline.names))).T))
+
+
+def _systematics(baseline: Baseline, error_of_psf: float) -> list[Shift]:
+    factors = dict.fromkeys(SYSTEMATICS, 1.0) | {"psf_width": error_of_psf / PSF_WIDTH_ERROR}
+    return [
+        Shift(factor * shift.value, factor * shift.error, factor * shift.nats)
+        for name, factor in factors.items()
+        if (shift := baseline.shift(name))
+    ]
 
 
 def _for_shapes(baseline: Baseline, simulation: Sample, subset: str) -> float:
     index, ratio = (
         min(baseline.displacement(simulation, names), _FURTHEST_SHAPE) for names in (["sersic_n"], _RATIOS)
     )
-    per_ratio = _PER_SIGMA_OF_QUIESCENT_RATIO if subset == "quiescent" else _PER_SIGMA_OF_SHAPE
+    per_ratio = _PER_SIGMA_OF_SHAPE if subset == "star_forming" else _PER_SIGMA_OF_QUIESCENT_RATIO
     return float(np.hypot(_PER_SIGMA_OF_SHAPE * index, per_ratio * ratio))
 
 
 def _direction(baseline: Baseline, moves: Array) -> Array | None:
-    """Return Fisher's discriminant of galaxies from twins, with the controls' ``moves`` as scatter."""
+    """Return Fisher's discriminant of galaxies from smoother ones, with the ``moves`` as more scatter."""
     count = len(baseline.content.columns)
-    if count < 2 or not baseline.gap or not (gap := np.nan_to_num(baseline.gap.value[:count])).any():
+    if count < 2 or not baseline.lack or not (gap := np.nan_to_num(baseline.lack.value[:count])).any():
         return None
-    scatter = baseline.covariance[:count, :count] + _AVOIDANCE * moves[:count] @ moves[:count].T
+    scatter = baseline.covariance[:count, :count] + AVOIDANCE * moves[:count] @ moves[:count].T
     weights = np.pad(np.linalg.solve(scatter, -gap), (0, len(moves) - count))
     return np.asarray(weights / np.sqrt(weights @ baseline.covariance @ weights))

@@ -1,0 +1,31 @@
+"""The command that writes the images of a study's particles."""
+
+from typing import Annotated
+
+import typer
+
+from llrjobs.cli import options
+from llrjobs.cli.options import console
+
+app = typer.Typer()
+
+
+@app.command()
+def render(
+    study: options.StudyFile,
+    out: options.Out,
+    reference: Annotated[
+        str | None, typer.Option(metavar="URL", help="Draw them for this reference's survey and seed.")
+    ] = None,
+    workers: options.Workers = options.WORKERS,
+    data_root: options.DataRoot = None,
+) -> None:
+    """Write the images of a study's `particles` and `snapshot` entries as FITS. Running it again resumes."""
+    from llrcore.io import urls
+    from llrcore.io.lock import holding
+    from llrjobs.runners.render import render_study
+    from llrjobs.study.settings import load_study
+
+    settings, out = load_study(study, data_root=data_root), urls.resolve(out)
+    with holding(out):
+        render_study(settings, out, reference, workers=workers, console=console())
