@@ -54,9 +54,10 @@ sed "${MINIO_IMAGE:+s|image: .*|image: $MINIO_IMAGE|}" k8s/minio.yaml | here app
 here rollout status deployment/minio --timeout 10m
 
 echo "== The chart"
-# These requests fit a laptop's node of two cores.
+# These requests fit a laptop's node: two cores, and a kubelet that may keep no account of its disk.
 helm upgrade --install galaxy-llr charts/galaxy-llr --kube-context "$context" --namespace "$namespace" --hide-notes \
-  --set-string "image.repository=$IMAGE,image.tag=$TAG,image.pullPolicy=$pull,cpu.resources.requests.cpu=500m" \
+  --set-string "image.repository=$IMAGE,image.tag=$TAG,image.pullPolicy=$pull" \
+  --set-string cpu.resources.requests.cpu=500m,cpu.resources.requests.ephemeral-storage=0 \
   --set "storage.existingSecret=minio,storage.endpoint=http://minio:9000,workflow.parallelism=4"
 
 echo "== The toy universe"

@@ -36,7 +36,7 @@ def install(plane, minio, monitoring):
 
     def install(gpus=0, **values):
         plane.define(plane.crds)
-        small = {"requests": {"cpu": "100m", "memory": "256Mi"}}
+        small = {"requests": {"cpu": "100m", "memory": "256Mi", "ephemeral-storage": "0"}}
         return Namespace(plane).install_with_bucket(
             {name: from_pods(value) for name, value in minio.items()},
             image={"repository": IMAGE, "tag": "test", "pullPolicy": "Never"},
