@@ -77,10 +77,8 @@ def _is_held(pod: Document) -> bool:
 
 
 def _failure(name: str, status: Document) -> LlrError:
-    nodes, failed = (
-        _nodes(status),
-        f"The workflow {name} failed. Submitting it again keeps the finished work.",
-    )
+    nodes = _nodes(status)
+    failed = f"The workflow {name} failed. Submitting it again keeps the finished work."
     if _is_offloaded(status):
         if reason := _recorded_failure(status):
             return InputError(f"{failed}\n  {reason}")
