@@ -6,7 +6,7 @@ import sys
 import typer
 
 from llrcore.errors import LlrError, TemporaryError
-from llrjobs.cli import cluster, local, render, step
+from llrjobs.cli import cluster, local, render, report, step
 from llrjobs.runners.workers import limit_numpy_threads
 from llrjobs.telemetry import logs
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.add_typer(local.app)
 app.add_typer(render.app)
+app.add_typer(report.app)
 app.add_typer(cluster.app)
 app.add_typer(step.app, name="step")
 
