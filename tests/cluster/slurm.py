@@ -42,6 +42,8 @@ class Slurm(ExitStack):
         host = socket.gethostname().partition(".")[0]
         (folder / "slurm.conf").write_text(_CONFIGURATION.format(host=host, folder=folder))
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
+        # Jobs get no cgroups, but slurmd loads a plugin for them, and that for version 2 needs systemd.
+        (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         (folder / "munge.key").write_bytes(os.urandom(64))
         network = self.enter_context(private_network())
         self.inside = [*network, "env", f"SLURM_CONF={folder}/slurm.conf"]

@@ -133,9 +133,9 @@ def test_a_study_survives_a_deleted_pod_and_a_schedule_uses_its_reference(
     assert any("Training resumed" in attempt.messages for attempt in run.attempts)
     assert urls.stat(f"{out}/report.html")
 
-    pd.testing.assert_frame_equal(
-        table(f"{out}/tables/scores"), table(local / "tables/scores"), check_exact=True
-    )
+    # The reference's ID is a checksum of .npz files, whose zip headers depend on the version of Python.
+    ours, theirs = (table(f"{one}/tables/scores").drop(columns="reference_id") for one in (out, local))
+    pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
 
     publish_release(f"{bucket}/releases/v1", tiny_study, "structure-25")
     run = Run(namespace, fire(namespace), Pods(namespace))
@@ -171,14 +171,15 @@ def test_slurm_runs_the_image_in_apptainer_and_mounts_what_it_reads(plane, local
 
     arguments = ("submit", links / "study.yaml", "--reference", local / "reference", "--out", links / "out")
     arguments += ("--slurm", "--wait", "--image", REPOSITORY / "build/pods/apptainer")
-    path = f"{REPOSITORY}/build/apptainer/bin:{os.environ['PATH']}"
+    # A cluster's users have none of root's capabilities.
+    variables = {"PATH": f"{REPOSITORY}/build/apptainer/bin:{os.environ['PATH']}", "APPTAINER_NO_PRIVS": "1"}
     with Slurm() as slurm:
         slurm.start(tmp_path)
-        with slurm.llr(*arguments, PATH=path) as waiting:
+        with slurm.llr(*arguments, **variables) as waiting:
             array, *_ = waiting.line().split()
             assert "apptainer exec" in slurm.run("scontrol", "write", "batch_script", array, "-")
             waiting.ended()
-        with slurm.llr(*arguments, "--image", links / "study.yaml", PATH=path) as refused:
+        with slurm.llr(*arguments, "--image", links / "study.yaml", **variables) as refused:
             assert "Apptainer cannot run galaxy-llr" in refused.ended(code=2)[1]
     inside, outside = (
         table(out / "tables/scores").query("dataset == 'structure-25'").set_index("id")["llr"].to_dict()
