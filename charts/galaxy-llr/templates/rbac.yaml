@@ -34,7 +34,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-exe
 subjects:
   - {kind: ServiceAccount, name: {{ include "llr.serviceAccount" . | quote }}}
 ---
-# All that `llr submit` needs.
+# All that `llr submit` and `argo terminate` need.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -42,13 +42,13 @@ metadata:
   labels:
     {{- include "llr.labels" . | nindent 4 }}
 rules:
+  # It has no resourceNames, because an Argo Server checks this permission without the template's name.
   - apiGroups: [argoproj.io]
     resources: [workflowtemplates]
-    resourceNames: [{{ $name }}-study, {{ $name }}-evaluate]
     verbs: [get]
   - apiGroups: [argoproj.io]
     resources: [workflows]
-    verbs: [create, get]
+    verbs: [create, get, patch]
 {{- with .Values.submitters }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
