@@ -100,6 +100,8 @@ lock: ## Pin the newest dependencies in constraints.txt
 .tools/installed: tests/servers.txt
 ifneq ($(shell command -v micromamba),)
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --channel conda-forge --file $<
+	if command -v npm >/dev/null; then \
+		npm install --silent --global --prefix "$(CURDIR)/.tools" --ignore-scripts azurite@3.35.0; fi
 	touch $@
 else
 	@echo "micromamba is absent: tests that need a server from $< will skip unless it is on PATH."

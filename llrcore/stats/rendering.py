@@ -51,7 +51,7 @@ class Renderings:
 
     @property
     def noise_share(self) -> float:
-        """The share of the separation that goes with the particle noise; NaN if nothing differs."""
+        """The least share of the separation that goes with the particle noise; NaN if nothing differs."""
         if NOISE_FREE not in self.ways or not (self.own.differs and self.own.separation.value):
             return np.nan
         return max(1 - self.ways[NOISE_FREE].separation.value / self.own.separation.value, 0)
@@ -79,7 +79,7 @@ class Renderings:
     def diagnosis(self) -> Iterator[str]:
         """Yield a sentence for each part of the rendering that explains much of a difference."""
         if (share := self.noise_share) >= _SHARE_WORTH_NAMING:
-            yield f"Particle noise causes about {share:.0%} of its separation, so it needs more stars."
+            yield f"Particle noise causes at least {share:.0%} of its separation, so it needs more stars."
         for way in (way for way in SMOOTHINGS if way in self.ways and self.own.differs):
             if (other := self.ways[way].separation.value) <= (
                 1 - _SHARE_WORTH_NAMING

@@ -47,7 +47,7 @@ def test_a_verdict_stands_only_if_other_smoothing_gives_it_too(own, changes, ver
 def test_the_share_of_particle_noise_is_the_planted_one(share):
     result = judged(1, {"noisier": share})
     assert result.rendering["noise_share"].max() == pytest.approx(share, abs=0.15)
-    assert result.ranking["diagnosis"].item().startswith("Particle noise causes about") == bool(share)
+    assert result.ranking["diagnosis"].item().startswith("Particle noise causes at least") == bool(share)
     assert result.ranking["separation"].item() == judged(1, {}).ranking["separation"].item()
 
 

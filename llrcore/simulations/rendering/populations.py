@@ -91,7 +91,8 @@ def _read_tng(url: str, band: str) -> Populations | None:
         if band not in _TNG_AB_BANDS or f"Magnitude_{band}" not in file:
             raise InputError(f"{url} has no AB magnitudes in the band {band}.")
         datasets = read_datasets(url, *(file[name] for name in (*_TNG_AXES, f"Magnitude_{band}")))
-        return Populations(*(np.asarray(values, "float64").T for values in datasets), rest_frame=True)
+        ages, metallicities, grid = (np.asarray(values, "float64").T for values in datasets)
+        return Populations(ages, metallicities, grid, rest_frame=True)
 
 
 def _read_rows(url: str, band: str) -> Populations:
