@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import realsim_steps, s3_requests, scale
+from benchmarks import galsim_steps, s3_requests, scale
+from benchmarks.best_settings import Trial, fastest_within
 from benchmarks.counted_bucket import Request
 from benchmarks.result import Result
 from benchmarks.timing import Usage
-from builders import PSF, blob
+from llrcore.observe.conditions import Conditions
+from llrcore.simulations.noise_free import Mock
 from llrjobs.pipeline.graph import SELECT, STEPS
 
 
@@ -32,13 +34,51 @@ def test_a_result_meets_its_target_only_when_every_part_holds(values, met):
     assert Result(work="work", unit="s", **values).met is met
 
 
-def test_the_realsim_baseline_keeps_a_galaxys_flux_and_centre():
+def test_a_baseline_gets_its_fastest_settings_that_are_accurate():
+    trials = [
+        Trial("careful", 9, [0.1, 0.1]),
+        Trial("enough", 5, [1, 2]),
+        Trial("hasty", 2, [0.5, 3]),
+        Trial("broken", 1, [math.nan, 0]),
+    ]
+    assert fastest_within(trials, [1, 2]).settings == "enough"
+    with pytest.raises(ValueError, match="no settings"):
+        fastest_within(trials, [0.05, 2])
+
+
+def gaussian(size, variance, x=0.0, y=0.0):
+    offsets = np.arange(size) - size // 2
+    return np.exp(-np.add.outer((offsets - y) ** 2, (offsets - x) ** 2) / (2 * variance)) / (
+        2 * np.pi * variance
+    )
+
+
+CONDITIONS = Conditions(
+    psf=gaussian(25, 2), sky_rms_nmgy=0.03, electrons_per_nmgy=900, offset_px=(0.4, -0.3), shape=(64, 64)
+)
+
+
+@pytest.mark.parametrize("binning", [1, 2, 4])
+def test_the_galsim_baseline_adds_the_variances_of_a_gaussian_galaxy_and_psf(binning):
+    # In the mock's pixels, a quarter as wide: its own pixels add 1/12, and its centre is between four.
+    mock = Mock(image=gaussian(256, 3 * 16 + 1 / 12, 7.5, -0.5), pixel_scale_arcsec=0.1)
+    light = galsim_steps.Telescope(binning, 2, "quintic").light(mock, CONDITIONS, 0.4)
+    expected = gaussian(64, 3 + 2, 2.4, -0.3)
+    assert light == pytest.approx(expected, abs=1e-3 * expected.max())
+
+
+def test_the_galsim_baseline_has_the_noise_asked_for_and_avoids_sources():
     rng = np.random.default_rng(0)
-    field = rng.normal(0, 1e-3, (500, 500))
-    seen = realsim_steps.observe(1000 * blob(150, 8), field, PSF, ratio=3.6, electrons_per_nmgy=1e6, rng=rng)
-    assert seen.shape == (41, 41)
-    assert seen.sum() == pytest.approx(1000, rel=2e-3)
-    assert seen.argmax() == seen.size // 2
+    sky = rng.normal(5, 0.05, (400, 400))
+    field = galsim_steps.Field(sky)
+    for level in (0, 2):
+        seen = galsim_steps.in_sky(np.full((64, 64), level), field, CONDITIONS, rng)
+        assert seen.mean() == pytest.approx(level, abs=0.005)
+        assert seen.std() == pytest.approx(math.sqrt(0.03**2 + level / 900), rel=0.05)
+
+    field = galsim_steps.Field(sky + np.tile(100 * gaussian(40, 4), (10, 10)))
+    # A random place would be brighter than this one time in twenty.
+    assert max(field.patch((2, 2), 0.05, rng)[1, 1] for _ in range(300)) < 0.3
 
 
 def test_steps_that_list_or_download_too_much_are_named():
