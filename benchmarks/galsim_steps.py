@@ -56,9 +56,9 @@ class Field:
     """A field of sky in nMgy, with its noise and the pixels that belong to no source."""
 
     def __init__(self, image: Array) -> None:
-        image = image.astype("float32")
-        self._image = image = image - np.median(image.flat[::9])
-        background = sep.Background(image, mask=image > image.std(), bw=32, bh=32)
+        one_sigma_below, level = np.percentile(image.flat[::81], [16, 50]).tolist()
+        self._image = image = np.subtract(image, level, dtype="float32")
+        background = sep.Background(image, mask=image > 4 * (level - one_sigma_below), bw=32, bh=32)
         sep.set_extract_pixstack(image.size // 10)
         # RealSim's detection, without the deblending and cleaning that a mask does not need.
         labels = sep.extract(

@@ -77,7 +77,7 @@ def test_the_galsim_baseline_has_the_noise_asked_for_and_avoids_sources():
         assert seen.std() == pytest.approx(math.sqrt(0.03**2 + level / 900), rel=0.05)
 
     field = galsim_steps.Field(sky + np.tile(100 * gaussian(40, 4), (10, 10)))
-    # A random place would be brighter than this one time in twenty.
+    # Sources are brighter than this over 4% of the field.
     assert max(field.patch((2, 2), 0.05, rng)[1, 1] for _ in range(300)) < 0.3
 
 
