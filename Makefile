@@ -32,7 +32,7 @@ test-installs: .venv/installed-dev ## Install from a wheel and from git in clean
 acceptance: .venv/installed-dev ## Check the answers of the whole demo and the real sample
 	$(BIN)/pytest tests/acceptance
 
-validate: .venv/installed-bench ## Judge true and impostor simulations in two toy universes; takes ARGS
+validate: .venv/installed-validate ## Judge true and impostor simulations in two toy universes; takes ARGS
 	$(BIN)/python -m benchmarks.validation $(ARGS)
 
 bench: .venv/installed-bench ## Measure speed beside the baselines; ROWS names some of them
@@ -79,7 +79,7 @@ build/apptainer:
 
 lock: ## Pin the newest dependencies in constraints.txt
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet --editable '.[azure,bench,cuda,dev,gcs]'
+	build/lock/bin/pip install --quiet --editable '.[azure,bench,cuda,dev,gcs,validate]'
 	build/lock/bin/pip freeze --exclude-editable > constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt
@@ -88,12 +88,8 @@ lock: ## Pin the newest dependencies in constraints.txt
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/installed-dev: .venv/installed
-	$(INSTALL) --editable '.[dev]'
-	touch $@
-
-.venv/installed-bench: .venv/installed
-	$(INSTALL) --editable '.[bench]'
+.venv/installed-%: .venv/installed
+	$(INSTALL) --editable '.[$*]'
 	touch $@
 
 # The real servers that tests start on loopback. Without micromamba, tests look on PATH or skip.
