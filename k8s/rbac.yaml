@@ -24,7 +24,7 @@ rules:
     verbs: [create, patch]
 ---
 # Source: galaxy-llr/templates/rbac.yaml
-# All that `llr submit` needs.
+# All that `llr submit` and `argo terminate` need.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -33,13 +33,13 @@ metadata:
     app.kubernetes.io/name: galaxy-llr
     app.kubernetes.io/instance: "galaxy-llr"
 rules:
+  # It has no resourceNames, because an Argo Server checks this permission without the template's name.
   - apiGroups: [argoproj.io]
     resources: [workflowtemplates]
-    resourceNames: [galaxy-llr-study, galaxy-llr-evaluate]
     verbs: [get]
   - apiGroups: [argoproj.io]
     resources: [workflows]
-    verbs: [create, get]
+    verbs: [create, get, patch]
 ---
 # Source: galaxy-llr/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
