@@ -31,6 +31,7 @@ ROWS = {
     "demo": Row("benchmarks.demo"),
     "snapshot": Row("benchmarks.snapshot"),
     "requests": Row("benchmarks.s3_requests"),
+    "interfaces": Row("benchmarks.interfaces", default=False),
     "scale": Row("benchmarks.scale", default=False),
     "suites": Row("benchmarks.suites", default=False),
 }

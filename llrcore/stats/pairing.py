@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import bdtrc
-from scipy.stats import rankdata
 
 from llrcore.columns import BOX_POSITION
 from llrcore.findings import Finding
@@ -66,6 +65,8 @@ def _alike(a: pd.DataFrame, b: pd.DataFrame) -> bool:
     Halo finders number by mass, so equal IDs are similar galaxies even in unrelated simulations. Ranks
     remove any change that a variant makes to all galaxies.
     """
+    from scipy.stats import rankdata  # half a second to import
+
     shared = a.index[a.index.isin(b.index)]
     ours, theirs = (rankdata(side.loc[shared], axis=0) for side in (a, b))
     own, next_one = (np.sum((ours - other) ** 2, axis=1) for other in (theirs, np.roll(theirs, 1, axis=0)))

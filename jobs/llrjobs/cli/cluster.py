@@ -118,7 +118,8 @@ def discover(
 ) -> None:
     """Score each new or changed release under a prefix, and update the leaderboard."""
     from llrjobs.runners.argo.outputs import write_outputs
-    from llrjobs.runners.local import run_plan
+    from llrjobs.runners.local import run_plans
+    from llrjobs.runners.workers import hired
     from llrjobs.schedule import leaderboard
     from llrjobs.schedule.discover import plans, watching
     from llrjobs.telemetry.logs import log
@@ -135,12 +136,10 @@ def discover(
             ]
             write_outputs(outputs, {"releases": handed})
             return
-        for release, plan in due.items():
-            _say(f"Scoring {release.name}")
-            try:
-                run_plan(plan, workers=workers, console=console(stderr=True))
-            except Exception as error:  # noqa: BLE001  No release may stop the others.
-                log.warning("%s: %s", release.name, error)
+        with hired(workers) as crew:
+            named = {release.name: plan for release, plan in due.items()}
+            for name, error in run_plans(named, crew=crew, console=console(stderr=True)).items():
+                log.warning("%s: %s", name, error)
         entries = watch.conclude() if due else entries
         leaderboard.publish(watch, entries)
     for entry in entries:
