@@ -5,11 +5,9 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import matplotlib as mpl
 import matplotlib.style
-from fontTools.subset import Options
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
@@ -21,7 +19,6 @@ DIVERGING = "RdBu_r"
 _DPI = 160
 _NARROWEST_EM = 23.5
 _FONT = "DejaVu Sans"
-_LAYOUT_TABLES = ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
 # Okabe and Ito's palette without its yellow, which is faint on white, then six darker colours.
 _COLOURS = "0072B2 D55E00 009E73 CC79A7 E69F00 56B4E9 332288 999933 882255 44AA99 AA4499 8C510A"
 _DEFAULTS: dict[str, Any] = {
@@ -112,8 +109,5 @@ def _glyphs() -> frozenset[int]:
 def encoded(figure: Figure, form: str) -> bytes:
     """Return a figure as ``png`` or ``pdf``. Neither holds a date, so a rerun gives the same bytes."""
     file = io.BytesIO()
-    metadata = {"CreationDate": None} if form == "pdf" else None
-    # A PDF holds glyphs that are placed already. Subsetting the tables that place them takes half its time.
-    with patch.object(Options, "_drop_tables_default", Options().drop_tables + _LAYOUT_TABLES, create=True):
-        figure.savefig(file, format=form, dpi=_DPI, metadata=metadata)
+    figure.savefig(file, format=form, dpi=_DPI, metadata={"CreationDate": None} if form == "pdf" else None)
     return file.getvalue()
