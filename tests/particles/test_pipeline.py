@@ -134,9 +134,11 @@ def test_rendered_files_give_the_same_pixels_and_are_never_mixed_with_others(box
     simulations = {"pooled": {"snapshots": snapshots, "same_galaxies": False, "suite": "s", "label": "P"}}
     study, out = written(simulations), tmp_path / "images"
     assert "10 images, 2 rejected" in render(study, out)
-    assert (
-        prepared(str(out / "rendered.yaml"), tmp_path / "back")[0] == prepared(study, tmp_path / "direct")[0]
+    back, direct = (
+        prepared(str(out / "rendered.yaml"), tmp_path / "back"),
+        prepared(study, tmp_path / "direct"),
     )
+    assert back[0] == {key: pixels for key, pixels in direct[0].items() if "#" not in key[0]}  # no variants
     assert load_study(str(out / "rendered.yaml")).simulations["pooled"].label == "P"
     assert len(pd.read_csv(out / "rejects.csv")) == 2
 

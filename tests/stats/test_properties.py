@@ -108,7 +108,7 @@ def test_awkward_tables_give_orderly_results(seed):
 
 def test_each_table_has_its_schemas_columns_and_types_with_or_without_rows(table):
     schemas = {one.name: one for one in (*vars(definitions).values(), FINDINGS) if isinstance(one, Schema)}
-    suite = table.assign(suite="s", parameter_x=pd.factorize(table["dataset"])[0])
+    suite = table.assign(suite="s", parameter_x=pd.factorize(table["dataset"])[0], sharper_change_llr=1.0)
     full = compare(suite, findings=[Finding("a", "code", "note", "A note.")]).tables()
     full["simulations"].pop("parameter_x")
     bare = compare(table[table["dataset"] == "observed"]).tables()
