@@ -8,6 +8,7 @@ from llrcore.errors import InputError
 from llrcore.stats.comparison import compare
 from llrcore.stats.registry import judged_columns
 from stats.populations import population, scores, twins_of, with_catalogue
+from support import llr
 
 OTHERS = judged_columns()[1:]
 
@@ -280,3 +281,12 @@ def test_a_sample_too_small_for_a_verdict_is_told_of_a_gross_difference_and_of_n
             found.append("can be compared differ. Its galaxies have more asymmetry" in one["diagnosis"])
     assert not any(told[0])
     assert sum(told[4]) >= 6
+
+
+def test_the_summary_says_why_a_verdict_is_open_and_what_a_small_sample_shows(tmp_path):
+    rng = np.random.default_rng(0)
+    table = with_structure(rng, scores(rng, 400, sim={"n": 19}, some={"n": 45}), asymmetry_fine_outer=6)
+    table.to_csv(tmp_path / "scores.csv", index=False)
+    printed = " ".join(llr("compare", tmp_path / "scores.csv", "--out", tmp_path / "out").stdout.split())
+    assert "sim: The galaxies that can be compared differ." in printed
+    assert "some: No difference exceeds the errors, but" in printed

@@ -38,8 +38,10 @@ def print_summary(out: str, console: Console) -> None:
         table.add_row(TWINS, str(twins["n"].iloc[0]), *deltas)
     console.width = max(console.width, _TABLE_COLUMNS)
     console.print(table)
-    for row in ranking[~ranking["verdict"].isin(["consistent", "inconclusive"])].itertuples():
-        console.print(f"{row.dataset}: {row.diagnosis}")
+    for row in ranking[ranking["verdict"] != "consistent"].itertuples():
+        # One that cannot be ranked has its reason among the findings, but may have a diagnosis too.
+        if text := row.reason if row.verdict == "inconclusive" and row.rankable else row.diagnosis:
+            console.print(f"{row.dataset}: {text}")
     for row in tables.read_table("trends").drop_duplicates(["suite", "parameter"]).itertuples():
         console.print(f"Suite {row.suite}: {row.summary}")
     findings = findings_in(FINDINGS.read(tables))
