@@ -30,7 +30,6 @@ class Members(NamedTuple):
     first: Array
     length: Array
     centre: Array
-    header: Header
 
 
 def read_fields(pattern: str, names: Iterable[str], kind: int) -> tuple[dict[str, Array], Header]:
@@ -76,7 +75,7 @@ def read_members(pattern: str, kind: int, rows_in_snapshot: int) -> Members:
 
     A snapshot holds each group's subhalos in turn, and then the group's unbound particles.
     """
-    fields, header = read_fields(pattern, (COUNT, POSITION, _OFFSET, GROUP, _GROUP_COUNT), kind)
+    fields, _ = read_fields(pattern, (COUNT, POSITION, _OFFSET, GROUP, _GROUP_COUNT), kind)
     if absent := [name for name in (COUNT, POSITION) if name not in fields]:
         raise InputError(f"{pattern} lacks {absent[0]}, which is needed to find a subhalo's particles.")
     count = fields[COUNT].astype("int64")
@@ -99,7 +98,7 @@ def read_members(pattern: str, kind: int, rows_in_snapshot: int) -> Members:
             f"{pattern} lists {needed:,} particles of type {kind}, but the snapshot has "
             f"{rows_in_snapshot:,}. Give the whole snapshot, and its own catalogue."
         )
-    return Members(first, count, fields[POSITION], header)
+    return Members(first, count, fields[POSITION])
 
 
 def _of_kind(values: Array, kind: int, url: str) -> Array:

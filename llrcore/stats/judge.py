@@ -54,8 +54,9 @@ class Judge:
         observed, simulation = matching.sides
         (plain,), (llr,) = assess(LLR, unmatched(observed, simulation)), assess(LLR, matching, binned=True)
         content = Content.shared(observed, simulation)
+        complete = matching.having(content.columns)
         incomplete = untested.incomplete(simulation, content.columns)
-        of_sample = obstacles(matching) or ([] if incomplete else obstacles(matching.having(content.columns)))
+        of_sample = obstacles(matching) or ([] if incomplete else obstacles(complete))
         findings = list(of_sample or incomplete)
         findings += [*population_findings(observed, simulation), *repeats_noted(simulation.rows)]
         findings += doubtful_fits(observed, simulation)
@@ -83,7 +84,7 @@ class Judge:
             cells["diagnosis"] = diagnosis
         elif evidence.differs and standing.blocked == of_sample and not incomplete:
             cells["diagnosis"] = f"The galaxies that can be compared differ. {diagnosis}"
-        if matching.having(content.columns).fewest_effective < FEWEST_EFFECTIVE:
+        if complete.fewest_effective < FEWEST_EFFECTIVE:
             return Judgement(standing, table, budget, findings)
         separation = evidence.separation
         cells |= {"separation": separation.value, "separation_err": separation.error}

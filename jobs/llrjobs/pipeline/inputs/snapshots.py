@@ -51,17 +51,18 @@ def require_own_catalog(entry: SourceEntry, url: str) -> None:
     """Refuse a group catalogue of another snapshot than that of one galaxy's file."""
     if isinstance(entry.catalog, GroupCatalog) and HDF5_SUFFIX.search(url):
         with suppress(DamagedHdf5Error), open_particles(url, entry.layout or Layout()) as file:
-            _require_same_redshift(entry, file.frame)
+            if file.frame.header.redshift is not None:  # a table states none
+                _require_same_redshift(entry, file.frame)
 
 
 def _require_same_redshift(entry: SourceEntry, frame: Frame) -> None:
     """A subhalo's ID means another galaxy in every other snapshot."""
-    if isinstance(entry.catalog, GroupCatalog) and frame.header.redshift is not None:
+    if isinstance(entry.catalog, GroupCatalog):
         theirs = subfind.read_fields(entry.catalog.files, (), subfind.STARS)[1].redshift
-        if theirs is not None and abs(frame.redshift - theirs) > 1e-4:
+        if theirs is not None and abs(frame.known_redshift - theirs) > 1e-4:
             raise InputError(
                 f"{entry.catalog.files} is of redshift {theirs:.4f}, but {frame.url} is of "
-                f"{frame.redshift:.4f}. Give the snapshot's own catalogue."
+                f"{frame.known_redshift:.4f}. Give the snapshot's own catalogue."
             )
 
 
