@@ -1,4 +1,4 @@
-# About 450 real SDSS cutouts, 11 SDSS fields and 22 Illustris images. docs/results.md lists their sources.
+# About 450 real SDSS cutouts, 11 SDSS fields and 22 Illustris images. docs/explanation/results.md lists their sources.
 #
 #   llr run examples/sdss-sample.yaml --data-root FOLDER --out out/sdss-sample
 name: sdss-sample

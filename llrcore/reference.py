@@ -1,6 +1,6 @@
 """A reference: networks, sky, observing conditions, held-out scores and the settings that prepared them.
 
-This module alone knows how a saved one is laid out. docs/formats.md describes that.
+This module alone knows how a saved one is laid out. docs/reference/formats.md describes that.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The most that an input file may hold. docs/inputs.md lists these for users."""
+"""The most that an input file may hold. docs/reference/survey-images.md lists these for users."""
 
 MOST_BYTES = 2 * 2**30
 """Of an image file or a table, once decompressed."""

@@ -14,7 +14,7 @@ RecipeName = Literal["default", "paper"]
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """docs/method.md gives the reason for each choice.
+    """docs/explanation/method.md gives the reason for each choice.
 
     Attributes
     ----------

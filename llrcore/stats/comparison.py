@@ -38,7 +38,7 @@ from llrcore.stats.tables import (
 
 @dataclass(frozen=True)
 class Comparison:
-    """The tables of one comparison; docs/statistics.md describes their columns."""
+    """The tables of one comparison; docs/explanation/statistics.md describes their columns."""
 
     delta_llr: pd.DataFrame
     ranking: pd.DataFrame

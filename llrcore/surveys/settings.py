@@ -1,6 +1,6 @@
 """What is known of each survey's public images, and what a user can declare about a survey and images.
 
-Each default here has no other home. docs/surveys.md says how far each preset has been tested.
+Each default here has no other home. docs/reference/surveys.md says how far each preset has been tested.
 """
 
 import re

@@ -275,7 +275,9 @@ def test_a_generator_may_reuse_its_array(reference):
 
 
 def test_the_example_of_the_python_page_runs(reference, tiny_run, tmp_path, monkeypatch):
-    (example,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.DOTALL)
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (REPOSITORY / "docs/how-to/python.md").read_text(), re.DOTALL
+    )
     (tmp_path / "out").mkdir()
     (tmp_path / "out/demo").symlink_to(tiny_run)
     monkeypatch.chdir(tmp_path)

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from llrcore.errors import LlrError, TemporaryError
-from llrjobs.cli import cluster, local, render, report, step
+from llrjobs.cli import cluster, compare, fetch, inspect, local, render, report, step
 from llrjobs.runners.workers import limit_numpy_threads
 from llrjobs.telemetry import logs
 
@@ -18,6 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(local.app)
+app.add_typer(fetch.app)
+app.add_typer(compare.app)
+app.add_typer(inspect.app)
 app.add_typer(render.app)
 app.add_typer(report.app)
 app.add_typer(cluster.app)

@@ -1,6 +1,5 @@
 """The commands that work on this machine."""
 
-import json
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from llrcore.errors import InputError, StoppedError, UnusableImageError
+from llrcore.errors import StoppedError
 from llrjobs.cli import options
 from llrjobs.cli.options import console
 from llrjobs.runners.workers import Crew, hired, importing, load_runner
@@ -56,21 +55,6 @@ def check_study(
         inputs, findings = examination.look()
         console().print("\n".join(lines(examination, inputs, findings, workers)).strip())
     require_none_blocking(findings)
-
-
-@app.command("fetch")
-def fetch_study(
-    study: options.StudyFile,
-    data_root: options.DataRoot = None,
-    only_simulations: Annotated[
-        bool, typer.Option("--only-simulations", help="Leave out SDSS, which `llr evaluate` does not need.")
-    ] = False,
-) -> None:
-    """Download the SDSS fields and the simulations that a study needs. Running it again resumes."""
-    from llrjobs.fetch.run import fetch
-    from llrjobs.study.settings import load_study
-
-    fetch(load_study(study, data_root=data_root), only_simulations=only_simulations, console=console())
 
 
 @app.command()
@@ -120,32 +104,6 @@ def demo(
 
 
 @app.command()
-def compare(
-    table: Annotated[str, typer.Argument(help="Rows with dataset, id, llr, mag, re_arcsec and sersic_n.")],
-    out: options.Out,
-    study: Annotated[
-        str | None, typer.Option(metavar="URL", help="A study whose `analysis` and `seed` to use.")
-    ] = None,
-    control_scores: Annotated[
-        str | None, typer.Option(metavar="TABLE", help="A run's tables/control_scores.")
-    ] = None,
-) -> None:
-    """Compare and rank the datasets of a table of scores; `observed` is the baseline."""
-    from llrcore.io import urls
-    from llrcore.io.lock import holding
-    from llrjobs.cli.summary import print_summary
-    from llrjobs.pipeline.compare_table import compare_table
-    from llrjobs.study.settings import Study, load_study
-
-    out = urls.resolve(out)
-    control_scores = urls.resolve(control_scores) if control_scores else None
-    settings = load_study(study) if study else Study()
-    with holding(out):
-        compare_table(urls.resolve(table), out=out, study=settings, control_scores=control_scores)
-        print_summary(out, console())
-
-
-@app.command()
 def prune(
     out: Annotated[str, typer.Argument(help="The --out of a run, or of `llr discover`.")],
     networks: Annotated[
@@ -160,49 +118,6 @@ def prune(
     files = prune(urls.resolve(out), networks=networks, dry_run=dry_run)
     megabytes = sum(file.size for file in files) / 1e6
     console().print(f"{'Would delete' if dry_run else 'Deleted'} {len(files):,} files ({megabytes:,.1f} MB).")
-
-
-@app.command()
-def inspect(
-    file: Annotated[
-        str, typer.Argument(help="An image, PSF, SDSS calibration file, table or file of particles.")
-    ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    survey: Annotated[
-        str | None, typer.Option(metavar="PRESET", help="The survey, where the header does not show it.")
-    ] = None,
-    band: Annotated[
-        str | None,
-        typer.Option(
-            help="The band to read from a file that holds several.", show_default="the survey's, or r"
-        ),
-    ] = None,
-    zero_point_mag: Annotated[float | None, typer.Option(help="AB magnitude of a pixel value of 1.")] = None,
-    unit: Annotated[str | None, typer.Option(help="Unit of the pixel values, such as uJy.")] = None,
-    pixel_scale_arcsec: Annotated[float | None, typer.Option(help="Angular size of a pixel.")] = None,
-    pixel_scale_kpc: Annotated[float | None, typer.Option(help="Physical size of a mock's pixel.")] = None,
-    redshift: Annotated[float | None, typer.Option(help="Where to place a mock.")] = None,
-    rest_frame: Annotated[bool | None, typer.Option(help="Whether a mock still needs dimming.")] = None,
-    distance_mpc: Annotated[float | None, typer.Option(help="Of an older SKIRT 9 instrument.")] = None,
-    psf_fwhm_arcsec: Annotated[float | None, typer.Option(help="The blur that a mock holds.")] = None,
-    wavelength_um: Annotated[float | None, typer.Option(help="For a mock's unit per wavelength.")] = None,
-    hdu: Annotated[str | None, typer.Option(help="Name or number of the image's HDU.")] = None,
-    plane: Annotated[int | None, typer.Option(help="Plane of a cube, from 0.")] = None,
-) -> None:
-    """Say what one file is. The options stand for the study's keys of the same names."""
-    given = dict(locals())
-    from llrcore.checks.describe import describe
-    from llrcore.io import urls
-    from llrcore.surveys.settings import DeclaredMock
-    from llrjobs.study.wrong_keys import validated
-
-    keys = {key: value for key, value in given.items() if key in DeclaredMock.model_fields}
-    try:
-        facts = describe(urls.resolve(file), validated(DeclaredMock, keys, "Wrong option"), band, survey)
-    except UnusableImageError as error:
-        raise InputError(f"{file}: {error}.") from error
-    lines = (f"{key:<20} {_readable(value)}" for key, value in facts.items())
-    print(json.dumps(facts) if as_json else "\n".join(lines))
 
 
 def write_toy(out: str, seed: int, observed: int, simulated: int, workers: int, steps: int | None) -> str:
@@ -255,9 +170,3 @@ def _plan_and_run(study: str, crew: Crew, out: str, **planning: Any) -> None:
             raise
         run_finished(out, succeeded=True)
         print_results(plan)
-
-
-def _readable(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(str, value))
-    return "unknown" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -1,4 +1,4 @@
-"""The ``fetch`` block of a study. docs/fetch.md describes each key."""
+"""The ``fetch`` block of a study. docs/how-to/fetch.md describes each key."""
 
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit

@@ -183,7 +183,7 @@ class TrainingSettings(Settings):
 
 
 class Study(Settings):
-    """A whole study file. docs/study.md describes each key."""
+    """A whole study file. docs/reference/study.md describes each key."""
 
     name: str = "study"
     recipe: RecipeName = "default"

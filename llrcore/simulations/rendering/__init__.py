@@ -1,1 +1,1 @@
-"""From a galaxy's particles to noise-free images. docs/rendering.md states the recipe."""
+"""From a galaxy's particles to noise-free images. docs/explanation/rendering.md states the recipe."""

@@ -32,7 +32,8 @@ class Cluster(ABC):
     def template(self, name: str) -> Document:
         absent = (
             f"The namespace {self.namespace} has no WorkflowTemplate {name}. Install Argo Workflows and the "
-            "chart there (docs/cluster.md), or pass the --namespace and Helm --release where they are."
+            "chart there (docs/how-to/kubernetes.md), or pass the --namespace and Helm --release "
+            "where they are."
         )
         with self._explained("get workflowtemplates", absent):
             return self._get("workflowtemplates", name)
