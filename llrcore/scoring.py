@@ -13,7 +13,7 @@ from llrcore.errors import UnusableImageError
 from llrcore.imaging.fingerprint import pixel_fingerprint
 from llrcore.io.frames import stack
 from llrcore.io.manifest import Folder
-from llrcore.model.inference import log_likelihood_maps
+from llrcore.model.inference import traced_once
 from llrcore.model.maps import RING_RADII_PX, Maps, ring_means
 from llrcore.model.spec import IMAGE_PX
 from llrcore.observe.admission import Admission
@@ -86,10 +86,10 @@ def score(prepared: PreparedShard, reference: Reference) -> ScoredShard:
     pixels = np.reshape([record["pixels"][0] for record in records], (-1, IMAGE_PX, IMAGE_PX))
     outside = np.reshape([record["footprint"] for record in records], pixels.shape) == 0
 
-    likelihoods = partial(log_likelihood_maps, images=pixels, batch_size=devices.scoring_batch)
+    likelihoods = partial(traced_once, images=pixels, devices=devices)
     tables, means = [], np.zeros((len(NETWORKS), *pixels.shape))
     for seed in method.training_seeds:
-        pair = (_load(networks[network_name(name, seed)], xla=devices.xla) for name in NETWORKS)
+        pair = (_load(networks[network_name(name, seed)]) for name in NETWORKS)
         logps = np.array([likelihoods(network) for network in pair], "float64")
         maps = Maps(pixels, *logps)
         llr_outside = (maps.llr * outside).sum(axis=(1, 2))
@@ -124,11 +124,10 @@ def _changes(scores: pd.DataFrame, copies: pd.DataFrame, variant: str) -> pd.Dat
     return changes.rename(columns=partial(change_column, variant))
 
 
-def _load(trained: Folder, *, xla: bool) -> "PixelCNN":
-    """Download and trace a network once in a process, however many shards it scores."""
+def _load(trained: Folder) -> "PixelCNN":
+    """Download a network once in a process, however many shards it scores."""
     from llrcore.model.network import PixelCNN
 
     if (checksum := trained.files[NETWORK_FILE]["sha256"]) not in _loaded:
         _loaded[checksum] = PixelCNN.from_bytes(trained.read(NETWORK_FILE))
-        _loaded[checksum].compile(jit_compile=xla)
     return _loaded[checksum]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,6 +11,7 @@ from llrcore.io import verbatim
 
 OWN_TABLE = b"galaxy-llr"
 """The key, in a Parquet file's metadata, which says that its text is to be read as it stands."""
+_TEXT = ("string", "categorical", "mixed", "mixed-integer")
 
 
 def from_parquet(data: bytes) -> pa.Table:
@@ -26,14 +28,12 @@ def to_parquet(table: pd.DataFrame) -> bytes:
 
 def to_csv(table: pd.DataFrame) -> bytes:
     """Encode a table for people and other programs. `verbatim` says how its text is kept."""
-
-    def cells(column: pd.Series) -> list[str]:
-        is_text = pd.api.types.infer_dtype(column) in ("string", "categorical", "mixed", "mixed-integer")
-        text = column.astype("str")
-        return list((verbatim.encoded(text) if is_text else text.fillna("")).to_numpy(object))
-
-    rows = zip(*(cells(column) for _, column in table.items()), strict=True)
-    return "".join(f"{','.join(row)}\n" for row in (cells(table.columns.to_series()), *rows)).encode()
+    cells = np.vstack([table.columns.astype("str"), table.astype("str").to_numpy(object, na_value="")])
+    is_text = np.ones(cells.shape, bool)
+    is_text[1:] = [pd.api.types.infer_dtype(column) in _TEXT for _, column in table.items()]
+    # All at once: a call costs as much as a thousand cells do.
+    cells[is_text] = verbatim.encoded(pd.Series(cells[is_text], dtype="str"))
+    return "".join(f"{','.join(row)}\n" for row in cells.tolist()).encode()
 
 
 def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:

@@ -1,14 +1,30 @@
 """Per-pixel log-likelihoods of many images."""
 
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from llrcore.arrays import Array
 from llrcore.errors import LlrError
+from llrcore.model.spec import NetworkSpec
 
 if TYPE_CHECKING:
+    from llrcore.model.devices import Devices
     from llrcore.model.network import PixelCNN
+
+_traced: dict[tuple[NetworkSpec, bool], "PixelCNN"] = {}
+_in_use = Lock()
+
+
+def traced_once(network: "PixelCNN", images: Array, devices: "Devices") -> Array:
+    """Return `log_likelihood_maps`. Networks of one specification lend their weights to one traced copy."""
+    with _in_use:
+        if (key := (network.spec, devices.xla)) not in _traced:
+            _traced[key] = type(network)(network.spec)
+            _traced[key].compile(jit_compile=devices.xla)
+        _traced[key].vector.assign(network.vector)
+        return log_likelihood_maps(_traced[key], images, batch_size=devices.scoring_batch)
 
 
 def log_likelihood_maps(network: "PixelCNN", images: Array, *, batch_size: int = 32) -> Array:

@@ -1,6 +1,5 @@
 """The style of every figure, users' text in it, and rendering."""
 
-import functools
 import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,19 +9,18 @@ import matplotlib as mpl
 import matplotlib.style
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from llrcore.errors import InputError
+from llrcore.report import fonts
 from llrcore.report.text import shortened
 
 DIVERGING = "RdBu_r"
 _DPI = 160
 _NARROWEST_EM = 23.5
-_FONT = "DejaVu Sans"
 # Okabe and Ito's palette without its yellow, which is faint on white, then six darker colours.
 _COLOURS = "0072B2 D55E00 009E73 CC79A7 E69F00 56B4E9 332288 999933 882255 44AA99 AA4499 8C510A"
 _DEFAULTS: dict[str, Any] = {
-    "font.family": _FONT,
+    "font.family": fonts.FAMILY,
     "font.size": 7.5,
     "text.hinting": "none",  # text is then as long in a PNG as in a PDF
     "text.color": "#1c2430",
@@ -59,7 +57,8 @@ def styled(style: str = "") -> Iterator[None]:
                 f"The style {style!r} is no readable .mplstyle file, nor one of {names}."
             ) from error
         # Few fonts have ⟨ and ★, so ours stands behind the style's.
-        mpl.style.use(_FIXED | {"font.family": list(dict.fromkeys([*mpl.rcParams["font.family"], _FONT]))})
+        families = list(dict.fromkeys([*mpl.rcParams["font.family"], fonts.FAMILY]))
+        mpl.style.use(_FIXED | {"font.family": families})
         yield
 
 
@@ -92,18 +91,13 @@ def colour(text: str) -> str:
 
 def printable(text: str) -> str:
     """Return text on one line, with the code point of each character that the font lacks."""
-    glyphs = _glyphs()
+    glyphs = fonts.characters()
     return "".join(c if c.isprintable() and ord(c) in glyphs else f"U+{ord(c):04X}" for c in text)
 
 
 def labels(texts: Iterable[str], limit: int) -> list[str]:
     """Return users' texts `printable` and `shortened`."""
     return shortened([printable(text) for text in texts], limit)
-
-
-@functools.cache
-def _glyphs() -> frozenset[int]:
-    return frozenset(get_font(findfont(FontProperties(family=[_FONT]))).get_charmap())
 
 
 def encoded(figure: Figure, form: str) -> bytes:

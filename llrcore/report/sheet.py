@@ -21,7 +21,7 @@ from matplotlib.textpath import text_to_path
 from numpy.typing import ArrayLike
 
 from llrcore.arrays import Array
-from llrcore.report import canvas
+from llrcore.report import canvas, fonts
 from llrcore.report.spans import Span
 
 SMALL = 0.85
@@ -67,7 +67,9 @@ class Sheet:
     ) -> None:
         """Write one line, by default from the middle of its left edge."""
         more = {"va": "center_baseline", "alpha": 0.65 if faint else None, "rotation_mode": "anchor"} | more
-        self._add(Text(x, y, canvas.printable(text), size=72 * size * self.em, **more))
+        text = canvas.printable(text)
+        font = FontProperties(size=72 * size * self.em, fname=fonts.file_for(text))
+        self._add(Text(x, y, text, fontproperties=font, **more))
 
     def remark(self, top: float, text: str, *, size: float = SMALL) -> float:
         """Write a faint paragraph across the sheet, and return where it ends."""

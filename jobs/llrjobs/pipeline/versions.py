@@ -1,6 +1,7 @@
 """The software behind a result."""
 
 from importlib.metadata import distributions
+from itertools import islice
 
 _PACKAGES = (
     "galaxy-llr",
@@ -18,5 +19,4 @@ _PACKAGES = (
 
 def package_versions() -> dict[str, str]:
     """Return the versions of the installed packages that can change a number."""
-    installed = {package.name.lower(): package.version for package in distributions()}
-    return {name: installed[name] for name in _PACKAGES if name in installed}
+    return {name: found.version for name in _PACKAGES for found in islice(distributions(name=name), 1)}
