@@ -1,5 +1,6 @@
 """Per-pixel likelihood maps in nats, and the numbers that tables take from them."""
 
+import reprlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ def log_likelihood_ratio(logp_observed: Array, logp_sersic: Array) -> Array:
     return logp_observed - logp_sersic
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Maps:
     """Images as the networks saw them, and each pixel's log-likelihood in nats under both networks.
 
@@ -24,13 +25,27 @@ class Maps:
     """
 
     pixels: Array
+    """The image, after the transform and binning that the networks' input has."""
     logp_observed: Array
+    """Each pixel's log-likelihood under the network that learned the observed galaxies."""
     logp_sersic: Array
+    """Each pixel's log-likelihood under the network that learned their Sérsic twins."""
 
     @property
     def llr(self) -> Array:
         """Each pixel's share of the image's LLR."""
         return log_likelihood_ratio(self.logp_observed, self.logp_sersic)
+
+    def __repr__(self) -> str:
+        shape, llr = " × ".join(map(str, self.pixels.shape)), self.llr.sum(axis=(-2, -1)).mean()
+        return f"<Maps: {shape} pixels, LLR {llr:.1f} nats>"
+
+
+class MapsById(dict[str, Maps]):
+    """A dictionary that prints only its first IDs."""
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} Maps by ID: {reprlib.repr(list(self))}>"
 
 
 def ring_means(maps: Array) -> Array:

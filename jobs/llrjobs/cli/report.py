@@ -11,7 +11,6 @@ from llrjobs.cli.options import console
 app = typer.Typer()
 
 _INCHES = {"in": 1.0, "cm": 1 / 2.54, "mm": 1 / 25.4, "pt": 1 / 72.27}
-_NARROWEST_INCHES, _WIDEST_INCHES = 3.0, 20.0
 
 
 @app.command()
@@ -69,13 +68,13 @@ def _by_name(option: str, pairs: list[str] | None) -> dict[str, str]:
 
 
 def _inches(length: str) -> float:
+    from llrcore.report.build import WIDTHS_INCHES
+
+    low, high = WIDTHS_INCHES
     found = re.fullmatch(r"(\d+(?:\.\d*)?) ?(in|cm|mm|pt)", length.strip())
-    if (
-        not found
-        or not _NARROWEST_INCHES <= (inches := float(found[1]) * _INCHES[found[2]]) <= _WIDEST_INCHES
-    ):
+    if not found or not low <= (inches := float(found[1]) * _INCHES[found[2]]) <= high:
         raise InputError(
-            f"--width {length!r} should be a length of {_NARROWEST_INCHES:g} to {_WIDEST_INCHES:g} inches "
+            f"--width {length!r} should be a length of {low:g} to {high:g} inches "
             "with its unit, such as 3.3in, 84mm or 240pt."
         )
     return inches

@@ -1,0 +1,39 @@
+"""The command in a process that the API has started, so that its workers never import the user's script.
+
+Its arguments are a line of JSON on standard input, where no other user can read a signed URL. It stops when
+that pipe closes, whether the caller was interrupted or killed. An error is left in a file for the caller.
+"""
+
+import json
+import os
+import pickle
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from llrcore.errors import LlrError
+from llrjobs.cli import _run_app
+from llrjobs.runners.workers import limit_numpy_threads
+from llrjobs.telemetry import logs
+
+
+def main() -> None:
+    error_file, *sys.argv[1:] = json.loads(sys.stdin.readline())
+    threading.Thread(target=_stop_with_caller, daemon=True).start()
+    limit_numpy_threads()
+    logs.configure()
+    try:
+        _run_app()
+    except LlrError as error:
+        error.args = tuple(logs.without_secrets(str(part)) for part in error.args)
+        Path(error_file).write_bytes(pickle.dumps(error))
+        sys.exit(error.exit_code)
+    except Exception as error:  # noqa: BLE001 - the log hides credentials; Python's own traceback would not
+        logs.log.exception("Unexpected %r", error)
+        sys.exit(LlrError.exit_code)
+
+
+def _stop_with_caller() -> None:
+    os.read(0, 1)  # not through sys.stdin, whose lock Python needs in order to exit
+    os.kill(os.getpid(), signal.SIGTERM)
