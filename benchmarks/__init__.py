@@ -32,6 +32,7 @@ ROWS = {
     "snapshot": Row("benchmarks.snapshot"),
     "requests": Row("benchmarks.s3_requests"),
     "interfaces": Row("benchmarks.interfaces", default=False),
+    "commands": Row("benchmarks.commands", default=False),
     "scale": Row("benchmarks.scale", default=False),
     "suites": Row("benchmarks.suites", default=False),
 }

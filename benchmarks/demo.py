@@ -1,17 +1,13 @@
-"""The whole demo, from nothing to its report."""
+"""The whole demo, from nothing to its report, against that of an earlier release."""
 
-import tempfile
+from dataclasses import replace
 
+from benchmarks.release import beside_release
 from benchmarks.result import Result
-from benchmarks.timing import run_llr
 
 
 def run(workers: int = 2) -> list[Result]:
     """Time what ``make demo`` runs after installing."""
-    with tempfile.TemporaryDirectory() as folder:
-        usage = run_llr("demo", "--out", folder, "--workers", workers)
-    note = (
-        f"Wall time with {workers} workers, writing the toy universe included; {usage.cpu_s:.0f} s of "
-        f"processor time, and {usage.peak_gb:.2f} GB in the largest process."
-    )
-    return [Result(work="`llr demo`", ours=usage.wall_s, unit="s", limit=300, note=note)]
+    with beside_release(workers) as trial:
+        seconds = trial.llr("demo", "--workers", workers, reports=1)
+    return [replace(seconds.result("`llr demo`", 1, "Each writes its own toy universe."), limit=300)]
