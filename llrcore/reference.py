@@ -4,6 +4,7 @@ This module alone knows how a saved one is laid out. docs/reference/formats.md d
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,8 +20,11 @@ from llrcore.errors import InputError
 from llrcore.findings import FINDINGS, Finding, findings_in, findings_table
 from llrcore.imaging.pixels import PixelTransform
 from llrcore.io import urls
+from llrcore.io.archive import ArchiveWriter
+from llrcore.io.cache import Address, find_folder
 from llrcore.io.frames import stack
-from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter, digest
+from llrcore.io.manifest import FORMAT_VERSION, Folder, FolderWriter, copied, digest
+from llrcore.io.paths import is_path, names_only, paths_in, table_without_folders
 from llrcore.io.schema import Schema
 from llrcore.model.spec import NetworkSpec, Size, TrainingSchedule, network_spec
 from llrcore.observe.conditions import CONDITIONS, Conditions, conditions_from
@@ -37,6 +41,9 @@ NETWORKS = ("observed", "sersic")
 NETWORK_FILE = "network.npz"
 CATALOG = Schema("catalog", {"id": "str"}, open=True)
 Part = Literal["calibration", "sky", "networks", "scores"]
+
+UNPACKED = "unpacked"
+"""The folder under a run's ``work/`` that holds its copy of a packed reference."""
 
 _MEMBERS = Schema("members", {"id": "str", "split": "str", "own_sky": "bool"})
 _REPEATS = Schema("repeats", {"id": "str"})
@@ -169,10 +176,12 @@ class Reference:
         findings: Iterable[Finding],
         provenance: Mapping[str, Any],
     ) -> None:
-        """Copy all that scoring needs into one folder. ``provenance`` adds what only the run knows."""
+        """Copy all that scoring needs into one folder. ``provenance`` adds what only the run knows.
+
+        Of the run's paths it keeps only those of rejected images, which ``tables/rejects`` lists.
+        """
         writer.copy(self._calibration(), "calibration/")
-        for name, folder in self.parts("sky").items():
-            writer.copy(folder, f"sky/{name}/", HELD_OUT_FILES)
+        self._save_sky(writer)
         for part in ("networks", "scores"):
             for name, folder in self.parts(part).items():
                 writer.copy(folder, f"{part}/{name}/")
@@ -182,7 +191,7 @@ class Reference:
             "sky_fields": self.sky.index["source"].nunique(),
         }
         CATALOG.write(writer, catalog.merge(members.query("split == 'test'")[["id"]]))
-        FINDINGS.write(writer, findings_table(findings))
+        FINDINGS.write(writer, table_without_folders(findings_table(findings), paths_in(dict(provenance))))
         writer.write_json("method", self.method.model_dump(mode="json"))
         own = {
             "format_version": FORMAT_VERSION,
@@ -193,7 +202,20 @@ class Reference:
             "counts": members["split"].value_counts().to_dict() | counts,
             "sky_rms_nmgy": self.sky_rms_nmgy(),
         }
-        writer.write_json("provenance", {**provenance, **own})
+        writer.write_json("provenance", _without_paths({**provenance, **own}))
+
+    def _save_sky(self, writer: FolderWriter) -> None:
+        """Number the fields in place of their folders. That keeps their order, and so every random draw."""
+        sources = sorted(self.sky.index["source"].unique())
+        names = {source: f"{number:07}-{urls.name(source)}" for number, source in enumerate(sources)}
+        index_file, patches_file = HELD_OUT_FILES
+        for name, folder in self.parts("sky").items():
+            index = folder.read_table("index")
+            if index["source"].map(is_path).any():
+                writer.write_table(f"sky/{name}/index", index.assign(source=index["source"].map(names)))
+            else:
+                writer.copy(folder, f"sky/{name}/", [index_file])
+            writer.copy(folder, f"sky/{name}/", [patches_file])
 
     def _created(self) -> datetime:
         """Return when training ended. Not the present: two copies of a step must write the same bytes."""
@@ -204,17 +226,36 @@ class Reference:
         return folder
 
 
+def _without_paths(provenance: dict[str, Any]) -> dict[str, Any]:
+    """Keep only the names of a study's files. An ``id_pattern`` may spell out their folders."""
+    named: dict[str, Any] = names_only(provenance)
+    for entry in named.get("study", {}).get("observed", ()):
+        entry.pop("id_pattern", None)
+    return named
+
+
 class _Counts(BaseModel):
     train: int
     validation: int
     sky_fields: int
 
 
+class _Entry(BaseModel):
+    cuts: dict[str, tuple[float | None, float | None]] = {}
+
+
+class _Study(BaseModel):
+    observed: list[_Entry] = []
+
+
 class _Provenance(BaseModel):
-    """What a report quotes, beside the method."""
+    """What a report or a card quotes, beside the method."""
 
     id: str
     name: str
+    created: str = ""
+    study: _Study = _Study()
+    packages: dict[str, str] = {}
     network: NetworkSpec
     counts: _Counts
     inputs: dict[str, Any]
@@ -223,19 +264,24 @@ class _Provenance(BaseModel):
 class SavedReference(Reference):
     """The ``reference`` folder of a finished run, in this format or any earlier one.
 
+    ``url`` is the folder that is read. ``location`` is what the user named, which may be a packed file.
+
     Raises
     ------
     InputError
         If the folder is no reference, or needs a later release.
     """
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, location: str = "") -> None:
         self.folder, self.url, self.key = folder, folder.url, folder.key
+        self.location = location or folder.url
+        if not (isinstance(self.key, str) and re.fullmatch(r"[\w-]{1,64}", self.key)):  # it names folders
+            raise InputError(f"{self.location} is not a reference: its manifest has no usable key.")
         saved = folder.read_json("method")
         if isinstance(saved, dict):
             if isinstance(version := saved.get("version"), int) and version > METHOD_VERSION:
                 raise InputError(
-                    f"{self.url} has method version {version}; this release follows up to "
+                    f"{self.location} has method version {version}; this release follows up to "
                     f"{METHOD_VERSION}. Upgrade galaxy-llr."
                 )
             if folder.version == 1:
@@ -244,17 +290,70 @@ class SavedReference(Reference):
             super().__init__(Method.model_validate(saved), self._parts)
 
     @classmethod
-    def at(cls, url: str) -> "SavedReference":
-        if (folder := Folder.find(url)) is None or "method.json" not in folder.files:
+    def at(cls, location: str, *, cache: str | None = None) -> "SavedReference":
+        """Open a folder, or a packed file through a ``cache``, which by default is the user's.
+
+        ``location`` is as the user gave it: a path, a bucket, or a web address that may be signed.
+        """
+        address = Address.of(location)
+        return cls.found(find_folder(address, cache), address.url)
+
+    @classmethod
+    def found(cls, folder: Folder | None, location: str) -> "SavedReference":
+        """Open what `find_folder` gave."""
+        if folder is None or "method.json" not in folder.files:
             raise InputError(
-                f"{url} is not a reference. Give the `reference` folder of a finished `llr run`."
+                f"{location} is not a reference. Give the `reference` folder of a finished `llr run`, or a "
+                "file from `llr pack`."
             )
-        return cls(folder)
+        return cls(folder, location)
+
+    @property
+    def id(self) -> str:
+        """Follows from its networks, wherever they are kept."""
+        return digest(self.checksums())
+
+    @property
+    def is_packed(self) -> bool:
+        return self.location != self.url
+
+    def url_for(self, out: str) -> str:
+        """Return a folder for a run's steps to read. They may see neither this cache nor a packed file."""
+        return copied(self.folder, f"{out}/work/{UNPACKED}").url if self.is_packed else self.url
+
+    def pack(self, url: str, *, replace: bool = False) -> str:
+        """Write it as one ZIP file that holds none of its maker's paths, and return that file's SHA-256.
+
+        Raises
+        ------
+        InputError
+            If it is damaged, its galaxies' IDs are paths, or a different file is there without ``replace``.
+        """
+        writer = ArchiveWriter(url, self.key, version=self.folder.version, replace=replace)
+        self.networks()
+        self.provenance()
+        if path := next(filter(is_path, [*self.members()["id"], *self.repeats()]), None):
+            raise InputError(
+                f"The IDs of its galaxies are paths, such as {path}. Run its study again with an "
+                "`id_pattern` that takes only their names."
+            )
+        writer.copy(self.folder)
+        self._save_sky(writer)
+        provenance = self.folder.read_json("provenance")
+        writer.write_json("provenance", _without_paths(provenance))
+        known = [*paths_in(provenance), *self.rejects()["source"], *self.sky.index["source"].unique()]
+        for name in (f"calibration/{REJECTS.name}", CATALOG.name, FINDINGS.name):
+            if f"{name}.parquet" in self.folder.files:
+                table = self.folder.read_table(name)
+                if not (cut := table_without_folders(table, known)).equals(table):
+                    writer.write_table(name, cut)
+        writer.finish()
+        return writer.sha256
 
     def signed(self, scores: pd.DataFrame) -> pd.DataFrame:
-        """Mark scores as this reference's. The ID follows from its networks, wherever they are kept."""
+        """Mark scores as this reference's."""
         pixel_arcsec = self.method.transform.binning * self.method.survey.pixel_scale_arcsec
-        return scores.assign(**{MAP_PIXEL: pixel_arcsec, REFERENCE: digest(self.checksums())})
+        return scores.assign(**{MAP_PIXEL: pixel_arcsec, REFERENCE: self.id})
 
     def catalog(self) -> pd.DataFrame:
         """Return the held-out galaxies' catalogue rows."""
@@ -273,7 +372,7 @@ class SavedReference(Reference):
     def _parts(self, part: Part) -> dict[str, Folder]:
         whole = self.folder.inside(part)
         if not whole.files:
-            raise InputError(f"The manifest of {self.url} lists no {part}.")
+            raise InputError(f"The manifest of {self.location} lists no {part}.")
         names = sorted({path.partition("/")[0] for path in whole.files})
         return {"": whole} if part == "calibration" else {name: whole.inside(name) for name in names}
 
@@ -284,4 +383,4 @@ class SavedReference(Reference):
         except ValidationError as error:
             first = error.errors()[0]
             problem = " ".join([*map(str, first["loc"]), first["msg"].lower()])
-            raise InputError(f"{self.url}/{name}.json is not a reference's {name}: {problem}.") from None
+            raise InputError(f"{self.location}/{name}.json is not a reference's {name}: {problem}.") from None

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -70,13 +71,16 @@ def read_note(url: str) -> Any:
 
 
 class Folder:
-    """A finished folder. Every file is checked against its checksum as it is read."""
+    """A finished folder. Every file is checked against its checksum as it is read.
 
-    def __init__(self, url: str, manifest: str = MANIFEST) -> None:
+    ``text`` is its manifest, if that has been read already. Its own ``checksum`` identifies all its content.
+    """
+
+    def __init__(self, url: str, manifest: str = MANIFEST, *, text: bytes | None = None) -> None:
         self.url = url
         location = f"{url}/{manifest}"
         try:
-            content = json.loads(urls.read(location))
+            content = json.loads(urls.read(location) if text is None else text)
             if (version := int(content["format_version"])) > FORMAT_VERSION:
                 raise InputError(
                     f"{url} has format version {version}; this release reads {FORMAT_VERSION}. "
@@ -92,7 +96,8 @@ class Folder:
             raise DamagedFileError(location, "it is not a manifest of galaxy-llr") from error
         if any(part in ("", "..") for name in self.files for part in name.split("/")):
             raise DamagedFileError(location, "it lists a file outside its folder")
-        if content.get("checksum") != digest(version, self.key, self.files):
+        self.checksum = digest(version, self.key, self.files)
+        if content.get("checksum") != self.checksum:
             raise DamagedFileError(location)
 
     @classmethod
@@ -130,7 +135,7 @@ class Folder:
         """Return a file's content."""
         if name not in self.files:
             raise InputError(f"The manifest of {self.url} lists no {name}.")
-        if checksum(data := read_stored(f"{self.url}/{name}")) != self.files[name]["sha256"]:
+        if checksum(data := self._stored(name)) != self.files[name]["sha256"]:
             raise DamagedFileError(f"{self.url}/{name}")
         return data
 
@@ -142,6 +147,9 @@ class Folder:
         """Return the table in ``name.parquet``."""
         return self._decoded(f"{name}.parquet", lambda data: from_parquet(data).to_pandas())
 
+    def _stored(self, name: str) -> bytes:
+        return read_stored(f"{self.url}/{name}")
+
     def _decoded(self, name: str, decode: Callable[[bytes], _Value]) -> _Value:
         try:
             return decode(self.read(name))
@@ -152,8 +160,10 @@ class Folder:
 class FolderWriter:
     """Writes a folder that is the product's alone. It removes nothing, so two may write the same at once."""
 
-    def __init__(self, url: str, key: str, manifest: str = MANIFEST) -> None:
-        self.url, self._key, self._manifest = url, key, manifest
+    def __init__(
+        self, url: str, key: str, manifest: str = MANIFEST, *, version: int = FORMAT_VERSION
+    ) -> None:
+        self.url, self._key, self._manifest, self._version = url, key, manifest, version
         self._files: dict[str, dict[str, Any]] = {}
 
     def write(self, name: str, data: bytes) -> None:
@@ -192,5 +202,27 @@ class FolderWriter:
         self._files[name] = entry
 
     def _encode_manifest(self) -> bytes:
-        manifest = {"format_version": FORMAT_VERSION, "key": self._key, "files": self._files}
+        manifest = {"format_version": self._version, "key": self._key, "files": self._files}
         return json.dumps(manifest | {"checksum": digest(*manifest.values())}, indent=1).encode()
+
+
+def find_copy(source: Folder, root: str) -> Folder | None:
+    """Open what `copied` has stored under ``root``, if every byte of it is still the source's."""
+    with suppress(InputError):
+        if (found := Folder(f"{root}/{source.checksum}")).checksum == source.checksum:
+            found.check_contents()
+            return found
+    return None
+
+
+def copied(source: Folder, root: str) -> Folder:
+    """Return a copy of a folder under ``root``, which is made or repaired if need be.
+
+    It is named by its content, so processes that make it at once write the same files.
+    """
+    if found := find_copy(source, root):
+        return found
+    writer = FolderWriter(f"{root}/{source.checksum}", source.key, version=source.version)
+    writer.copy(source)
+    writer.finish()
+    return Folder(writer.url)

@@ -67,6 +67,10 @@ def is_remote(url: str) -> bool:
     return bool(_SCHEME.match(url))
 
 
+def is_web(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
 def target(url: str) -> str:
     """Return a location with its links followed."""
     return url if is_remote(url) else os.path.realpath(url)

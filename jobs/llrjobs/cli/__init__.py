@@ -6,7 +6,7 @@ import sys
 import typer
 
 from llrcore.errors import LlrError, TemporaryError
-from llrjobs.cli import cluster, compare, fetch, inspect, local, render, report, step
+from llrjobs.cli import cluster, compare, fetch, inspect, local, pack, render, report, step
 from llrjobs.runners.workers import limit_numpy_threads
 from llrjobs.telemetry import logs
 
@@ -21,6 +21,7 @@ app.add_typer(local.app)
 app.add_typer(fetch.app)
 app.add_typer(compare.app)
 app.add_typer(inspect.app)
+app.add_typer(pack.app)
 app.add_typer(render.app)
 app.add_typer(report.app)
 app.add_typer(cluster.app)

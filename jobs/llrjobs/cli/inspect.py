@@ -1,6 +1,8 @@
 """``llr inspect``."""
 
 import json
+import os
+import re
 from typing import Annotated, Any
 
 import typer
@@ -9,11 +11,15 @@ from llrcore.errors import InputError, UnusableImageError
 
 app = typer.Typer()
 
+_REMOTE_FILE = re.compile(r"(?i)\w+://.+/.+\.(?!zip$)[a-z][a-z0-9]{1,7}")
+"""One whose extension shows that it is no reference, which saves asking the storage."""
+
 
 @app.command()
 def inspect(
     file: Annotated[
-        str, typer.Argument(help="An image, PSF, SDSS calibration file, table or file of particles.")
+        str,
+        typer.Argument(help="An image, PSF, SDSS calibration file, table, file of particles or reference."),
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     survey: Annotated[
@@ -37,8 +43,13 @@ def inspect(
     hdu: Annotated[str | None, typer.Option(help="Name or number of the image's HDU.")] = None,
     plane: Annotated[int | None, typer.Option(help="Plane of a cube, from 0.")] = None,
 ) -> None:
-    """Say what one file is. The options stand for the study's keys of the same names."""
+    """Say what one file is, or print a reference's card.
+
+    The options stand for the study's keys of the same names.
+    """
     given = dict(locals())
+    if _printed_card(file, as_json):
+        return
     from llrcore.checks.describe import describe
     from llrcore.io import urls
     from llrcore.surveys.settings import DeclaredMock
@@ -51,6 +62,22 @@ def inspect(
         raise InputError(f"{file}: {error}.") from error
     lines = (f"{key:<20} {_readable(value)}" for key, value in facts.items())
     print(json.dumps(facts) if as_json else "\n".join(lines))
+
+
+def _printed_card(location: str, as_json: bool) -> bool:
+    from llrcore.io.cache import Address, find_folder
+
+    address = Address.of(location)
+    is_other = _REMOTE_FILE.fullmatch(address.url) and not address.query
+    folder = None if is_other else find_folder(address)
+    if not (folder or address.query or os.path.isdir(address.url)):
+        return False
+    from llrcore.checks.card import card_of
+    from llrcore.reference import SavedReference
+
+    card = card_of(SavedReference.found(folder, address.url))
+    print(card.model_dump_json() if as_json else card)
+    return True
 
 
 def _readable(value: Any) -> str:

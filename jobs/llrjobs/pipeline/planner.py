@@ -88,7 +88,9 @@ class Planner:
             reference.folder.check_contents()
         self._findings = self._examination.findings(refuse=self._check)
         if reference:
-            return self._finish(reference.method, reference.url, reference.key)
+            # Trained again on a GPU, a reference has other networks under the same keys.
+            url, content = reference.url_for(self._out), reference.folder.checksum
+            return self._finish(reference.method, url, reference.key, networks_key=content)
         return self._train(f"{self._out}/reference", replace_reference)
 
     def _train(self, url: str, replace_reference: bool) -> Plan:
@@ -102,7 +104,7 @@ class Planner:
             require_replaceable(reference)
             reference.output().require_room()
             self._tasks["reference"].append(reference)
-        return self._finish(method, url, key)
+        return self._finish(method, url, key, networks_key=method.networks_key)
 
     def _plan_sky(self) -> str:
         study, fields = self._study, self._examination.sky
@@ -143,7 +145,7 @@ class Planner:
                 self._add("train", (network, name, seed), network=name, seed=seed, work=budget.steps)
         return method
 
-    def _finish(self, method: Method, reference: str, reference_key: str) -> Plan:
+    def _finish(self, method: Method, reference: str, reference_key: str, *, networks_key: str) -> Plan:
         study = self._study
         for name in study.simulations:
             files = self._select(name).files
@@ -159,7 +161,7 @@ class Planner:
             self._fan_out("prepare-simulations", name, files, study.shard_size, (FORMAT_VERSION, settings))
         for task in self._tasks["prepare-observed"] + self._tasks["prepare-simulations"]:
             details = {"dataset": task.dataset, "prepared": task.folder, "work": task.work}
-            self._add("score", (task.key, method.networks_key), **details)
+            self._add("score", (task.key, networks_key), **details)
 
         selections = self._examination.selections
         simulated = [task.key for task in self._tasks["score"] if task.dataset != OBSERVED]

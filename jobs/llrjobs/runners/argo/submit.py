@@ -19,18 +19,17 @@ _SUBSTITUTED = re.compile(r"\{\{|\}\}|\$[($]|[\x00-\x1f]")
 
 
 class Submitter:
-    """Submits to one template of a Helm release. Creating it checks the template and ``out``."""
+    """Submits to one template of a Helm release. Creating it checks the template and the locations."""
 
     def __init__(self, cluster: Cluster, release: str, *, out: str, reference: str | None = None) -> None:
         self._cluster, self.out = cluster, urls.resolve(out)
-        self._reference = urls.resolve(reference) if reference else None
         self._name = f"{release}-{'evaluate' if reference else 'study'}"
         templates = cluster.template(self._name)["spec"]["templates"]
         self._containers = {one["name"]: one["container"] for one in templates if "container" in one}
-        for option, location in (("--out", self.out), ("--reference", self._reference)):
-            if location:
-                self._check_shared(option, location, "Give a URL such as s3://bucket/prefix.")
-                _check_literal(option, location)
+        self._check_option("--out", self.out)
+        self._reference = SavedReference.at(reference) if reference else None
+        if self._reference and not self._reference.is_packed:
+            self._check_option("--reference", self._reference.url)
 
     def submit(
         self,
@@ -55,12 +54,13 @@ class Submitter:
         root = root if self._is_shared(root) else ""
         _check_literal("The study's folder", root)
 
-        size = loaded.size
+        # Pods are given the copy of a packed reference, so its address reaches no Workflow.
+        size, reference = loaded.size, self._reference.url_for(self.out) if self._reference else None
         if fetch:
             self._check_fetch(loaded)
         else:
             flags = {"replace_reference": replace_reference, "check": check}
-            plan = select(study, self.out, self._reference, data_root=data_root, **flags)
+            plan = select(study, self.out, reference, data_root=data_root, **flags)
             size = plan.method.size
             for finding in plan.findings:
                 say(str(finding))
@@ -78,8 +78,8 @@ class Submitter:
             "fetch": str(fetch).lower(),
             "check": str(check).lower(),
         }
-        if self._reference:
-            parameters["reference"] = self._reference
+        if reference:
+            parameters["reference"] = reference
         else:
             parameters["replace-reference"] = str(replace_reference).lower()
         arguments = {"parameters": [{"name": name, "value": value} for name, value in parameters.items()]}
@@ -96,8 +96,10 @@ class Submitter:
                 f"The chart has no key for the simulations' archive. Put {KEY_VARIABLE} in a Secret, and "
                 "name that in the chart's fetch.existingSecret."
             )
-        if self._reference:
-            SavedReference.at(self._reference)
+
+    def _check_option(self, option: str, location: str) -> None:
+        self._check_shared(option, location, "Give a URL such as s3://bucket/prefix.")
+        _check_literal(option, location)
 
     def _has_variable(self, template: str, name: str) -> bool:
         return any(variable["name"] == name for variable in self._containers[template]["env"])

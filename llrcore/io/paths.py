@@ -1,0 +1,60 @@
+"""Taking the folders, buckets and servers out of text that will be given to others."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+
+_ROOT = r"(?:[A-Za-z][A-Za-z0-9+]+://|/)"
+_FOLDER = r"(?:[^\s/.,;:]+ ){0,4}[^\s/]+/"
+"""Its name may have spaces, but runs on past no punctuation, and so past no file's extension."""
+
+
+def is_path(value: object) -> bool:
+    """Say whether a value is an absolute path or a URL."""
+    return isinstance(value, str) and bool(re.match(_ROOT, value))
+
+
+def paths_in(value: Any) -> Iterator[str]:
+    """Yield the paths in a JSON-like value."""
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from paths_in(part)
+    elif is_path(value):
+        yield value
+
+
+def names_only(value: Any) -> Any:
+    """Return a JSON-like value with each path cut to its file's name."""
+    if isinstance(value, dict):
+        return {key: names_only(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return list(map(names_only, value))
+    return value.rpartition("/")[2] if is_path(value) else value
+
+
+def table_without_folders(table: pd.DataFrame, known: Iterable[str]) -> pd.DataFrame:
+    """Return a table with each path in its text cut to its file's name. IDs stay as they are.
+
+    Within a sentence, only the ``known`` paths and patterns show where an unusual folder's name ends.
+    """
+    folders = {folder for path in known for folder in _folders_with_spaces(path)}
+    starts = [*sorted(folders, key=lambda folder: (-folder.count("/"), folder)), _ROOT + _FOLDER]
+    pattern = re.compile(rf"(?<![\w./)\]])(?:{'|'.join(starts)})(?:{_FOLDER})*")
+
+    def cut(cells: pd.Series) -> pd.Series:
+        return cells.map(lambda cell: pattern.sub("", cell), na_action="ignore").astype(cells.dtype)
+
+    text = (name for name in table if name != "id" and pd.api.types.infer_dtype(table[name]) == "string")
+    return table.assign(**{name: cut(table[name]) for name in text})
+
+
+def _folders_with_spaces(path: str) -> Iterator[str]:
+    """Yield expressions for those above a path. A part with a wildcard stands for any one folder."""
+    expression = ""
+    for part in path.split("/")[:-1]:
+        is_wild = bool(re.search(r"[*?[{]", part))
+        expression += ("[^/]+" if is_wild else re.escape(part)) + "/"
+        if is_wild or re.search(r"\s", part):
+            yield expression
