@@ -137,7 +137,7 @@ def test_a_figure_is_saved_as_asked_whatever_the_callers_settings(loaded):
     import matplotlib as mpl
 
     with mpl.rc_context({"savefig.bbox": "tight", "pdf.fonttype": 3}):
-        figure = loaded.figure("ranking", labels={"structure-25": "$x^$"}, width_inches=4, style="classic")
+        figure = loaded.figure("overview", labels={"structure-25": "$x^$"}, width_inches=4, style="classic")
         figure.savefig(file := io.BytesIO(), format="pdf")
     assert re.search(rb"/MediaBox \[ 0 0 288 ", file.getvalue())
     assert b"/Type3" not in file.getvalue()

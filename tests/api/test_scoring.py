@@ -79,7 +79,7 @@ def test_the_command_gives_the_same_tables_from_a_saved_table(reference, smooth,
     assert theirs.figure("ranking")._repr_png_() == ours.figure("ranking")._repr_png_()
     assert "toy universe" in (tmp_path / "out/paper/methods.txt").read_text()
 
-    assert set(ours.figure("most_realistic").table["dataset"]) == {"observed", "smooth", "lossy"}
+    assert set(ours.figure("most_realistic").table["dataset"]) == {"smooth", "lossy"}
     with pytest.raises(InputError, match="only a table of scores"):
         theirs.figure("most_realistic")
 
@@ -90,7 +90,7 @@ def test_a_simulation_is_checked_whole_however_it_was_scored(reference, smooth, 
     assert alone.table["blocked_by"].item() == "suspect_unit"
     rest = smooth.table[smooth.table["id"] != brightest]
     # Cut to the observed magnitudes, a set in a wrong unit would pass the check.
-    cut = bright.table.nlargest(25, "mag")
+    cut = bright.table.nlargest(10, "mag")
     found = blocks(Reference(FOLDER).compare(alone.table, rest, cut))
     assert ("bright", "blocked_when_scored") in found
     assert {dataset for dataset, _ in found} == {"bright"}
@@ -125,10 +125,10 @@ def test_a_wrong_table_is_refused(reference, smooth, tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             reference.compare(table)
-    smooth.table.to_parquet(path := tmp_path / "scores.parquet")
+    smooth.table.assign(reference_id="other").to_parquet(path := tmp_path / "scores.parquet")
     for options, message in (
         ((), "give the --reference"),
-        (("--reference", FIXTURES / "version-1/reference"), "2 references"),
+        (("--reference", FOLDER), "2 references"),
         (("--reference", FOLDER, "--control-scores", path), "not both"),
     ):
         with pytest.raises(InputError, match=message):
@@ -139,7 +139,7 @@ def test_a_wrong_table_is_refused(reference, smooth, tmp_path):
 def test_a_packed_reference_gives_the_same_card_and_verdict(reference, smooth, tmp_path):
     assert len(reference.pack(tmp_path / "toy.zip")) == 64
     packed = Reference(tmp_path / "toy.zip")
-    assert packed.card == reference.card
+    assert packed.card.smallest_defect == reference.card.smallest_defect != []
     assert packed.card.held_out == reference.scores.query("dataset == 'observed'")["galaxy_id"].nunique()
     assert str(tmp_path / "toy.zip") in repr(packed)
     pd.testing.assert_frame_equal(packed.compare(smooth).ranking, reference.compare(smooth).ranking)

@@ -1,8 +1,8 @@
 """A saved reference, which scores arrays and compares their scores."""
 
+import dataclasses
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike, fspath
 from typing import Any
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from llrcore import columns
 from llrcore.checks import recipes
+from llrcore.checks.card import Card, card_of
 from llrcore.checks.scored import marks
 from llrcore.errors import InputError
 from llrcore.findings import blocking_codes, findings_table
@@ -58,14 +59,19 @@ class Reference:
     """
 
     def __init__(self, location: str | PathLike[str]) -> None:
-        self._address = urls.resolve(fspath(location))
-        self._saved = SavedReference.at(self._address)
+        self._saved = SavedReference.at(given := fspath(location))
+        self._address = given if urls.is_remote(given) else self._saved.location  # it may hold a signature
         self._method, self._baseline = self._saved.method, Baseline(self._saved)
 
     @property
     def survey(self) -> Survey:
         """The survey that it learned, with its ``band`` and ``pixel_scale_arcsec``."""
         return self._method.survey
+
+    @cached_property
+    def card(self) -> Card:
+        """What ``llr inspect`` prints: its selection, controls, tolerances and smallest detectable defect."""
+        return card_of(self._saved)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -93,6 +99,28 @@ class Reference:
         if dataset not in (columns.OBSERVED, columns.TWINS):
             raise InputError(f"A reference has the maps of `observed` and `twins`, not of {dataset!r}.")
         return MapsById(self._saved.held_out().maps(dataset))
+
+    def pack(self, file: str | PathLike[str], *, replace: bool = False) -> str:
+        """Write it as one file to share, as ``llr pack`` does.
+
+        Parameters
+        ----------
+        file
+            A path or a bucket's URL, which ends in ``.zip``.
+        replace
+            Whether to replace a different file of that name.
+
+        Returns
+        -------
+        str
+            The file's SHA-256 checksum.
+
+        Raises
+        ------
+        InputError
+            If the reference is damaged, or a different file is there already.
+        """
+        return self._saved.pack(urls.resolve(fspath(file)), replace=replace)
 
     def score(
         self,
@@ -203,7 +231,7 @@ class Reference:
         given = [as_table(one.table if isinstance(one, Scored) else one) for one in tables]
         results = with_second_opinion(self._baseline.compared(given, settings(seed, analysis), check=check))
         scored = [
-            replace(one, table=table)
+            dataclasses.replace(one, table=table)
             for one, table in zip(tables, given, strict=True)
             if isinstance(one, Scored)
         ]
@@ -213,7 +241,7 @@ class Reference:
 
     def __repr__(self) -> str:
         survey = self.survey
-        return f"Reference({self._saved.url!r}): {survey.name!r}, band {survey.band!r}"
+        return f"<Reference at {self._saved.location!r}: {survey.name!r}, band {survey.band!r}>"
 
 
 def _by_id(images: Any) -> Iterable[tuple[str, ArrayLike | Particles]]:
