@@ -133,6 +133,9 @@ def test_a_wrong_table_is_refused(reference, smooth, tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             llr("compare", path, "--out", tmp_path / "out", *options)
+    smooth.table[:0].to_csv(tmp_path / "empty.csv")
+    with pytest.raises(InputError, match="has no rows"):
+        llr("compare", tmp_path / "empty.csv", "--out", tmp_path / "out", "--reference", FOLDER)
     assert not (tmp_path / "out").exists()
 
 

@@ -35,6 +35,8 @@ def compare_table(
     if "name" not in study.model_fields_set:
         study = study.model_copy(update={"name": urls.name(url)})
     scores = read_scores(url, measured=True)
+    if scores.empty:
+        raise InputError(f"{url} has no rows.")
     if reference:
         results = Baseline(SavedReference.at(reference)).compared([scores], study, check=check)
     elif (scores["dataset"] == OBSERVED).any():
