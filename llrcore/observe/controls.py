@@ -25,19 +25,20 @@ _PIXEL_RESPONSE = np.outer(*[np.array([1, 22, 1]) / 24] * 2)
 
 def widen_psf(image: Array, conditions: Conditions, factor: float, rng: np.random.Generator) -> Array:
     """Blur a sky-subtracted image until its PSF is ``factor`` times as wide, and refill the noise."""
-    variance = (factor**2 - 1) * (effective_fwhm_px(conditions.psf) / FWHM_PER_SIGMA) ** 2
-    noise = conditions.noise(conditions.variance(ndimage.uniform_filter(image, 3)), rng)
-    ky, kx = frequencies(_padded(image.shape))
-    kept = np.exp(-variance * (kx**2 + ky**2) / 2)
-    return _filtered(image, kept) + _filtered(noise, np.sqrt(1 - kept**2))
+    kept = _kept(image.shape, conditions, factor)
+    return _filtered(image, kept) + _filtered(_noise(image, conditions, rng), np.sqrt(1 - kept**2))
 
 
-def soften_core(image: Array, blurred: Array, conditions: Conditions) -> Array:
-    """Return an image with its blurred copy in the middle, out to about twice the PSF's width."""
+def soften_core(
+    image: Array, blurred: Array, conditions: Conditions, factor: float, rng: np.random.Generator
+) -> Array:
+    """Return an image with the middle of its copy from `widen_psf`. Half is blurred at 1.6 PSF widths."""
     (x, y), (height, width) = conditions.offset_px, image.shape
     radius = np.hypot(np.arange(width) - width // 2 - x, np.arange(height)[:, None] - height // 2 - y)
     window = np.exp(-((radius / (_CORE_PER_FWHM * effective_fwhm_px(conditions.psf))) ** 4) / 2)
-    return np.asarray(image + window * (blurred - image))
+    # Where the two are blended, their independent noise partly cancels.
+    lost = _filtered(_noise(image, conditions, rng), np.sqrt(1 - _kept(image.shape, conditions, factor)))
+    return np.asarray(image + window * (blurred - image) + np.sqrt(2 * window * (1 - window)) * lost)
 
 
 def shift(image: Array, distance_px: float, rng: np.random.Generator) -> Array:
@@ -67,6 +68,17 @@ def as_simulated(profile: Sersic, shape: Shape, pixel_scale_arcsec: float) -> Mo
     fine = replace(profile, re_px=profile.re_px * _OVERSAMPLING, x_px=-0.5, y_px=-0.5)
     image = Renderer(_PIXEL_RESPONSE, tuple(_OVERSAMPLING * size for size in shape)).draw(fine)
     return Mock(image=image, pixel_scale_arcsec=pixel_scale_arcsec / _OVERSAMPLING)
+
+
+def _kept(shape: Shape, conditions: Conditions, factor: float) -> Array:
+    """Return the share of each frequency that a PSF ``factor`` times as wide keeps."""
+    variance = (factor**2 - 1) * (effective_fwhm_px(conditions.psf) / FWHM_PER_SIGMA) ** 2
+    ky, kx = frequencies(_padded(shape))
+    return np.asarray(np.exp(-variance * (kx**2 + ky**2) / 2))
+
+
+def _noise(image: Array, conditions: Conditions, rng: np.random.Generator) -> Array:
+    return conditions.noise(conditions.variance(ndimage.uniform_filter(image, 3)), rng)
 
 
 def _padded(shape: Shape) -> Shape:

@@ -36,6 +36,8 @@ _SKY_ERROR_PER_RMS = 0.2
 """About one count in SDSS r."""
 _ZERO_POINT_ERROR_MAG = 0.1
 _FADED_SHARE = 0.75
+_BLUR, _PSF_ERROR = 1.5, 1.05
+"""Factors on the width of the PSF."""
 
 
 def prepare_pair(
@@ -67,7 +69,8 @@ def prepare_controls(parent: Parent, observer: Observer, pixeliser: Pixeliser) -
     exposure, profile = observer.expose(own, rng, test=True), parent.fit.profile
     particles = controls.particle_sampled(parent.twin_profile, own.shape, rng)
     grainy = exposure.of(convolve(particles, exposure.conditions.psf, own.shape))
-    blurred, widened = (controls.widen_psf(image, own, factor, rng) for factor in (1.5, 1.05))
+    blurred, widened = (controls.widen_psf(image, own, factor, rng) for factor in (_BLUR, _PSF_ERROR))
+    softened = controls.soften_core(image, blurred, own, _BLUR, rng.spawn(1)[0])
     unfitted = {
         "empty_sky": without_sky(central(exposure.sky, own.shape), own).image,
         "centring": controls.shift(image, 0.5, rng),
@@ -81,7 +84,7 @@ def prepare_controls(parent: Parent, observer: Observer, pixeliser: Pixeliser) -
     fits = {
         "blurred": partial(parent.refitted, blurred),
         "psf_width": partial(parent.refitted, widened),
-        "missing_cores": partial(parent.refitted, controls.soften_core(image, blurred, own)),
+        "missing_cores": partial(parent.refitted, softened),
         "particle_sampled": partial(measure, grainy, exposure.conditions),
         "faded": partial(parent.faded, _FADED_SHARE, rng),
     }

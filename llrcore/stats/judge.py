@@ -79,7 +79,8 @@ class Judge:
         pixel_arcsec = observed.mean(MAP_PIXEL) if observed.has(MAP_PIXEL) else np.nan
         diagnosis = " ".join([*renderings.diagnosis(), diagnose(evidence, pixel_arcsec)])
         if not standing.blocked:
-            as_rendered = verdict(evidence, llr, distance, self.controls.margin, unjudged_subsets(matchings))
+            unjudged = unjudged_subsets(matchings, evidence)
+            as_rendered = verdict(evidence, llr, distance, self.controls.margin, unjudged)
             cells["verdict"], cells["reason"] = renderings.verdict(*as_rendered)
             cells["diagnosis"] = diagnosis
         elif evidence.differs and standing.blocked == of_sample and not incomplete:

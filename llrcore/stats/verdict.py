@@ -31,7 +31,7 @@ def obstacles(matching: Matching) -> list[Finding]:
     if min(observed.n, other.n) < FEWEST_EFFECTIVE:
         code = "too_few_galaxies"
         message = f"Too few galaxies: {other.n} simulated and {observed.n} observed, {needed} of each."
-    elif (uncovered := _kinds_uncovered(matching)) > LARGEST_UNCOVERED:
+    elif (uncovered := _kinds_uncovered(matching, LARGEST_UNCOVERED)) > LARGEST_UNCOVERED:
         code = "observed_uncovered"
         message = (
             f"It has no counterpart in magnitude, size and index for {uncovered:.0%} of "
@@ -56,24 +56,24 @@ def obstacles(matching: Matching) -> list[Finding]:
     return [Finding(other.name, code, "blocking", message)]
 
 
-def _kinds_uncovered(matching: Matching) -> float:
+def _kinds_uncovered(matching: Matching, allowed: float) -> float:
     """Return the uncovered share apart from axis ratio: a set seen face-on lacks no kind of galaxy."""
-    if matching.observed_uncovered <= LARGEST_UNCOVERED or matching.properties == MEASURED:
+    if matching.observed_uncovered <= allowed or matching.properties == MEASURED:
         return matching.observed_uncovered
     return match_samples(*matching.sides, MEASURED).observed_uncovered
 
 
-def unjudged_subsets(matchings: Mapping[str, Matching]) -> list[str]:
+def unjudged_subsets(matchings: Mapping[str, Matching], evidence: Evidence) -> list[str]:
     """Name the subsets of observed galaxies that a simulation with SFRs has too few like, to be tested in."""
 
-    def poor(matching: Matching) -> bool:
-        return matching.fewest_effective < FEWEST_EFFECTIVE or matching.observed_uncovered > LARGEST_UNLIKE
+    def poor(name: str, matching: Matching) -> bool:
+        return name not in evidence.contrasts or _kinds_uncovered(matching, LARGEST_UNLIKE) > LARGEST_UNLIKE
 
     return [
         name.replace("_", "-")
         for name, matching in matchings.items()
         if name != ALL and matchings[ALL].other.has(SSFR) and matching.observed.n >= 2 * FEWEST_EFFECTIVE
-        if poor(matching) and poor(match_samples(*matching.sides, MEASURED))
+        if poor(name, matching)
     ]
 
 

@@ -71,6 +71,17 @@ def test_controls_leave_the_noise_white_and_at_its_level(change):
     assert abs(np.corrcoef(changed[:, 1:].ravel(), changed[:, :-1].ravel())[0, 1]) < 0.015
 
 
+def test_a_softened_core_keeps_its_noise_at_every_radius():
+    rng, seen = np.random.default_rng(0), conditions()
+    images = [noisy(np.zeros((33, 33)), rng) for _ in range(400)]
+    cores = [
+        controls.soften_core(one, controls.widen_psf(one, seen, 1.5, rng), seen, 1.5, rng) for one in images
+    ]
+    rings = np.hypot(*np.mgrid[-16:17, -16:17]) // 2
+    noise = [np.std(np.array(cores)[:, rings == ring]) for ring in range(6)]
+    assert noise == pytest.approx([SKY_RMS_NMGY] * 6, rel=0.04)  # a plain blend loses a quarter
+
+
 def test_controls_make_the_change_that_they_name():
     rng, star = np.random.default_rng(0), blob(65, 1.5)
     quiet = conditions(psf=blob(51, 1.5), sky_rms_nmgy=1e-12, electrons_per_nmgy=1e20)

@@ -133,3 +133,20 @@ def test_second_opinion_notes_a_significant_disagreement():
     assert "above lopsided" in opinion.loc["smooth", "note"]
     assert "below smooth" in opinion.loc["lopsided", "note"]
     assert opinion.loc["worst", "note"] == ""
+
+
+@pytest.mark.parametrize(("ratios", "verdict"), [((0.4, 0.8), "too_smooth"), ((0.8, 1.0), "inconclusive")])
+def test_a_defective_subset_cannot_hide_behind_other_axis_ratios(ratios, verdict):
+    rng, quiescent = np.random.default_rng(0), np.arange(1000) < 80
+
+    def galaxies(name, ratios, structure):
+        rows = population(rng, name, 1000)
+        return rows.assign(
+            log_mstar_msun=10.0,
+            sfr_msun_yr=1.0 * ~quiescent,
+            axis_ratio=np.where(quiescent, rng.uniform(*ratios, 1000), rng.uniform(0.3, 1, 1000)),
+            llr=rows["llr"] * np.where(quiescent, structure, 1),
+        )
+
+    table = pd.concat([galaxies("observed", (0.4, 0.8), 1), galaxies("mine", ratios, 0.4)], ignore_index=True)
+    assert compare(table).ranking["verdict"].item() == verdict
