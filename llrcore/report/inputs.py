@@ -14,18 +14,21 @@ from llrcore.stats.subsets import Subset
 
 
 class Analysis(BaseModel, frozen=True, extra="forbid"):
-    """The ``analysis:`` block of a study file."""
+    """What the report shows beside the paper's subsets and figures."""
 
     subsets: dict[str, Subset] = {}
-    """Selections to compare, beside the paper's."""
+    """Your own subsets, by name, as in `{massive_satellites: {log_mstar_msun: [10.5, null], is_central: 0}}`.
+    A galaxy must pass every cut, on any column of `tables/scores` or `log_ssfr_yr`. A range includes only its
+    lower end, and `null` leaves an end open. A single value must be equal. A missing value passes no cut."""
     planes: tuple[Plane, ...] = ()
-    """Planes to map, beside the paper's."""
+    """Your own planes of two columns, over which Δ⟨LLR⟩ is mapped."""
     variants: tuple[tuple[str, str], ...] = ()
-    """Pairs of simulations that differ in one ingredient, such as dust (Figure 9)."""
+    """Pairs of simulations that differ in one ingredient, such as dust, as in `[[tng50, tng50-no-dust]]`.
+    They make Figure 9."""
     resolution_runs: tuple[str, ...] = ()
-    """Simulations that differ only in resolution (Figure 11)."""
+    """Two or more simulations that differ only in resolution. They make Figure 11."""
     second_opinion: bool = False
-    """Whether to measure statmorph's statistics on the same images."""
+    """Whether to measure statmorph's statistics on the same images too. It needs the extra `morphology`."""
 
     @model_validator(mode="after")
     def _compares_different_simulations(self) -> Self:

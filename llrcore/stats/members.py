@@ -25,11 +25,15 @@ Name = Annotated[str, AfterValidator(_is_a_name)]
 
 
 class Description(Settings):
-    """Members of one ``suite`` share galaxies by ID. ``label`` names a simulation in figures."""
+    """A simulation's label, suite and parameters."""
 
     label: Name | None = None
+    """The simulation's name in figures. Tables keep the name of its entry."""
     suite: Name | None = None
+    """The name of its suite. Members of one suite have the same galaxies under the same IDs, and are compared
+    galaxy by galaxy."""
     parameters: Annotated[dict[Name, float], Field(max_length=100)] = Field(default_factory=dict)
+    """Numbers that describe the run, as in `{wind_energy: 0.5}`. A suite gets a best value of each."""
 
     def cells(self) -> dict[str, Any]:
         """Return the columns by which a table of scores says as much."""

@@ -24,11 +24,15 @@ class Plane(BaseModel, frozen=True, extra="forbid"):
     """Two numeric columns of the scores table, over which Δ⟨LLR⟩ is mapped."""
 
     x: str
+    """The column along the horizontal axis: any numeric one of `tables/scores`, or `log_ssfr_yr`."""
     y: str
+    """The column along the vertical axis."""
     bins: int | None = Field(default=None, ge=2, le=30)
-    """Cells along each axis. By default the number follows the size of the observed sample."""
+    """The number of cells along each axis. By default it follows the size of the observed sample."""
     log_x: bool = False
+    """Whether the horizontal axis is logarithmic."""
     log_y: bool = False
+    """Whether the vertical axis is logarithmic."""
 
     def axes(self, observed: Sample) -> tuple["PlaneAxis", "PlaneAxis"]:
         """Return x and y, each of which spans 99% of the observed galaxies."""

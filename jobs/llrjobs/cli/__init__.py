@@ -6,7 +6,7 @@ import sys
 import typer
 
 from llrcore.errors import LlrError, TemporaryError
-from llrjobs.cli import cluster, compare, fetch, inspect, local, render, report, step
+from llrjobs.cli import cluster, compare, fetch, inspect, local, render, report, schema, step
 from llrjobs.runners.workers import limit_numpy_threads
 from llrjobs.telemetry import logs
 
@@ -23,6 +23,7 @@ app.add_typer(compare.app)
 app.add_typer(inspect.app)
 app.add_typer(render.app)
 app.add_typer(report.app)
+app.add_typer(schema.app)
 app.add_typer(cluster.app)
 app.add_typer(step.app, name="step")
 

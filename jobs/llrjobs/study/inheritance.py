@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-_MERGED = ("columns", "cuts", "parameters", "render")
+MERGED = ("columns", "cuts", "parameters", "render")
 
 
 def inherited(parent: Mapping[str, Any], entry: Any) -> Any:
@@ -11,7 +11,7 @@ def inherited(parent: Mapping[str, Any], entry: Any) -> Any:
     if not isinstance(entry, dict):
         return entry
     keys = {**parent, **entry}
-    for key in _MERGED:
+    for key in MERGED:
         if isinstance(parent.get(key), dict) and isinstance(entry.get(key), dict):
             keys[key] = _without_nulls(parent[key] | entry[key])
     return _without_nulls(keys)

@@ -41,6 +41,9 @@ class GalaxyEntry(Catalogued):
     """A set of galaxies: how their files are named, and their catalogue."""
 
     id_pattern: str | None = None
+    """A regular expression that finds each image's ID in its path, from the glob's first wildcard folder
+    onwards. Its groups, joined by `-`, are the ID. A group named `galaxy` is what several views of one galaxy
+    share, as in `halo_(?P<galaxy>[0-9]+)_(v[0-9])`. By default the ID comes from the file's name."""
 
     @field_validator("id_pattern")
     @classmethod
@@ -53,11 +56,16 @@ class GalaxyEntry(Catalogued):
 
 
 class ObservedEntry(GalaxyEntry, DeclaredObservation):
-    """Survey galaxies that share their settings: ``images`` of one each, or ``fields`` to cut them from."""
+    """Survey galaxies that share their settings. An entry has either `images`, or `fields` and a
+    `catalog`."""
 
     images: str | None = None
+    """A glob of FITS cutouts, each centred on one galaxy."""
     fields: str | None = None
+    """A glob of whole FITS fields. Galaxies are cut from them at the catalogue's `ra_deg` and `dec_deg`."""
     twins: Literal["fit", "catalog"] = "fit"
+    """Where each twin's Sérsic profile comes from. `fit` fits the image. `catalog` takes the columns `mag`,
+    `re_arcsec`, `sersic_n` and `axis_ratio`, with `angle_deg` or `position_angle_deg`."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -73,20 +81,29 @@ class ObservedEntry(GalaxyEntry, DeclaredObservation):
 
 
 class SkyEntry(DeclaredObservation):
-    """Whole fields that share their settings."""
+    """Whole survey fields that share their settings. The sky library is cut from them."""
 
     fields: str
+    """A glob of FITS fields."""
 
 
 class SourceEntry(GalaxyEntry, DeclaredMock):
     """Simulated galaxies that share their settings: a whole simulation, or one snapshot that it pools."""
 
     images: str | None = None
+    """A glob of FITS images, each of one galaxy."""
     particles: str | None = None
+    """A glob of particle files, each of one galaxy: HDF5 cutouts, or tables with a row for each star."""
     snapshot: str | None = None
+    """A glob of all HDF5 chunks of one snapshot. The `catalog` says which galaxies to take from it."""
     layout: Layout | None = None
+    """Units and other facts that the files of `particles` or `snapshot` do not state."""
     radius_kpc: Annotated[Positive, Field(le=1000)] | None = None
+    """For a `snapshot`: take every star within this distance of a galaxy's centre, in physical kpc. By
+    default a Subfind catalogue gives each subhalo's own stars, and any other catalogue those within 50
+    kpc."""
     render: Rendering | None = None
+    """How `particles` or a `snapshot` become images."""
 
     @property
     def files(self) -> str | None:
@@ -138,13 +155,14 @@ class SourceEntry(GalaxyEntry, DeclaredMock):
 
 
 class SimulationEntry(SourceEntry, Description):
-    """One simulation. If it pools ``snapshots``, they have taken over its keys of `SourceEntry`.
-
-    ``same_galaxies`` says whether an ID means one galaxy in all of them.
-    """
+    """One simulation. It needs one of `images`, `particles` and `snapshot`, or else several `snapshots`."""
 
     snapshots: dict[Name, SourceEntry] = Field(default_factory=dict)
+    """Several snapshots, by name, that are judged together as one simulation. Each inherits the simulation's
+    keys."""
     same_galaxies: bool | None = None
+    """Whether an ID means the same galaxy in all `snapshots`. If so, its images count as one galaxy in every
+    error. A run stops if snapshots share an ID and this key is not set."""
 
     @property
     def parts(self) -> Mapping[str, SourceEntry]:
@@ -174,35 +192,62 @@ class SimulationEntry(SourceEntry, Description):
 
 
 class TrainingSettings(Settings):
-    """Changes to the budget that the recipe and size give. ``pairs`` counts pairs of networks."""
+    """Changes to the training. Each default follows from the study's `recipe` and `size`."""
 
     pairs: Annotated[Count, Field(le=100)] | None = None
+    """The number of pairs of networks, each with its own training seed. The default is 1, or 3 with
+    `size: full`. Two or more measure the error that training adds."""
     steps: Count | None = None
+    """The number of optimiser steps for each network."""
     batch_size: Annotated[Count, Field(le=2**16)] | None = None
+    """The number of images in each step."""
     learning_rate: Positive | None = None
+    """The peak learning rate, which then decays to zero."""
 
 
 class Study(Settings):
-    """A whole study file. docs/reference/study.md describes each key."""
+    """A galaxy-llr study. `llr run` needs `observed`, and `llr evaluate` needs only `simulations`."""
 
     name: str = "study"
+    """The title of the report."""
     recipe: RecipeName = "default"
+    """How images are prepared and their pixels modelled. `paper` follows Zanisi et al. (2021), and `default`
+    learns far sooner."""
     size: Size = "small"
+    """The size of the networks. `small` trains on a laptop, and `full` is the paper's network, for GPUs."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """The seed of every random draw. `llr evaluate` takes the reference's seed unless the study sets one."""
     survey: Survey = Survey()
+    """The survey and band of the observed images. The default is SDSS r. `survey: hsc` is short for
+    `survey: {preset: hsc}`."""
     observed: tuple[ObservedEntry, ...] = ()
+    """The survey galaxies that the networks learn. Files that share their settings share an entry."""
     sky: tuple[SkyEntry, ...] = ()
+    """The fields that supply the sky behind twins and simulated galaxies. It may be left out if the observed
+    galaxies are cut from `fields`."""
     defaults: dict[str, Any] = Field(default_factory=dict, exclude=True)
+    """Keys that every simulation inherits. A simulation's own key replaces one, and `null` removes it."""
     simulations: dict[str, SimulationEntry] = Field(default_factory=dict)
+    """The simulations to judge, by name. A name has 1–63 printable characters, and may not be `observed`,
+    `twins` or `sky`."""
     fetch: Fetch | None = None
+    """What `llr fetch` downloads."""
     analysis: Analysis = Analysis()
+    """Further subsets, figures and measurements for the report."""
     training: TrainingSettings = TrainingSettings()
+    """Changes to the number of networks and to their schedule."""
     test_fraction: Annotated[float, Field(gt=0, le=0.7)] = 0.2
+    """The fraction of observed galaxies that is held out of training. Simulations are compared with these."""
     validation_fraction: Annotated[float, Field(gt=0, le=0.2)] = 0.05
+    """The fraction of observed galaxies that is used to detect overfitting during training."""
     max_reject_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    """A run stops if more than this fraction of a dataset's galaxies cannot be used."""
     sky_patches: Count = 50_000
+    """The most patches in the sky library. An SDSS field gives up to 460, of 43 kB each."""
     sky_fields: Count = 500
+    """Without `sky`: the most observed fields that the sky library is cut from."""
     shard_size: Count = 400
+    """The most galaxies in an average task. It changes no result."""
 
     @property
     def schedule(self) -> TrainingSchedule:

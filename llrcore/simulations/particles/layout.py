@@ -31,22 +31,28 @@ def code_unit(text: str, quantity: str) -> CodeUnit:
 
 
 class Layout(Settings):
-    """Facts of a run that its files lack. One that a file states too must agree with it.
-
-    ``box_size`` is in the unit of the coordinates, and 0 if the run is not periodic. ``columns`` gives a
-    table's own name for each of `COLUMNS`, ``names`` heads a table that has no header, and ``table`` picks
-    one of several in a file.
-    """
+    """Facts of a run that its particle files lack. A key that contradicts a file stops the run."""
 
     length_unit: str | None = None
+    """The unit of the coordinates, such as `ckpc/h`. A length is physical unless it starts with `c`."""
     mass_unit: str | None = None
+    """The unit of the masses, such as `1e10 Msun/h`."""
     hubble: Annotated[float, Field(ge=0.2, le=2)] | None = None
+    """The run's Hubble parameter h."""
     omega_matter: Annotated[Positive, Field(le=1)] | None = None
+    """The run's matter density Ωm, in a flat universe. With h, it turns scale factors into ages."""
     snapshot_redshift: Annotated[float, Field(ge=0, le=100)] | None = None
+    """The snapshot's own redshift."""
     box_size: Annotated[float, Field(ge=0)] | None = None
+    """The side of the periodic box, in the unit of the coordinates, or 0 if the run is not periodic. It
+    replaces the file's value."""
     columns: dict[str, str] = Field(default_factory=dict)
+    """For a table of stars: its own name for each standard column, as in `{mass: Masses, x: 'Pos[0]'}`."""
     names: tuple[str, ...] = ()
+    """The names of the columns, for a table of stars that has no header."""
     table: Index | str | None = None
+    """The name or number of one of several tables in a file. An HDF5 file is read as a table only if
+    `columns`, `names` or `table` is set."""
 
     @property
     def is_of_tables(self) -> bool:

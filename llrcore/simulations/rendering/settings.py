@@ -18,21 +18,29 @@ _DUST = {
 
 
 class Rendering(Settings):
-    """How particles become images.
-
-    A star is spread to ``smoothing`` times the distance of the last of its ``neighbours``. ``views`` is a
-    number of random directions, or the box's axes to look along. ``populations`` is the location of a table
-    of stellar populations. ``field_kpc`` widens an image beyond what the survey's cutouts need.
-    """
+    """How particles become images. Compare simulations only if they are rendered alike."""
 
     neighbours: Annotated[int, Field(ge=4, le=512)] = 32
+    """Each star is spread out to the distance that holds this many neighbours."""
     smoothing: Annotated[float, Field(ge=0.1, le=10)] = 1.0
+    """A factor on every smoothing length."""
     young_stars: Literal["spread", "plain"] = "spread"
+    """`spread` smooths stars under 100 Myr old more widely, so that one bright particle makes no false clump.
+    `plain` treats them like the others."""
     dust: Literal["none", "birth_clouds", "resolved"] = "birth_clouds"
+    """The dust model. `birth_clouds` dims each star by its age alone (Charlot & Fall 2000). `resolved` adds
+    the gas in front of it (Nelson et al. 2018)."""
     own_magnitudes: bool = True
+    """Whether to use the stars' stored magnitudes, if the snapshot has them. Set it to false to give several
+    simulations the same stellar populations."""
     populations: str | None = None
+    """The path of a table of stellar populations, with the columns `age_gyr`, `metallicity` and `mag_BAND`.
+    The default is a fit to Bruzual & Charlot (2003)."""
     views: int | tuple[Axis, ...] = 1
+    """The number of random directions from which each galaxy is seen, or the axes of the box to look along,
+    such as `z` or `[x, z]`."""
     field_kpc: Annotated[float, Field(gt=0)] | None = None
+    """The width of each image, in kpc, if it should be wider than the survey's cutouts need."""
 
     @field_validator("views", mode="before")
     @classmethod
