@@ -88,7 +88,7 @@ class SkyEntry(DeclaredObservation):
 
 
 class SourceEntry(GalaxyEntry, DeclaredMock):
-    """Simulated galaxies that share their settings: a whole simulation, or one snapshot that it pools."""
+    """Simulated galaxies that share their settings, such as one of a simulation's `snapshots`."""
 
     images: str | None = None
     """A glob of FITS images, each of one galaxy."""
@@ -212,7 +212,7 @@ class Study(Settings):
     """The title of the report."""
     recipe: RecipeName = "default"
     """How images are prepared and their pixels modelled. `paper` follows Zanisi et al. (2021), and `default`
-    learns far sooner."""
+    trains in far fewer steps."""
     size: Size = "small"
     """The size of the networks. `small` trains on a laptop, and `full` is the paper's network, for GPUs."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
