@@ -1,7 +1,6 @@
 """Every public name of the Python API, from its docstring. Griffe reads the source, and imports nothing."""
 
 import re
-import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,7 +22,8 @@ def names() -> Iterator[str]:
         yield from _docstring(module)
         for one in (module[name] for name in module.exports):
             yield f"### `{one.name}`"
-            if one.is_function or ("__init__" in one.members and "dataclass" not in one.labels):
+            # A class without parameters is only ever returned.
+            if one.is_function or any(section.kind == "parameters" for section in _sections(one)):
                 yield _signature(one)
             yield from _docstring(one)
             yield from _members(one, public) if one.is_class else ()
@@ -45,11 +45,12 @@ def _members(owner: Any, public: set[str]) -> Iterator[str]:
         if section.kind == "attributes"
         for one in section.value
     }
-    yield "\n".join(
+    attributes = "\n".join(
         item(one.name, [_type(one)], one.docstring.value if one.docstring else described.get(one.name))
         for one in members
         if one.is_attribute
     )
+    yield attributes and f"Attributes:\n\n{attributes}"
     for method in (one for one in members if one.is_function):
         yield from (f"#### `{owner.name}.{method.name}`", _signature(method))
         yield from _docstring(method)
@@ -61,8 +62,9 @@ def _type(attribute: Any) -> str:
 
 def _signature(one: Any) -> str:
     text = one.signature(return_type=one.is_function).replace("(self, ", "(").replace("(self)", "()")
-    lines = textwrap.fill(re.sub("(?<!,) ", "\0", text), 80, subsequent_indent="    ")  # only after commas
-    return "\n".join(["```python", lines.replace("\0", " "), "```"])
+    if len(text) > 80:
+        text = re.sub(r", (?=\*|\w+:)", ",\n    ", text.replace("(", "(\n    ", 1))
+    return f"```python\n{text}\n```"
 
 
 def _sections(one: Any) -> list[Any]:
