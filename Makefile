@@ -9,7 +9,7 @@ PLATFORM ?= linux/amd64
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help install demo test test-faults test-installs acceptance validate bench lint lock image push submit smoke quickstart manifests test-pods
+.PHONY: help install demo test test-faults test-installs acceptance validate bench lint docs lock image push submit smoke quickstart manifests test-pods
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -43,6 +43,10 @@ lint: .venv/installed-dev ## Check style, types and the direction of imports
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-docs ## Write the manual's generated parts again, and build it as build/site/index.html
+	$(BIN)/python -m docs.generate
+	$(BIN)/python -m sphinx --fail-on-warning --fresh-env --quiet --conf-dir docs/site --doctree-dir build/doctrees . build/site
 
 image: ## Build IMAGE:TAG and IMAGE:TAG-cuda; takes VARIANTS, EXTRAS, PLATFORM and BASE_IMAGE
 	$(foreach variant,$(VARIANTS),$(DOCKER) build --platform $(PLATFORM) --target $(variant) --tag $(call tagged,$(variant)) \
@@ -79,7 +83,7 @@ build/apptainer:
 
 lock: ## Pin the newest dependencies in constraints.txt
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet --editable '.[azure,bench,cuda,dev,gcs,validate]'
+	build/lock/bin/pip install --quiet --editable '.[azure,bench,cuda,dev,docs,gcs,validate]'
 	build/lock/bin/pip freeze --exclude-editable > constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt

@@ -1,4 +1,4 @@
-"""The columns and types of a comparison's tables, which docs/explanation/statistics.md describes."""
+"""The columns and types of a comparison's tables, which docs/reference/outputs.md describes."""
 
 from llrcore.columns import MORPHOLOGY
 from llrcore.io.schema import Schema

@@ -37,7 +37,7 @@ def test_alerts_dashboard_and_manual_name_real_metrics():
         return set(re.findall(r"\bllr_\w+", path.read_text()))
 
     assert named(ALERTS) | named(DASHBOARD) <= gateway.METRICS.keys()
-    assert named(REPOSITORY / "docs" / "metrics.md") == gateway.METRICS.keys()
+    assert named(REPOSITORY / "docs/reference/metrics.md") == gateway.METRICS.keys()
 
 
 def test_a_runs_metrics_are_true_well_formed_and_reach_the_dashboard(monitoring, tiny_run, monkeypatch):

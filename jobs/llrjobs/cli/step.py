@@ -68,7 +68,7 @@ def select_step(
 
 
 def _add_step(name: str, step: Step) -> None:
-    @app.command(name, help=f"Needs {' and '.join(step.needs)}.")
+    @app.command(name, help=f"Run tasks of the step `{name}`, which follows {' and '.join(step.needs)}.")
     def command(
         plan: Annotated[str, typer.Option(metavar="URL", help="The plan that `llr step select` printed.")],
         task: Annotated[str, typer.Option(help="One of the step's tasks, from 0, or a range: 4-7.")] = "0",

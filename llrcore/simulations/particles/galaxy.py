@@ -36,9 +36,13 @@ class Gas:
 
 @dataclass(frozen=True, kw_only=True)
 class Particles:
-    """A galaxy, the ``redshift`` of its snapshot, and its comoving place in the box if that is known."""
+    """One galaxy's particles, in physical units and about its centre."""
 
     stars: Stars
+    """Its stars' ``position_kpc`` and ``mass_msun``, with any ages, metallicities and magnitudes."""
     gas: Gas | None = None
+    """Its gas, if that was read for resolved dust."""
     redshift: float = 0
+    """The redshift of its snapshot."""
     centre_mpc: tuple[float, ...] = ()
+    """Its comoving position in the box, or empty if that is unknown."""
