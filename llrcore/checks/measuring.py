@@ -113,7 +113,7 @@ def read_simulated(
         if not isinstance(one, Mock):
             return facts | _fitted(one.image, one.psf, one.electrons_per_nmgy, source.survey, recipe)
         one = admission(one) if admission else one
-        radius_arcsec = _half_light_radius_px(one.image) * one.pixel_scale_arcsec
+        radius_arcsec = _semi_major_radius_px(one.image) * one.pixel_scale_arcsec
         return facts | {"mag": one.total_mag, "re_arcsec": radius_arcsec, PIXEL: one.pixel_scale_arcsec}
 
     return _reading(galaxies, measure, catalog, declared=source.declared, **entry)
@@ -194,6 +194,20 @@ def _fitted(
 
 def _unit(unit: Unit) -> Facts:
     return {"zero_point_mag": unit.nmgy and magnitude(unit.nmgy), "per_arcsec2": unit.per_arcsec2}
+
+
+def _semi_major_radius_px(image: Array) -> float:
+    """Estimate the half-light radius along the major axis, which is what the fit gives observed galaxies."""
+    radius = _half_light_radius_px(image)
+    near = tuple(slice(cut := max(size // 2 - int(4 * radius) - 1, 0), size - cut) for size in image.shape)
+    step = max(int(radius // 8), 1)
+    y, x = ((np.arange(size) - (size - 1) / 2)[::step] for size in image[near].shape)
+    light = image[near][::step, ::step].clip(0)
+    across = y @ light @ x
+    moments = [[light.sum(axis=0) @ x**2, across], [across, light.sum(axis=1) @ y**2]]
+    minor, major = np.linalg.eigvalsh(moments)
+    # The half-light circle of a flattened disc lies near the mean of its two axes.
+    return float(2 * radius / (1 + np.sqrt(max(minor, 0) / major))) if major > 0 else radius
 
 
 def _half_light_radius_px(image: Array) -> float:

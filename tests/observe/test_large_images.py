@@ -5,7 +5,7 @@ import pytest
 from astropy.io import fits
 from scipy import ndimage
 
-from llrcore.checks.measuring import _half_light_radius_px
+from llrcore.checks.measuring import _half_light_radius_px, _semi_major_radius_px
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.background import noise_on_a_level
 from llrcore.io.fits.files import open_fits
@@ -51,3 +51,11 @@ def test_a_large_file_is_read_whole_without_its_last_padding_and_refused_when_cu
     path.write_bytes(stored[: -padding - 1])
     with pytest.raises(UnusableImageError, match="cut short"):
         open_fits(str(path))
+
+
+@pytest.mark.parametrize("ratio", [1, 0.6, 0.3])
+@pytest.mark.parametrize("re_px", [6, 40])
+def test_a_flattened_disc_is_given_its_semi_major_radius(ratio, re_px):
+    y, x = np.mgrid[-300:301, -300:301]
+    radius = np.hypot(0.8 * x + 0.6 * y, (0.8 * y - 0.6 * x) / ratio)
+    assert _semi_major_radius_px(np.exp(-1.678 * radius / re_px)) == pytest.approx(re_px, rel=0.1)
