@@ -2,21 +2,43 @@
 
 import errno
 import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from llrcore.errors import LlrError, TemporaryError
-from llrjobs.cli import cluster, compare, fetch, inspect, local, render, report, step
+from llrjobs.cli import cluster, compare, fetch, init, inspect, local, render, report, step
 from llrjobs.runners.workers import limit_numpy_threads
 from llrjobs.telemetry import logs
 
+PANELS = {
+    "Get started": ("demo", "init", "inspect", "check"),
+    "Get a verdict": ("fetch", "run", "evaluate"),
+    "Use the results": ("report", "pack", "compare", "render", "prune"),
+    "Work on a cluster": ("submit", "smoke", "discover", "step"),
+    "Set up an editor": ("schema",),
+}
+"""The commands as the help lists them, in the order in which a newcomer needs them."""
+
+
+class _InPanels(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        panels = {name: title for title, names in PANELS.items() for name in names}
+        commands: list[tuple[str, Any]] = list(self.commands.items())
+        for name, command in commands:
+            command.rich_help_panel = panels[name]
+        self.commands = dict(sorted(commands, key=lambda named: list(panels).index(named[0])))
+
+
 app = typer.Typer(
-    help="Rank galaxy simulations by how well their small-scale structure matches real galaxies.",
-    epilog="Exit codes: 0 done; 2 bad input, which a retry cannot mend; 75 temporary.",
+    cls=_InPanels,
+    epilog="Exit codes: 0 means done, 2 that the input must be fixed, and 75 that a retry may work.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(init.app, name="init")
 app.add_typer(local.app)
 app.add_typer(fetch.app)
 app.add_typer(compare.app)
@@ -25,6 +47,27 @@ app.add_typer(render.app)
 app.add_typer(report.app)
 app.add_typer(cluster.app)
 app.add_typer(step.app, name="step")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"galaxy-llr {version('galaxy-llr')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Rank galaxy simulations by how well their small-scale structure matches real galaxies.
+
+    To see what it does, run `llr demo --out out/demo`. For your own galaxies, start with `llr init`.
+    """
 
 
 def main() -> None:
