@@ -36,11 +36,17 @@ def check_study(
     study: options.StudyFile,
     data_root: options.DataRoot = None,
     reference: Annotated[
-        str | None, typer.Option(metavar="URL", help="Only check the simulations, against this reference.")
+        str | None,
+        typer.Option(
+            metavar="URL", help=f"Check only the simulations, against this reference. {options.REFERENCE_IS}"
+        ),
     ] = None,
     workers: options.Workers = options.WORKERS,
 ) -> None:
-    """Read a sample of a study's inputs, and say what they hold and what is wrong. Writes nothing."""
+    """Check a study's files before a run.
+
+    It reads a sample of each dataset, and prints the magnitudes, sizes and any problems. It writes nothing.
+    """
     with importing():
         from llrcore.findings import require_none_blocking
         from llrcore.io.versions import unhashed
@@ -66,7 +72,10 @@ def run(
     replace_reference: options.Replace = False,
     check: options.Check = True,
 ) -> None:
-    """Run a whole study on this machine. Running it again resumes."""
+    """Train a reference on a survey, and score any simulations.
+
+    It runs the whole study on this machine. If it is stopped, the same command continues it.
+    """
     _run(study, workers, out=out, data_root=data_root, replace_reference=replace_reference, check=check)
 
 
@@ -79,7 +88,10 @@ def evaluate(
     data_root: options.DataRoot = None,
     check: options.Check = True,
 ) -> None:
-    """Score a study's simulations against a saved reference, training nothing."""
+    """Score simulations against a saved reference.
+
+    It trains nothing, and needs no GPU. If it is stopped, the same command continues it.
+    """
     _run(study, workers, out=out, reference=reference, data_root=data_root, check=check)
 
 
@@ -91,10 +103,16 @@ def demo(
     seed: options.ToySeed = 0,
     observed: options.ToyObserved = options.TOY_OBSERVED,
     simulated: options.ToySimulated = options.TOY_SIMULATED,
-    steps: Annotated[int | None, typer.Option(min=1, help="Training steps, in place of the default.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="The number of training steps.", show_default="the recipe's")
+    ] = None,
     replace_reference: options.Replace = False,
 ) -> None:
-    """Make a toy universe of known truth, and run it."""
+    """Try the whole method on synthetic galaxies.
+
+    It makes a toy survey and six simulations whose faults are known, and then trains, scores and writes a
+    report. It downloads nothing, and says nothing about real galaxies.
+    """
     from llrcore.io import urls
     from llrcore.io.lock import holding
 
@@ -107,11 +125,19 @@ def demo(
 def prune(
     out: Annotated[str, typer.Argument(help="The --out of a run, or of `llr discover`.")],
     networks: Annotated[
-        bool, typer.Option("--networks", help="Also delete unused networks and replaced references.")
+        bool,
+        typer.Option(
+            "--networks", help="Also delete networks that are no longer used, and replaced references."
+        ),
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how much would go.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say how much would be deleted, and delete nothing.")
+    ] = False,
 ) -> None:
-    """Delete the files under work/ that the present results and the latest run do not need."""
+    """Delete a run's outdated working files.
+
+    It keeps everything under work/ that the present results and the latest run need.
+    """
     from llrcore.io import urls
     from llrjobs.runners.prune import prune
 
@@ -126,9 +152,9 @@ def write_toy(out: str, seed: int, observed: int, simulated: int, workers: int, 
     from llrjobs.runners.toy import write_toy_universe
 
     folder = f"{urls.resolve(out)}/toy-{seed}-{observed}-{simulated}"
-    console(stderr=True).print(f"Writing the toy universe to {folder}")
+    (log := console(stderr=True)).print(f"Writing the toy universe to {folder}")
     return write_toy_universe(
-        folder, seed=seed, observed=observed, simulated=simulated, workers=workers, steps=steps
+        folder, seed=seed, observed=observed, simulated=simulated, workers=workers, steps=steps, console=log
     )
 
 

@@ -8,29 +8,49 @@ from rich.console import Console
 
 from llrjobs.runners.workers import default_workers
 
-StudyFile = Annotated[str, typer.Argument(metavar="STUDY", help="The study file: a path or URL.")]
-Out = Annotated[str, typer.Option(metavar="URL", help="Folder or bucket prefix for the results.")]
-Workers = Annotated[int, typer.Option(min=1, help="Processes to run.", show_default="one a core, up to 8")]
+REFERENCE_IS = "It is a run's `reference` folder or a file from `llr pack`: a path, a bucket or an https URL."
+
+StudyFile = Annotated[
+    str, typer.Argument(metavar="STUDY", help="The study file, as a path or URL. `llr init` writes one.")
+]
+Out = Annotated[
+    str, typer.Option(metavar="URL", help="The folder for the results, as a path or a bucket URL.")
+]
+Workers = Annotated[
+    int,
+    typer.Option(
+        min=1, help="The number of processes to run at once.", show_default="one for each core, up to 8"
+    ),
+]
 DataRoot = Annotated[
     str | None,
     typer.Option(
-        metavar="URL", help="Where the study's relative paths start.", show_default="the study's folder"
+        metavar="URL",
+        help="The folder from which the study's relative paths start.",
+        show_default="the study's folder",
     ),
 ]
 Replace = Annotated[
-    bool, typer.Option("--replace-reference", help="Replace a different reference under --out.")
+    bool,
+    typer.Option("--replace-reference", help="Allow this run to replace a different reference under --out."),
 ]
 Check = Annotated[
-    bool, typer.Option(help="Refuse a study in which `llr check` finds an error, or else only warn.")
+    bool, typer.Option(help="Stop if `llr check` would find an error. With --no-check, only warn of it.")
 ]
-Reference = Annotated[str, typer.Option(metavar="URL", help="The reference folder of a finished run.")]
-Prefix = Annotated[str, typer.Argument(help="Folder or bucket prefix that holds a folder for each release.")]
+Reference = Annotated[
+    str, typer.Option(metavar="URL", help=f"The reference to score against. {REFERENCE_IS}")
+]
+Prefix = Annotated[
+    str, typer.Argument(help="The folder that holds a folder for each release, as a path or a bucket URL.")
+]
 Outputs = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Write the work to be done here, for a workflow to run.")
+    Path | None, typer.Option(metavar="DIR", help="Write the tasks to this folder, for a workflow to run.")
 ]
-ToySeed = Annotated[int, typer.Option(min=0, help="Seeds the universe and the run.")]
-ToyObserved = Annotated[int, typer.Option(min=50, help="Observed galaxies; a fifth are held out.")]
-ToySimulated = Annotated[int, typer.Option(min=1, help="Galaxies in each simulation.")]
+ToySeed = Annotated[int, typer.Option(min=0, help="The random seed of the toy universe and of the run.")]
+ToyObserved = Annotated[
+    int, typer.Option(min=50, help="The number of observed galaxies. A fifth are held out.")
+]
+ToySimulated = Annotated[int, typer.Option(min=1, help="The number of galaxies in each simulation.")]
 
 TOY_OBSERVED, TOY_SIMULATED = 2600, 500
 WORKERS = default_workers()

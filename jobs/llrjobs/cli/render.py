@@ -15,12 +15,20 @@ def render(
     study: options.StudyFile,
     out: options.Out,
     reference: Annotated[
-        str | None, typer.Option(metavar="URL", help="Draw them for this reference's survey and seed.")
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help=f"Draw them for this reference's survey, with its seed. {options.REFERENCE_IS}",
+        ),
     ] = None,
     workers: options.Workers = options.WORKERS,
     data_root: options.DataRoot = None,
 ) -> None:
-    """Write the images of a study's `particles` and `snapshot` entries as FITS. Running it again resumes."""
+    """Save the images made from particles as FITS files.
+
+    It draws each simulation that has `particles` or a `snapshot`, and writes a study that reads the images
+    back. If it is stopped, the same command continues it.
+    """
     from llrcore.io import urls
     from llrcore.io.lock import holding
     from llrjobs.runners.render import render_study

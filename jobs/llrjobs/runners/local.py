@@ -9,7 +9,6 @@ from contextvars import Context, copy_context
 from functools import lru_cache
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
 
 from llrcore.errors import DamagedFileError, StoppedError
 from llrcore.io.lock import holding
@@ -19,9 +18,18 @@ from llrjobs.pipeline.plan import Plan
 from llrjobs.pipeline.tensorflow_setup import load_tensorflow
 from llrjobs.runners.workers import Crew, Worker, end, load_runner, report
 from llrjobs.telemetry.logs import log
+from llrjobs.telemetry.progress import Counter, Display
 
 _BEFORE_NETWORKS = ("calibrate", "prepare-simulations")
 """While one of these steps runs, the first worker imports TensorFlow."""
+_UNITS = {
+    "sky": "fields",
+    "prepare-observed": "galaxies",
+    "prepare-simulations": "images",
+    "train": "steps",
+    "score": "images",
+}
+"""What the work of a step's tasks counts."""
 _load_plan = lru_cache(maxsize=2)(Plan.load)
 
 
@@ -58,8 +66,7 @@ def run_plans(plans: Mapping[str, Plan], *, crew: Crew, console: Console) -> dic
             errors[name] = error
             del runs[name]
 
-    columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+    with Display(console) as display:
         try:
             while waiting or runs:
                 for name in list(runs):
@@ -67,7 +74,7 @@ def run_plans(plans: Mapping[str, Plan], *, crew: Crew, console: Console) -> dic
                 while waiting and len(runs) < len(crew.cores) and not all(one.task for one in crew.cores):
                     # The folders that are held are a context's, and runs end in any order.
                     name = waiting.popleft()
-                    runs[name] = copy_context(), _Run(name, plans[name], crew, bars).follow()
+                    runs[name] = copy_context(), _Run(name, plans[name], crew, display).follow()
                     advance(name)
                 wait([one.task for one in crew.all if one.task], timeout=0.2, return_when=FIRST_COMPLETED)
         finally:
@@ -79,18 +86,18 @@ def run_plans(plans: Mapping[str, Plan], *, crew: Crew, console: Console) -> dic
 class _Run:
     """One plan on its way through the graph. Networks of size ``full`` take the whole node, one at a time."""
 
-    def __init__(self, name: str, plan: Plan, crew: Crew, bars: Progress) -> None:
-        self._name, self._plan, self._crew, self._bars = name, plan, crew, bars
+    def __init__(self, name: str, plan: Plan, crew: Crew, display: Display) -> None:
+        self._name, self._plan, self._crew, self._display = name, plan, crew, display
         self._prefix = f"{name}: " if name else ""
         self._finished = {SELECT}
-        self._started: dict[str, tuple[float, int, TaskID]] = {}
+        self._started: dict[str, tuple[float, int, Counter]] = {}
         self._waiting: dict[str, deque[int]] = {}
         self._working: dict[Worker, str] = {}
 
     def follow(self) -> Generator[None, None, None]:
         """Do what can be done now, and yield, until every step has finished. Closing it ends its workers."""
         if self._name:
-            self._bars.console.print(f"Scoring {self._name}")
+            self._display.console.print(f"Scoring {self._name}")
         with holding(self._plan.out):
             self._plan.claim()
             try:
@@ -104,12 +111,12 @@ class _Run:
             finally:
                 end(self._working)
                 for step in self._waiting:
-                    self._bars.remove_task(self._started[step][2])
+                    self._started[step][2].close()
 
     def _collect(self) -> None:
         for worker, step in list(self._working.items()):
             done = worker.task and worker.task.done()
-            self._bars.advance(self._started[step][2], worker.progress())
+            self._started[step][2].advance(worker.progress())
             if done:
                 worker.collect()
                 del self._working[worker]
@@ -128,18 +135,18 @@ class _Run:
         if not self._waiting[step] and step not in self._working.values():
             del self._waiting[step]
             self._finished.add(step)
-            started, ran, bar = self._started[step]
-            self._bars.remove_task(bar)
+            started, ran, counter = self._started[step]
+            counter.close()
             if tasks:
                 outcome = f"ran {ran} of {len(tasks)} tasks, {time.monotonic() - started:.0f} s"
-                self._bars.console.print(f"{self._prefix}{step:<20} {outcome if ran else 'already done'}")
+                self._display.console.print(f"{self._prefix}{step:<20} {outcome if ran else 'already done'}")
 
     def _start(self, step: str) -> None:
         started, tasks = time.monotonic(), self._plan.tasks[step]
         todo = deque(index for index, task in enumerate(tasks) if not task.is_done())
         work = sum(tasks[index].work for index in todo)
-        bar = self._bars.add_task(self._prefix + step, total=work, visible=bool(todo))
-        self._started[step], self._waiting[step] = (started, len(todo), bar), todo
+        counter = self._display.counter(self._prefix + step, work, _UNITS.get(step, "tasks"))
+        self._started[step], self._waiting[step] = (started, len(todo), counter), todo
         if todo and step in _BEFORE_NETWORKS and not (first := self._workers("score")[0]).task:
             self._load(first, networks=True)
 

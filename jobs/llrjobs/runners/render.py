@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 import yaml
 from rich.console import Console
-from rich.progress import track
 
 from llrcore.errors import InputError
 from llrcore.io import urls
@@ -28,6 +27,7 @@ from llrjobs.pipeline.inputs.records import records_of
 from llrjobs.pipeline.inputs.selection import LISTED_GALAXY, Selection
 from llrjobs.runners.workers import pool
 from llrjobs.study.settings import SourceEntry, Study
+from llrjobs.telemetry.progress import Display
 
 STUDY, _MANIFEST, _MARKER = "rendered.yaml", "rendered.json", "rendering.txt"
 _FILE_NAME = re.compile(r"\w[\w.+-]{0,199}", re.ASCII)
@@ -131,8 +131,12 @@ def _render(
     )
     batches = [galaxies[first : first + size] for first in range(0, len(galaxies), size)]
     done = executor.map(partial(_write, part.source, part.dataset, f"{out}/{part.folder}"), batches)
-    hidden = not console.is_terminal
-    results = list(track(done, "Rendering", len(batches), console=console, transient=True, disable=hidden))
+    results = []
+    with Display(console) as display:
+        counter = display.counter(part.folder, len(galaxies), "images")
+        for batch, result in zip(batches, done, strict=True):
+            results.append(result)
+            counter.advance(len(batch))
     rejects = stack([REJECTS.of(), *(lost for _, lost in results)])
     return MEASURED.of([row for rows, _ in results for row in rows]), rejects
 

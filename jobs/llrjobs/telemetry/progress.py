@@ -1,5 +1,6 @@
 """The progress of long work: bars on a terminal, and elsewhere a line now and then."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from time import monotonic
@@ -45,7 +46,7 @@ class Display:
     def counter(self, title: str, total: int, unit: str) -> "Counter":
         """Start to count towards a ``total`` of some ``unit``, which is a plural such as "files"."""
         bar = self.bars.add_task(title, total=total, visible=total > 0, status="")
-        return Counter(self, bar, title, total, unit)
+        return Counter(self, bar, title, total, unit, monotonic())
 
 
 @dataclass
@@ -57,21 +58,20 @@ class Counter:
     title: str
     total: int
     unit: str
+    started: float
     done: int = 0
-    started: float = field(default_factory=lambda: monotonic())
     _next_line_seconds: float = _SHORTEST_PAUSE_SECONDS
-    _first: tuple[float, int] | None = None
-    """The time and the count at the first advance. What went before is starting up, or was resumed."""
-    _seconds_each: float | None = None
+    _counts: deque[tuple[float, int]] = field(default_factory=lambda: deque([(0.0, 0)]))
+    """The seconds and the count at each advance, from the last one in the first half of the time so far."""
 
     def advance(self, amount: int = 1) -> None:
         """Count some more. With 0, it only shows that the work goes on."""
         seconds = monotonic() - self.started
         if amount:
             self.done += amount
-            if self._first:
-                self._seconds_each = (seconds - self._first[0]) / (self.done - self._first[1])
-            self._first = self._first or (seconds, self.done)
+            self._counts.append((seconds, self.done))
+        while len(self._counts) > 1 and self._counts[1][0] <= seconds / 2:
+            self._counts.popleft()
         if not self.display.bars.disable:
             self.display.bars.update(self.bar, completed=self.done, status=self._status(seconds))
         elif seconds >= self._next_line_seconds:
@@ -82,24 +82,26 @@ class Counter:
     def close(self) -> None:
         self.display.bars.remove_task(self.bar)
 
-    @property
-    def seconds_left(self) -> int | None:
-        """At the pace so far. It is unknown until there have been two advances, and again at the total."""
-        if self._seconds_each is None or self.done >= self.total:
+    def _seconds_left(self, seconds: float) -> int | None:
+        """Go by the later half of the time. The earlier holds the start, and any work that was resumed."""
+        then, count = self._counts[0]
+        if not count < self.done < self.total:
             return None
-        return round(self._seconds_each * (self.total - self.done))
+        return round((self.total - self.done) * (seconds - then) / (self.done - count))
 
     def _write_line(self, seconds: float) -> None:
         if structured():
             counts = {"done": self.done, "total": self.total, "unit": self.unit}
-            event("Progress", work=self.title, **counts, seconds_left=self.seconds_left)
+            event("Progress", work=self.title, **counts, seconds_left=self._seconds_left(seconds))
         else:
             self.display.console.print(f"{self.title:<20} {self._status(seconds)}", markup=False)
 
     def _status(self, seconds: float) -> str:
         count = f"{self.done:,} of {self.total:,} {self.unit}, " if self.total > 1 else ""
-        left = "" if self.seconds_left is None else f", about {duration(self.seconds_left)} left"
-        return f"{count}{duration(seconds)} so far{left}"
+        left = self._seconds_left(seconds)
+        return f"{count}{duration(seconds)} so far" + (
+            "" if left is None else f", about {duration(left)} left"
+        )
 
 
 def tracked(items: Iterable[_Item], title: str, total: int, unit: str, console: Console) -> Iterator[_Item]:

@@ -59,10 +59,10 @@ def _describe_snapshot(file: ParticleFile) -> Facts:
         return {"stellar_mass_msun": float(sum(parts))}
 
     facts |= or_note(mass, "stellar_mass_msun")
-    return facts | or_note(lambda: _of_stars(file)) if stars and "note" not in facts else facts
+    return facts | or_note(lambda: stars_facts(file)) if stars and "note" not in facts else facts
 
 
-def _of_stars(file: ParticleFile) -> Facts:
+def stars_facts(file: ParticleFile) -> Facts:
     """Read some stars as a run would, which shows any key that the study must give."""
     rows = next(blocks(0, file.count(STARS)))
     found = file.columns(STARS, rows, file.positions_kpc(STARS, rows), np.ones(rows.stop, bool))
