@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from llrcore.errors import LlrError, TemporaryError
-from llrjobs.cli import cluster, compare, fetch, init, inspect, local, render, report, step
+from llrjobs.cli import cluster, compare, fetch, init, inspect, local, render, report, schema, step
 from llrjobs.runners.workers import limit_numpy_threads
 from llrjobs.telemetry import logs
 
@@ -45,6 +45,7 @@ app.add_typer(compare.app)
 app.add_typer(inspect.app)
 app.add_typer(render.app)
 app.add_typer(report.app)
+app.add_typer(schema.app)
 app.add_typer(cluster.app)
 app.add_typer(step.app, name="step")
 
