@@ -68,6 +68,7 @@ def simulation(
         from llrcore.surveys.settings import DeclaredMock
         from llrjobs.study.drafting import draft
         from llrjobs.study.drafting.text import study_text
+        from llrjobs.study.schema import EDITOR_LINE, SCHEMA_FILE, schema_text
 
     if not (url := urls.resolve(out)).endswith((".yaml", ".yml")):
         raise InputError(f"--out is the study file to write, such as study.yaml, not {out}.")
@@ -78,7 +79,9 @@ def simulation(
         raise InputError(f"--band is {band}, but the reference's is {survey.band}. Leave it out.")
     given = {key: stated[key] for key in DeclaredMock.model_fields if stated.get(key) is not None}
     entries = draft(files, given, band=survey.band if survey else band or "r", survey=survey, name=name)
-    urls.write(url, study_text(entries, urls.parent(url)).encode())
+    urls.write(url, f"{EDITOR_LINE}\n{study_text(entries, urls.parent(url))}".encode())
+    if not urls.stat(schema := f"{urls.parent(url)}/{SCHEMA_FILE}"):
+        urls.write(schema, schema_text().encode())
     options.console().print("\n".join(_lines(entries, out, reference)))
 
 

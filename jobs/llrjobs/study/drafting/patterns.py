@@ -60,11 +60,12 @@ def _candidates(names: Sequence[str]) -> Iterator[str]:
         ending := re.search(r"\.[A-Za-z]\w*(\.(gz|bz2|xz|fz))?$", end)
     ):
         yield f"*{ending[0]}"
+    if not end:
+        yield "*.fit*"  # only some are compressed
     middles = [name[len(start) : len(name) - len(end)] for name in names]
     yield f"{glob.escape(stem)}*{glob.escape(tail)}"
     start, end = glob.escape(start), glob.escape(end)
     yield f"{start}*{end}"
-    yield f"{start}*.fit*"  # where only some are compressed
     pieces = [re.split(r"(\d+)", name) for name in names]
     if len(set(map(len, pieces))) == 1:
         parts = (glob.escape(one[0]) if len(set(one)) == 1 else "*" for one in zip(*pieces, strict=True))
