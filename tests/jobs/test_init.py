@@ -254,7 +254,7 @@ def test_snapshots_get_their_own_catalogues_and_a_missing_chunk_is_refused(here)
         centres = [(5000 * number, 6000, 7000) for number in range(1, count + 1)]
         write_box(here / name / "output", [[(centre, galaxy(centre=centre))] for centre in centres])
     study = Written("low", "high", "--redshift", 0.05).filled()
-    assert {name: len(ids(study, name)) for name in study.simulations} == {"low": 1, "high": 2}
+    assert [(name, len(ids(study, name))) for name in study.simulations] == [("low", 1), ("high", 2)]
     assert not any(entry.suite for entry in study.simulations.values())
     (here / "low/output/snap_099.3.hdf5").unlink()
     with pytest.raises(InputError, match="3 of its 4 chunks"):

@@ -26,7 +26,7 @@ def simulation(
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="Images, particles or a snapshot, and any catalogue: files, folders, globs or bucket URLs.",
         ),
     ],

@@ -13,7 +13,8 @@ ADVICE = {
     "wavelength_um": "The band's pivot wavelength in µm, from its filter curve. SDSS r has 0.618.",
     "pixel_scale_arcsec": "The width of a pixel in arcseconds: the field of view over the number of pixels. "
     "For a physical width, replace this key with `pixel_scale_kpc`, and add `redshift` and `rest_frame`.",
-    "redshift": "The redshift at which to place the galaxies. Take the median of the observed galaxies'.",
+    "redshift": "The redshift at which to place the galaxies. Take the median redshift of the observed "
+    "galaxies, which is 0.05 for the SDSS sample of Zanisi et al. (2021).",
     "rest_frame": "true if the images still need cosmological dimming, or false if the code that wrote them "
     "has applied it.",
     "distance_mpc": "The `distance` of the instrument in SKIRT's ski file. If that is 0, delete this key, "

@@ -147,7 +147,7 @@ def put_group_catalog(
     for key, value in keys.items():
         entry.put(f"catalog.{key}", value)
     if asked and hubble:
-        entry.put("catalog.hubble", hubble, "The snapshot's.")
+        entry.put("catalog.hubble", hubble, "The catalogue does not state h, so this is the snapshot's.")
     elif asked:
         entry.ask("catalog.hubble")
     return rows[0] if rows else None

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -92,7 +92,8 @@ def grouped(locations: Sequence[str], files: Files, *, as_one: bool) -> tuple[li
                 f"Left out {len(others):,} of the FITS files, such as {urls.name(min(others))}. "
                 "To read those, name them instead of their folder."
             )
-    return groups, catalogs
+    places = {url: number for number, url in enumerate([*loose, *folders])}
+    return sorted(groups, key=lambda group: _place(group.files[0], places)), catalogs
 
 
 def names_of(groups: Sequence[Group], chosen: str | None) -> list[str]:
@@ -110,6 +111,13 @@ def names_of(groups: Sequence[Group], chosen: str | None) -> list[str]:
         next((name for name in names if counts[name] == 1), f"{names[0]}-{number}")
         for number, names in enumerate(choices, 1)
     ]
+
+
+def _place(url: str, places: Mapping[str, int]) -> int:
+    """Return how early the user gave a file, or a folder above it."""
+    while url and url not in places:
+        url = urls.parent(url)
+    return places.get(url, 0)
 
 
 def _names(group: Group) -> Iterator[str]:

@@ -89,7 +89,7 @@ def put_snapshot(entry: Entry, pattern: str, first_chunk: str) -> tuple[str, Hea
             stars_facts(file)
 
     codes = ["HDF5"]
-    for key in asked_for(read, _STAND_INS):
+    for key in sorted(asked_for(read, _STAND_INS), key=[*_STAND_INS].index):
         entry.ask(f"layout.{key}")
     with open_particles(first_chunk, Layout()) as file:
         return codes[-1], file.frame.header

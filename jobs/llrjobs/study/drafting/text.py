@@ -1,6 +1,7 @@
 """A drafted study as YAML. Users' text is quoted in values, and stays on its line in comments."""
 
 import glob
+import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -76,16 +77,13 @@ def _relative(path: str, folder: str) -> str:
 
 
 def _comment(text: str, depth: int) -> list[str]:
-    """Wrap sentences. A line that starts with a space is to be copied and stays whole."""
+    """Wrap sentences. What is to be copied stays whole: code in backticks, and a line that is indented."""
     start, lines = f"{'  ' * depth}# ", []
+    wrapper = textwrap.TextWrapper(_WIDTH - len(start), break_long_words=False, break_on_hyphens=False)
     for line in filter(None, map(printable, text.split("\n"))):
-        whole = line.startswith(" ")
-        lines += (
-            [line]
-            if whole
-            else textwrap.wrap(line, _WIDTH - len(start), break_long_words=False, break_on_hyphens=False)
-        )
-    return [start + line for line in lines]
+        tied = re.sub("`.*?`", lambda code: code[0].replace(" ", "\0"), line)
+        lines += [line] if line.startswith(" ") else wrapper.wrap(tied)
+    return [start + line.replace("\0", " ") for line in lines]
 
 
 def _scalar(value: Any) -> str:
