@@ -24,7 +24,7 @@ from llrjobs.pipeline.inputs.snapshots import in_snapshot
 from llrjobs.study.blanks import FILL_IN, blanks_in
 from llrjobs.study.drafting.patterns import pattern_for
 from llrjobs.study.settings import load_study
-from particle_files import galaxy, write_box, write_chunks, write_particles
+from particle_files import galaxy, joined, write_box, write_chunks, write_particles
 from support import REPOSITORY, llr
 
 MAG = 17.5
@@ -261,6 +261,42 @@ def test_snapshots_get_their_own_catalogues_and_a_missing_chunk_is_refused(here)
         Written("low", out="other.yaml")
 
 
+def test_snapshots_of_one_file_each_take_the_catalogue_of_their_number(here):
+    for count, number in enumerate(("032", "033"), 1):
+        centres = [(5000 + 20 * place, 6000, 7000) for place in range(count)]
+        write_box(here / "made", [[(centre, galaxy(centre=centre)) for centre in centres]], chunks=2)
+        stars = joined([*(galaxy(centre=centre) for centre in centres), galaxy(count=3)])
+        write_particles(here / f"run/snap_{number}.hdf5", stars)
+        for chunk in (0, 1):
+            (here / f"made/fof_subhalo_tab_099.{chunk}.hdf5").rename(
+                here / f"run/groups_{number}.{chunk}.hdf5"
+            )
+    study = Written("run", "--redshift", 0.05).filled()
+    assert {name: len(ids(study, name)) for name in study.simulations} == {
+        "run-snap_032": 1,
+        "run-snap_033": 2,
+    }
+
+
+def test_cutouts_are_known_by_their_numbers(here):
+    for number in (3, 17):
+        write_particles(here / f"mine/cutout_{number}.hdf5", galaxy(number))
+    (here / "mine.csv").write_text("SubfindID,sfr_msun_yr\n17,1\n3,2\n")
+    catalog = select_galaxies(Written("mine", "--redshift", 0.05).filled(), "mine").catalog
+    assert dict(zip(catalog["id"], catalog["sfr_msun_yr"], strict=True)) == {"17": 1, "3": 2}
+    assert Written("mine", "--redshift", 0.05, "--band", "u", out="u.yaml").blanks == {"populations"}
+
+
+def test_folders_of_one_name_all_stay_simulations(here):
+    folders = ["x/p/a", "y/p/a", "a-1", "z/a"]
+    for folder in folders:
+        images(here / folder, "1.fits")
+    entries = Written(*folders).values["simulations"]
+    assert {name: entry["images"] for name, entry in entries.items()} == {
+        name: f"{folder}/1.fits" for name, folder in zip(["a-2", "a-3", "a-1", "z-a"], folders, strict=True)
+    }
+
+
 def test_a_box_without_subfind_asks_for_a_catalogue_or_takes_a_table_of_centres(here):
     write_chunks(here / "chunks", galaxy())
     assert Written("chunks", "--redshift", 0.05, out="a.yaml").blanks == {"catalog"}
@@ -325,9 +361,16 @@ def test_a_name_pools_folders_and_asks_about_ids_that_repeat(here):
     assert list(ids(study)) == ["part1-1.fits", "part1-2.fits", "part3-1.fits", "part3-2.fits"]
 
 
-@pytest.mark.parametrize("others", ["halo{n}_i30_transparent.fits", "halo{n}_psf.fits", "psf.fits"])
-def test_what_lies_beside_the_images_is_no_galaxy(here, others):
-    own = "halo{n}_i30_total.fits" if "i30" in others else "halo{n}.fits"
+@pytest.mark.parametrize(
+    ("own", "others"),
+    [
+        ("halo{n}_i30_total.fits", "halo{n}_i30_transparent.fits"),
+        ("halo{n}.fits", "halo{n}_psf.fits"),
+        ("halo{n}.fits", "psf.fits"),
+        ("r_{n}.fits", "g_{n}.fits"),
+    ],
+)
+def test_what_lies_beside_the_images_is_no_galaxy(here, own, others):
     images(here / "mine", *(name.format(n=number) for name in (own, others) for number in range(12)))
     written = Written("mine")
     assert len(ids(written.filled())) == 12
@@ -344,6 +387,7 @@ def test_what_lies_beside_the_images_is_no_galaxy(here, others):
         ("halo_{n}.fits", "mine/properties.fits", "subhalo"),
         ("halo_{n}_v0.fits halo_{n}_v1.fits", "mine_catalog.parquet", "id"),
         ("halo{n}_xy_total.fits halo{n}_xz_total.fits", "mine/a.csv", "halo"),
+        ("halo{n}_xy_total.fits", "mine/a.csv", "id"),
         ("images/broadband_{n}.fits", "mine/galaxies.ecsv", "subfind_id"),
     ],
 )
@@ -372,6 +416,14 @@ def test_a_catalogue_or_column_that_is_in_doubt_is_not_chosen(here):
     images(here / "other", "0.fits", "1.fits")
     with pytest.raises(InputError, match=r"not clear which simulation \S+far\.csv"):
         Written("mine", "other", "far.csv")
+
+
+def test_another_simulations_catalogue_is_not_taken(here):
+    for folder in ("images", "other"):
+        images(here / folder, "0.fits", "1.fits")
+    (here / "other.csv").write_text("id,log_mstar_msun\n0,10\n1,11\n")
+    entries = Written("images", "other").values["simulations"].values()
+    assert [entry.get("catalog") for entry in entries] == [None, "other.csv"]
 
 
 def test_a_pattern_selects_exactly_the_files_given_or_is_refused(here):

@@ -60,7 +60,8 @@ def _heading(reading: Reading) -> str:
 def _facts(reading: Reading, inputs: Inputs) -> Iterator[tuple[str, str]]:
     sample = reading.facts
     yield "format", "; ".join(sample["format"].dropna().unique())
-    for per_arcsec2, rows in sample.groupby("per_arcsec2"):
+    of_images = sample[sample[STAR_PARTICLES].isna()]  # a rendered one's unit is none of the user's
+    for per_arcsec2, rows in of_images.groupby("per_arcsec2"):
         zero_point = _spread(rows["zero_point_mag"], ".2f", " mag/arcsec²" if per_arcsec2 else " mag")
         yield "unit", f"zero point {zero_point}" if zero_point else "AB mag/arcsec²"
     for name, (label, style, unit) in _MEASUREMENTS.items():

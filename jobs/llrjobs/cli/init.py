@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import partial
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -103,11 +104,8 @@ def _lines(entries: Mapping[str, "Entry"], study: str, reference: str | None) ->
     yield f"\nWrote {study}. " + (f"Replace each {FILL_IN} in it, and then run:" if missing else "Next, run:")
     path = shlex.quote(f"./{study}" if study.startswith("-") else study)
     against = shlex.quote(without_secrets(reference)) if reference else "REFERENCE"
+    title = next(iter(entries)) if len(entries) == 1 else PurePath(study).stem
     yield f"  llr check {path} --reference {against}"
-    yield f"  llr evaluate {path} --reference {against} --out out/{shlex.quote(_stem(study))}"
+    yield f"  llr evaluate {path} --reference {against} --out {shlex.quote(f'out/{title}')}"
     if not reference:
         yield "REFERENCE is the `reference` folder of a finished run, or a packed one."
-
-
-def _stem(path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0]

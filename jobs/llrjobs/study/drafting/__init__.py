@@ -46,7 +46,7 @@ def draft(
     validated(DeclaredMock, given, "Wrong option")
     validated(Study, {"simulations": {} if name is None else {name: {"images": "*"}}}, "Wrong --name")
     drafter = _Drafter(Files(), given, band, survey)
-    groups, listed = grouped(locations, drafter.files, as_one=name is not None)
+    groups, listed = grouped(locations, drafter.files, band=band, as_one=name is not None)
     owned = drafter.share_out(listed, groups)
     entries, galaxies = dict[str, Entry](), dict[str, set[str]]()
     for called, group, own in zip(names_of(groups, name), groups, owned, strict=True):
@@ -94,22 +94,21 @@ class _Drafter:
         """Fill in the entry of files that show one galaxy each, and return the galaxies' IDs."""
         naming = put_naming(entry, group.files, group.folder, are_images=group.key == "images")
         if group.key == "images":
-            what = f"images ({put_images(entry, group.files, self.given, self.band, self.survey)})"
+            code = put_images(entry, group.files, self.given, self.band, self.survey)
         else:
             as_tables = not self.files.by_kind(group.files[:1])[Kind.PARTICLES]
             code, redshifts = particles.put_particles(entry, group.files, as_tables=as_tables, band=self.band)
             particles.put_rendering(entry, self.given, redshifts, self.band)
-            what = f"files of particles ({code})"
-        is_open = entry.keys.get("id_pattern") == FILL_IN
         if chunks := self.files.by_kind(listed)[Kind.GROUPCAT]:
             catalogs.put_group_catalog(entry, chunks, self.files)
         else:
             tables = listed or self._beside(group)
             naming = catalogs.put_table(entry, tables, naming, given=bool(listed))
-        count = len(group.files)
-        entry.summary = f"{count:,} {what if count > 1 else what.replace('s', '', 1)}"
-        if not is_open and len(naming.galaxies) < count:
-            entry.summary += f" of {len(naming.galaxies):,} galax{'ies' if len(naming.galaxies) > 1 else 'y'}"
+        count, galaxies = len(group.files), len(naming.galaxies)
+        what = "image" if group.key == "images" else "particle file"
+        entry.summary = f"{count:,} {what}{'s' * (count > 1)} ({code})"
+        if galaxies < count and entry.keys.get("id_pattern") != FILL_IN:
+            entry.summary += f" of {galaxies:,} {'galaxies' if galaxies > 1 else 'galaxy'}"
         return naming.galaxies
 
     def fill_snapshot(self, entry: Entry, group: Group, listed: list[str]) -> set[str]:
@@ -118,9 +117,10 @@ class _Drafter:
         particles.put_rendering(entry, self.given, [header.redshift or 0], self.band)
         chunks = f" in {len(group.files):,} chunks" if group.files[1:] else ""
         entry.summary = f"A snapshot ({code}){chunks}"
-        tables = listed or catalogs.group_catalogs_of(group.files[0], self.files)
-        if not (found := self.files.by_kind(tables)[Kind.GROUPCAT]):
-            catalogs.put_centres(entry, self.files.by_kind(tables)[Kind.TABLE])
+        given = self.files.by_kind(listed)
+        beside = [] if given[Kind.TABLE] else catalogs.group_catalogs_of(group.files[0], self.files)
+        if not (found := given[Kind.GROUPCAT] or beside):
+            catalogs.put_centres(entry, given[Kind.TABLE])
         elif (rows := catalogs.put_group_catalog(entry, found, self.files, hubble=header.hubble)) is not None:
             count = catalogs.put_cut(entry, rows)
             entry.summary += f", with {count:,} galaxies above the cut in mass" if count else ""
@@ -140,7 +140,7 @@ def _put_suites(entries: Mapping[str, Entry], galaxies: Mapping[str, set[str]]) 
         suites.setdefault(first, []).append(name)
     titles: list[str] = []
     for members in (one for one in suites.values() if one[1:]):
-        title = shared_ends(members)[0].rstrip("0123456789-_. ") or "suite"
+        title = shared_ends(members)[0].rstrip("0123456789-_. ") or "variants"
         titles.append(title if title not in titles else f"{title}-{len(titles) + 1}")
         for name in members:
             entries[name].put("suite", titles[-1], _SUITE)

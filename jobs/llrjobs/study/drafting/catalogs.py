@@ -22,10 +22,10 @@ from llrjobs.study.drafting.files import Files, Kind, shape_of, without_chunk
 from llrjobs.study.drafting.identities import Naming
 from llrjobs.study.drafting.patterns import pattern_for
 
-_INNER_FOLDERS = re.compile(r"(/(output|snapdir_\d+|images|fits|data))+$")
+_INNER_FOLDERS = re.compile(r"(?<=[^/])(/(output|snapdir_\d+|images|fits|data))+$")
 _ID_LABEL = re.compile(r"id$|^id_|name$|^(sub)?(halo|find)|^gal(axy)?$|^(galaxy|group)_?n")
 """A column of ranks or row numbers may match files that are numbered from 0, so its name counts too."""
-_SNAPSHOT_NUMBER = re.compile(r"(\d+)\.hdf5$")
+_SNAPSHOT_NUMBER = re.compile(r"(\d+)(\.[A-Za-z][^/]*)?\.hdf5$")
 _MOST_TABLES = 12
 _LEAST_LOG_MASS = 9.5
 _MAP = (
@@ -42,13 +42,12 @@ def home_of(folder: str) -> str:
 def tables_beside(folder: str, galaxies: Sequence[str], files: Files) -> list[str]:
     """Return the tables in a simulation's own folders, and those next to them that bear its name."""
     home = home_of(folder)
-    named = re.compile(
-        rf"{re.escape(home)}([-_](?i:cat|catalog|catalogue|props|properties))?(\.[A-Za-z]\w*)+"
-    )
-    near = list(filter(named.fullmatch, _above(home, files)))
-    while len(folder) >= len(home) and folder:
-        near += files.listing(folder)
-        folder = urls.parent(folder)
+    near = [*files.listing(folder), *(url for url in _above(home, files) if _named_after(url) == home)]
+    while folder != home:
+        above = urls.parent(folder)
+        others = {f"{above}/{name}" for name in urls.folders(above)} - {folder}
+        near += [url for url in files.listing(above) if _named_after(url) not in others]
+        folder = above
     return files.by_kind(set(near) - set(galaxies))[Kind.TABLE]
 
 
@@ -167,6 +166,11 @@ def _above(folder: str, files: Files) -> list[str]:
     with suppress(InputError, AccessError):  # it may be closed to this user
         return [] if (parent := urls.parent(folder)).endswith(":/") else files.listing(parent)
     return []
+
+
+def _named_after(table: str) -> str:
+    """Return the folder whose catalogue a table would be by its name: ``mine`` for ``mine_catalog.csv``."""
+    return re.sub(r"(?i)([-_](cat|catalog|catalogue|props|properties))?\.\w+(\.(gz|bz2|xz))?$", "", table)
 
 
 def _number(url: str) -> str:

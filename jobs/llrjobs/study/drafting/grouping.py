@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, count
 from typing import Literal
 
 from llrcore.columns import OBSERVED, SKY, TWINS
@@ -26,6 +27,7 @@ _COMPANION = re.compile(
     r"(?i)(?<![a-z])(?<!no[_-])(psf|mask|weight|wht|invvar|ivar|variance|segmap)(?![a-z])"
 )
 _TOTAL = re.compile(r"_total\.\w+(\.\w+)?$")
+_BAND = re.compile(r"(?<![^_.-])[ugrizy](?=[_.-])")
 _LAST_NUMBERED = re.compile(r"/[^/]*\d[^/]*(?=(/[^/\d]*)*$)")
 _FEWEST_GALAXY_FOLDERS = 3
 _LONGEST_NAME = 56
@@ -46,7 +48,9 @@ class Group:
         return urls.parent(shared_ends([min(self.files), max(self.files)])[0])
 
 
-def grouped(locations: Sequence[str], files: Files, *, as_one: bool) -> tuple[list[Group], list[str]]:
+def grouped(
+    locations: Sequence[str], files: Files, *, band: str, as_one: bool
+) -> tuple[list[Group], list[str]]:
     """Return the simulations at some locations, and the files that were given as their catalogues.
 
     Each folder is a simulation, unless it is one of many that hold a galaxy each, or all are ``as_one``.
@@ -55,15 +59,15 @@ def grouped(locations: Sequence[str], files: Files, *, as_one: bool) -> tuple[li
     given = files.by_kind(loose)
     galaxies = {kind: [*given[kind]] for kind in _GALAXIES}
     catalogs = [url for kind in (*_CATALOGS, Kind.OTHER) for url in given[kind]]
-    if odd := _companions(given[Kind.IMAGE]):
+    if odd := _companions(given[Kind.IMAGE], band):
         raise InputError(
-            f"{min(odd)} looks like a PSF, a mask or a part of SKIRT's total light, unlike the other files. "
-            "Leave such files out, or give their folder instead."
+            f"{min(odd)} looks like a PSF, a mask, another band than {band} or a part of SKIRT's total "
+            "light. Leave such files out, or give their folder instead."
         )
     left_out = set[str]()
     for folder in folders:
         found = _in_folder(folder, files)
-        left_out |= _companions(found[Kind.IMAGE])
+        left_out |= _companions(found[Kind.IMAGE], band)
         for kind in _GALAXIES:
             galaxies[kind] += [url for url in found[kind] if url not in left_out]
         if not any(found[kind] for kind in _GALAXIES):
@@ -107,10 +111,14 @@ def names_of(groups: Sequence[Group], chosen: str | None) -> list[str]:
         return [chosen]
     choices = [list(_names(group)) for group in groups]
     counts = Counter(name for names in choices for name in set(names))
-    return [
-        next((name for name in names if counts[name] == 1), f"{names[0]}-{number}")
-        for number, names in enumerate(choices, 1)
-    ]
+    found: list[str] = []
+    for names in choices:
+        numbered = (f"{names[0]}-{number}" for number in count(1))
+        own = chain(
+            (name for name in names if counts[name] == 1), (one for one in numbered if one not in counts)
+        )
+        found.append(next(name for name in own if name not in found))
+    return found
 
 
 def _place(url: str, places: Mapping[str, int]) -> int:
@@ -173,12 +181,16 @@ def _in_folder(folder: str, files: Files) -> defaultdict[Kind, list[str]]:
     return below
 
 
-def _companions(images: Sequence[str]) -> set[str]:
-    """Return the PSFs and masks among a folder's images, and all that SKIRT writes beside its total light."""
+def _companions(images: Sequence[str], band: str) -> set[str]:
+    """Return the PSFs, masks and other bands among a folder's images, and all beside SKIRT's totals."""
     found = set[str]()
     for members in split_by(images, urls.parent).values():
         kept = list(filter(_TOTAL.search, members)) or members
         kept = [url for url in kept if not _COMPANION.search(urls.name(url))] or kept
+        letters = {url: _BAND.findall(urls.name(url)) for url in kept}
+        seen = set(chain(*letters.values()))
+        if band in seen and seen & set("ugri"):  # y and z alone may be axes
+            kept = [url for url, one in letters.items() if band in one or not one]
         found |= set(members) - set(kept)
     return found
 
@@ -198,10 +210,8 @@ def _star_tables(tables: Sequence[str]) -> list[str]:
 
 
 def _by_simulation(galaxies: Sequence[str], as_one: bool) -> list[list[str]]:
-    by_folder, kin = (
-        split_by(sorted(set(galaxies)), lambda url: "" if as_one else urls.parent(url)),
-        defaultdict(list),
-    )
+    by_folder = split_by(sorted(set(galaxies)), lambda url: "" if as_one else urls.parent(url))
+    kin = defaultdict(list)
     kept = urls.distinct(by_folder)  # a link such as `latest` leads to one of the others
     for folder in filter(kept.__contains__, by_folder):
         kin[_LAST_NUMBERED.sub(lambda name: shape_of(name[0]), folder, count=1)].append(by_folder[folder])

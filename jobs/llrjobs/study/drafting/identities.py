@@ -55,7 +55,7 @@ class Naming:
         before, after = re.escape(start), re.escape(end)
         views = self.id_pattern or _by_words_for_views({file_stem(path) for path in self.paths}) or ""
         if len(self.galaxies) == len(self.paths):
-            pattern = rf"^{before}(\d+){after}[./]"
+            pattern = rf"^{before}(\d+){after}[._/-]"
         else:
             pattern = views.replace(_GALAXY, rf"{before}(?P<galaxy>\d+){after}")
         numbered = replace(self, id_pattern=pattern)
