@@ -1,17 +1,15 @@
 """The progress of long work: bars on a terminal, and elsewhere a line now and then."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Self, TypeVar
+from typing import Self
 
 from rich import progress
 from rich.console import Console
 
 from llrjobs.telemetry.logs import event, structured
 
-_Item = TypeVar("_Item")
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 15, 300
 _PAUSE_SHARE = 0.25
 """Between those limits, the pause after a line is this share of the time that the work has taken."""
@@ -102,15 +100,6 @@ class Counter:
         return f"{count}{duration(seconds)} so far" + (
             "" if left is None else f", about {duration(left)} left"
         )
-
-
-def tracked(items: Iterable[_Item], title: str, total: int, unit: str, console: Console) -> Iterator[_Item]:
-    """Yield the items, and show how many of the ``total`` have come."""
-    with Display(console) as display:
-        counter = display.counter(title, total, unit)
-        for item in items:
-            counter.advance()
-            yield item
 
 
 def duration(seconds: float) -> str:
