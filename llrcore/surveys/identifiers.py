@@ -69,10 +69,11 @@ def suspected_views(ids: Sequence[str]) -> str | None:
     number means another galaxy in each snapshot.
     """
     names = set(ids)
-    return _by_words_for_views(names) or _by_last_word(names)
+    return views_by_their_words(names) or _by_last_word(names)
 
 
-def _by_words_for_views(names: set[str]) -> str | None:
+def views_by_their_words(names: set[str]) -> str | None:
+    """Return the `id_pattern` of names of which some differ only in words for a view."""
     # A million names have few shapes, and the few words in those make a much quicker expression.
     text = "\n".join(names)
     shapes = set(text.translate(_DIGITS_AS_ZERO).split("\n"))

@@ -24,6 +24,7 @@ from llrcore.simulations.sources import ImageFiles, Source
 from llrcore.stats.members import Description, Name
 from llrcore.surveys.reading import SurveyReader
 from llrcore.surveys.settings import STARS, DeclaredMock, DeclaredObservation, Survey
+from llrjobs.study.blanks import require_filled
 from llrjobs.study.fetch import Fetch
 from llrjobs.study.inheritance import inherited
 from llrjobs.study.wrong_keys import validated
@@ -318,6 +319,7 @@ def load_study(location: str, *, data_root: str | None = None) -> Study:
     content = read_yaml(url)
     if not isinstance(content, dict):
         raise InputError(f"{url} is not a study: expected keys such as `observed` and `simulations`.")
+    require_filled(content, url)
     study = validated(Study, {key: value for key, value in content.items() if value is not None}, url)
     base = urls.resolve(data_root) if data_root else urls.parent(url)
     resolved = {

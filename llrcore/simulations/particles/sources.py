@@ -34,8 +34,8 @@ _OF_IMAGES = (
     *("zero_point_mag", "unit", "pixel_scale_arcsec", "pixel_scale_kpc", "hdu", "plane", "rest_frame"),
     *("distance_mpc", "psf", "psf_fwhm_arcsec", "already_observed"),
 )
-_FILE_ID = r"(?:^|/)(?:cutout_(\d+)|([^/]+?))(?:\.[A-Za-z]\w*(?:\.(?:gz|bz2|xz))?)?$"
-_NEAREST_REDSHIFT, _FURTHEST_REDSHIFT = 0.005, 0.2
+FILE_ID = r"(?:^|/)(?:cutout_(\d+)|([^/]+?))(?:\.[A-Za-z]\w*(?:\.(?:gz|bz2|xz))?)?$"
+NEAREST_REDSHIFT, FURTHEST_REDSHIFT = 0.005, 0.2
 """Beyond the second, SDSS r sees light that is nearer to the rest frame's g than to its r."""
 _VARIED_FRACTION = 0.5
 
@@ -117,16 +117,16 @@ class Rendered(Source):
     def redshift(self, galaxy: SimulatedGalaxy) -> float:
         """Return where a galaxy is placed: at the study's redshift, or else at its snapshot's."""
         particles = self.particles(galaxy)
-        if not self.declared.redshift and particles.redshift < _NEAREST_REDSHIFT:
+        if not self.declared.redshift and particles.redshift < NEAREST_REDSHIFT:
             raise InputError(
                 f"{galaxy.source} does not say how far away it is seen. Set `redshift`, at which to place "
                 "the galaxies: about the observed ones' median."
             )
         redshift = self.declared.redshift or particles.redshift
-        if redshift > _FURTHEST_REDSHIFT and not self._may_be_redshifted(particles):
+        if redshift > FURTHEST_REDSHIFT and not self._may_be_redshifted(particles):
             raise InputError(
                 f"{galaxy.source} is placed at redshift {redshift:.3g}, where its rest-frame light is not "
-                f"what the survey sees. Set `redshift` to {_FURTHEST_REDSHIFT} or less, or give `render` "
+                f"what the survey sees. Set `redshift` to {FURTHEST_REDSHIFT} or less, or give `render` "
                 "`populations` for the blueshifted band, with `own_magnitudes: false`."
             )
         return redshift
@@ -191,7 +191,7 @@ class ParticleFiles(Rendered):
     id_pattern: str | None = None
 
     def galaxies(self, rejects: Rejects) -> list[SimulatedGalaxy]:
-        listed = list_images(self.pattern, self.id_pattern or _FILE_ID, rejects)
+        listed = list_images(self.pattern, self.id_pattern or FILE_ID, rejects)
         return [view for one in listed for view in self._views(one, one.source)]
 
     def _read(self, where: Any) -> Particles:

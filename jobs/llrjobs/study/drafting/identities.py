@@ -7,8 +7,8 @@ from functools import cached_property
 
 from llrcore.errors import UnusableImageError
 from llrcore.io import urls
-from llrcore.simulations.particles.sources import _FILE_ID
-from llrcore.surveys.identifiers import _by_words_for_views, file_stem, image_ids, suspected_views
+from llrcore.simulations.particles.sources import FILE_ID
+from llrcore.surveys.identifiers import file_stem, image_ids, suspected_views, views_by_their_words
 from llrjobs.study.drafting.entry import Entry
 from llrjobs.study.drafting.files import split_by
 from llrjobs.study.drafting.patterns import DIGITS, shared_ends
@@ -29,7 +29,7 @@ class Naming:
 
     @cached_property
     def _pairs(self) -> list[tuple[str, str]]:
-        pattern = self.id_pattern or (None if self.are_images else _FILE_ID)
+        pattern = self.id_pattern or (None if self.are_images else FILE_ID)
         try:
             return [image_ids(path, pattern) for path in self.paths]
         except UnusableImageError:
@@ -53,7 +53,7 @@ class Naming:
         start, end = shared_ends(names)
         start, end = start.rstrip(DIGITS), end.lstrip(DIGITS)
         before, after = re.escape(start), re.escape(end)
-        views = self.id_pattern or _by_words_for_views({file_stem(path) for path in self.paths}) or ""
+        views = self.id_pattern or views_by_their_words({file_stem(path) for path in self.paths}) or ""
         if len(self.galaxies) == len(self.paths):
             pattern = rf"^{before}(\d+){after}[._/-]"
         else:
@@ -66,7 +66,7 @@ class Naming:
 def show_one_galaxy(files: Sequence[str]) -> bool:
     """Say whether the files of a folder are one, or have names that differ only in words for a view."""
     names = {f"galaxy_{file_stem(url)}" for url in files}
-    if len(names) == 1 or not (pattern := _by_words_for_views(names)):
+    if len(names) == 1 or not (pattern := views_by_their_words(names)):
         return len(names) == 1
     return len(Naming([*names], True, pattern).galaxies) == 1
 
@@ -78,7 +78,7 @@ def put_naming(entry: Entry, files: Sequence[str], folder: str, *, are_images: b
         return _put_folders(entry, usual)
     if not (are_images and usual.ids == usual.galaxies and (pattern := suspected_views([*usual.ids]))):
         return usual
-    if _by_words_for_views(usual.ids) and (naming := replace(usual, id_pattern=pattern)).is_unique:
+    if views_by_their_words(usual.ids) and (naming := replace(usual, id_pattern=pattern)).is_unique:
         entry.put("id_pattern", pattern, "The names show several views of each galaxy, which count as one.")
         return naming
     entry.ask(

@@ -15,7 +15,7 @@ from llrcore.simulations.particles.hdf5 import STARS, open_particles
 from llrcore.simulations.particles.layout import BANDS, Layout
 from llrcore.simulations.particles.reading import read_file
 from llrcore.simulations.particles.snapshot import Snapshot
-from llrcore.simulations.particles.sources import _FURTHEST_REDSHIFT, _NEAREST_REDSHIFT
+from llrcore.simulations.particles.sources import FURTHEST_REDSHIFT, NEAREST_REDSHIFT
 from llrcore.simulations.particles.tables import read_array
 from llrcore.simulations.rendering.bc03 import COEFFICIENTS
 from llrcore.simulations.rendering.light import luminosities
@@ -100,9 +100,9 @@ def put_rendering(entry: Entry, given: Mapping[str, Any], own_redshifts: Sequenc
     own = max(own_redshifts)
     if "redshift" in given:
         entry.put("redshift", given["redshift"])
-    elif own > _FURTHEST_REDSHIFT:
-        entry.ask("redshift", f"There is no K-correction, so it must be {_FURTHEST_REDSHIFT} or less.")
-    elif min(own_redshifts) < _NEAREST_REDSHIFT:
+    elif own > FURTHEST_REDSHIFT:
+        entry.ask("redshift", f"There is no K-correction, so it must be {FURTHEST_REDSHIFT} or less.")
+    elif min(own_redshifts) < NEAREST_REDSHIFT:
         entry.ask("redshift")
     else:
         entry.notes.append(
