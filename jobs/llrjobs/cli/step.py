@@ -77,6 +77,7 @@ def _add_step(name: str, step: Step) -> None:
         from llrcore.io.lock import holding
         from llrjobs.pipeline.execute import execute
         from llrjobs.pipeline.plan import Plan
+        from llrjobs.telemetry.progress import Display
 
         found = re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", task)
         if not (found and (numbers := range(int(found[1]), int(found[2] or found[1]) + 1))):
@@ -85,9 +86,11 @@ def _add_step(name: str, step: Step) -> None:
         if numbers[-1] >= (count := len(loaded.tasks[name])):
             raise InputError(f"The plan has {count} {name} tasks; there is no task {numbers[-1]}.")
         # The other steps write only under work/, in folders that their inputs name.
-        with holding(loaded.out, share=loaded.key) if loaded.tasks[name][0].out else nullcontext():
+        lock = holding(loaded.out, share=loaded.key) if loaded.tasks[name][0].out else nullcontext()
+        with lock, Display(console(stderr=True)) as display:
+            counter = display.counter(name, sum(loaded.tasks[name][one].work for one in numbers), step.unit)
             for number in numbers:
-                execute(loaded, name, number, lambda amount: None)
+                execute(loaded, name, number, counter.advance)
 
 
 for _name, _step in STEPS.items():

@@ -10,21 +10,22 @@ SELECT = "select"
 class Step:
     """A step whose tasks may run side by side once every step in ``needs`` has finished.
 
-    Its code is ``run`` in the module of its name under `steps`. ``networks`` marks the steps
-    that need TensorFlow, and that use GPUs when the size is ``full``.
+    Its code is ``run`` in the module of its name under `steps`. ``networks`` marks the steps that need
+    TensorFlow, and that use GPUs when the size is ``full``. ``unit`` is what its progress counts.
     """
 
     needs: tuple[str, ...]
     networks: bool = False
+    unit: str = "tasks"
 
 
 STEPS = {
-    "sky": Step((SELECT,)),
-    "prepare-observed": Step(("sky",)),
+    "sky": Step((SELECT,), unit="fields"),
+    "prepare-observed": Step(("sky",), unit="galaxies"),
     "calibrate": Step(("prepare-observed",)),
-    "prepare-simulations": Step(("calibrate",)),
-    "train": Step(("calibrate",), networks=True),
-    "score": Step(("train", "prepare-simulations"), networks=True),
+    "prepare-simulations": Step(("calibrate",), unit="images"),
+    "train": Step(("calibrate",), networks=True, unit="steps"),
+    "score": Step(("train", "prepare-simulations"), networks=True, unit="images"),
     "reference": Step(("score",)),
     "compare": Step(("reference",)),
     "report": Step(("compare",)),

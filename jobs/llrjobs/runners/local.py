@@ -22,14 +22,6 @@ from llrjobs.telemetry.progress import Counter, Display
 
 _BEFORE_NETWORKS = ("calibrate", "prepare-simulations")
 """While one of these steps runs, the first worker imports TensorFlow."""
-_UNITS = {
-    "sky": "fields",
-    "prepare-observed": "galaxies",
-    "prepare-simulations": "images",
-    "train": "steps",
-    "score": "images",
-}
-"""What the work of a step's tasks counts."""
 _load_plan = lru_cache(maxsize=2)(Plan.load)
 
 
@@ -145,7 +137,7 @@ class _Run:
         started, tasks = time.monotonic(), self._plan.tasks[step]
         todo = deque(index for index, task in enumerate(tasks) if not task.is_done())
         work = sum(tasks[index].work for index in todo)
-        counter = self._display.counter(self._prefix + step, work, _UNITS.get(step, "tasks"))
+        counter = self._display.counter(self._prefix + step, work, STEPS[step].unit)
         self._started[step], self._waiting[step] = (started, len(todo), counter), todo
         if todo and step in _BEFORE_NETWORKS and not (first := self._workers("score")[0]).task:
             self._load(first, networks=True)
