@@ -211,7 +211,7 @@ class Reference:
         index_file, patches_file = HELD_OUT_FILES
         for name, folder in self.parts("sky").items():
             index = folder.read_table("index")
-            if index["source"].map(is_path).any():
+            if any(map(is_path, index["source"])):
                 writer.write_table(f"sky/{name}/index", index.assign(source=index["source"].map(names)))
             else:
                 writer.copy(folder, f"sky/{name}/", [index_file])

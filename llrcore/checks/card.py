@@ -65,7 +65,7 @@ class Tolerances(BaseModel, frozen=True):
 
 
 class Defect(BaseModel, frozen=True):
-    """What four in five simulations of so many effective ``galaxies`` would be caught with.
+    """The least defect that shows in four of five simulations with so many effective ``galaxies``.
 
     ``structure_loss`` is a share of all that departs from each galaxy's Sérsic fit. It is None if no control
     measured it. ``delta_llr_nats`` is the matched Δ⟨LLR⟩ that differs without the other statistics.
@@ -113,7 +113,7 @@ class Card(BaseModel, frozen=True):
             "Controls": _controls,
             "Tolerances": _tolerances,
             "Smallest defect": _defects,
-            "Findings": lambda card: map(str, card.findings),
+            "Findings": _findings,
         }
         shown = {title: list(map(_line, rows(self))) for title, rows in sections.items()}
         return "\n\n".join("\n".join([title, *lines]) for title, lines in shown.items() if lines)
@@ -247,8 +247,8 @@ def _defects(card: Card) -> _Rows:
         yield f"{one.galaxies:,} galaxies", f"{loss}a Δ⟨LLR⟩ of ±{one.delta_llr_nats:.0f} nats"
     if any(one.structure_loss for one in card.smallest_defect):
         yield (
-            "Structure is all that departs from a galaxy's Sérsic fit. A loss in arms, bars or clumps alone "
-            "must be larger to show."
+            "Structure is all that departs from a galaxy's Sérsic fit. In toy galaxies, a loss in arms, "
+            "bars and clumps alone had to be up to 1.6 times as large to show."
         )
     elif "faded" not in (one.control for one in card.controls):
         yield "It lacks the control `faded`, which turns these limits into a loss of structure."
@@ -256,6 +256,10 @@ def _defects(card: Card) -> _Rows:
         yield f"A simulation needs at least {fewest:,} effective galaxies to be `consistent`."
     else:
         yield "It has too few held-out galaxies for any simulation to be `consistent`."
+
+
+def _findings(card: Card) -> _Rows:
+    return map(str, card.findings)
 
 
 def _number(value: float | None) -> str:

@@ -21,7 +21,7 @@ def reading(url: str, query: str) -> Iterator[tuple[Callable[[int], bytes], int]
 
     def read(size: int) -> bytes:
         with _in_our_words(url):
-            return answer.raw.read(size, decode_content=True)
+            return bytes(answer.raw.read(size, decode_content=True))
 
     with _in_our_words(url):
         headers = {"Accept-Encoding": "identity"}

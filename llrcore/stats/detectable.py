@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from llrcore.columns import OBSERVED
 from llrcore.stats.baseline import Baselines
 from llrcore.stats.evidence import JOINT, Contrast, Evidence, gather_evidence
 from llrcore.stats.matching import FEWEST_EFFECTIVE, match_samples
@@ -74,20 +75,27 @@ class Forecast:
 
 
 def _faded(contrast: Contrast, ratio: float) -> Contrast:
-    """Return the expected contrast of faded galaxies, ``ratio`` times as many as the observed ones."""
+    """Return the expected contrast of faded galaxies, ``ratio`` times as many as the observed ones.
 
-    def resized(noises: Sequence[Noise]) -> list[Noise]:
-        # New galaxies scatter as the observed ones do when each is left out of the fit of their trend.
-        (own,) = (one for one in noises if one.source == OBSERVED_GALAXIES)
-        freedom = max(ratio * (own.degrees_of_freedom + 1) - 1, 1)
-        new = Noise(SIMULATED_GALAXIES, _SIMULATION, own.factor / np.sqrt(ratio), freedom)
-        return [new, *(one for one in noises if one.source != SIMULATED_GALAXIES)]
-
+    A galaxy fits itself too well, so the scatter is taken from the side that leaves each one out of the fit:
+    the observed side for the features' trends, and the matched side for the LLR in nats.
+    """
     shift = contrast.baseline.shift("faded")
     return replace(
         contrast,
         features=np.nan_to_num(shift.value) if shift else np.zeros_like(contrast.features),
         nats=shift.nats if shift else 0.0,
-        noises=resized(contrast.noises),
-        noises_in_nats=resized(contrast.noises_in_nats),
+        noises=_resized(contrast.noises, OBSERVED_GALAXIES, ratio),
+        noises_in_nats=_resized(contrast.noises_in_nats, SIMULATED_GALAXIES, ratio),
     )
+
+
+def _resized(noises: Sequence[Noise], source: str, ratio: float) -> list[Noise]:
+    """Give the galaxies of both sides the scatter of one ``source``. Cosmic variance stays as it is."""
+    (scatter,) = (one for one in noises if one.source == source)
+    freedom = max(ratio * (scatter.degrees_of_freedom + 1) - 1, 1)
+    return [
+        replace(scatter, source=OBSERVED_GALAXIES, owner=OBSERVED),
+        Noise(SIMULATED_GALAXIES, _SIMULATION, scatter.factor / np.sqrt(ratio), freedom),
+        *(one for one in noises if one.source not in (OBSERVED_GALAXIES, SIMULATED_GALAXIES)),
+    ]
