@@ -74,7 +74,7 @@ spec:
                 - {name: study, value: "{{item.study}}"}
                 - {name: out, value: "{{item.out}}"}
                 - {name: pods, value: "{{item.pods}}"}
-                - {name: reference, value: "{{workflow.parameters.reference}}"}
+                - {name: reference, value: "{{item.reference}}"}
           # With no release to score, evaluate is Skipped and this does not run.
           - name: publish
             depends: evaluate.Succeeded || evaluate.Failed || evaluate.Errored

@@ -93,7 +93,7 @@ schedule:
   enabled: false
   # The prefix that holds a folder for each release.
   releases: ""
-  # The `reference` folder of a finished study.
+  # The `reference` folder of a finished study, or a file from `llr pack`.
   reference: ""
   # Where the leaderboard and each release's results go.
   out: ""

@@ -48,7 +48,7 @@ spec:
                 - {name: study, value: {{ quote `{{item.study}}` }}}
                 - {name: out, value: {{ quote `{{item.out}}` }}}
                 - {name: pods, value: {{ quote `{{item.pods}}` }}}
-                - {name: reference, value: {{ quote `{{workflow.parameters.reference}}` }}}
+                - {name: reference, value: {{ quote `{{item.reference}}` }}}
           # With no release to score, evaluate is Skipped and this does not run.
           - name: publish
             depends: evaluate.Succeeded || evaluate.Failed || evaluate.Errored

@@ -132,6 +132,7 @@ def discover(
             # The releases run in one workflow, so they share its pods.
             handed = [
                 {"study": release.study_url, "out": plan.out, "pods": str(max(1, pods // len(due)))}
+                | {"reference": plan.reference_url}
                 for release, plan in due.items()
             ]
             write_outputs(outputs, {"releases": handed})

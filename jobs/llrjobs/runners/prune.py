@@ -12,6 +12,7 @@ from llrcore.errors import DamagedFileError, InputError
 from llrcore.io import urls
 from llrcore.io.lock import holding
 from llrcore.io.manifest import MANIFEST, Folder
+from llrcore.reference import UNPACKED
 from llrjobs.pipeline.graph import SELECT, STEPS
 from llrjobs.pipeline.plan import Task, latest_run
 
@@ -40,7 +41,7 @@ def prune(out: str, *, networks: bool, dry_run: bool) -> list[urls.File]:
 
 
 def _unused(out: str, networks: bool) -> Iterator[urls.File]:
-    kinds = {SELECT, *STEPS, "replaced"}.difference(() if networks else _TRAINED)
+    kinds = {SELECT, *STEPS, "replaced", UNPACKED}.difference(() if networks else _TRAINED)
     used = set(_used(out))
     for file in urls.find(f"{glob.escape(out)}/work/**", hidden=True):
         found = _KEYED.match(file.url.removeprefix(f"{out}/work/"))
@@ -69,7 +70,7 @@ def _used(out: str) -> Iterator[str]:
                 raise
             continue
         if plan["tasks"]["compare"][0]["key"] in wanted:
-            yield name
+            yield from (name, urls.name(plan["reference_url"]))
             # What built a reference is of no more use once that is whole.
             built = Task(key=plan["reference_key"], folder=f"{out}/reference", out=out).is_done()
             for task in chain.from_iterable(plan["tasks"].values()):

@@ -58,7 +58,8 @@ class Watch:
             raise InputError(
                 "--out lies among the releases, where it would be taken for one. Choose another."
             )
-        self.reference = SavedReference.at(urls.resolve(reference))
+        # A packed reference is unpacked where every pod and every later run finds it.
+        self.reference = SavedReference.at(reference, cache=f"{self.out}/work/references")
         self.folder = f"{self.out}/{self.reference.key}"
         self._software = f"{version('galaxy-llr')}/{METHOD_VERSION}/{FORMAT_VERSION}"
 

@@ -13,7 +13,6 @@ import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from astropy.io import fits, votable
 from astropy.utils.xml.iterparser import get_xml_iterator
@@ -21,6 +20,7 @@ from astropy.utils.xml.iterparser import get_xml_iterator
 from llrcore.errors import InputError, LlrError
 from llrcore.io import frames, limits, streams, urls
 from llrcore.io.fits.files import open_checked
+from llrcore.io.parquet_size import decoded_bytes
 
 Columns = list[tuple[str, Any, object]]  # a label; values, which may be masked or vectors; a unit or None
 
@@ -99,19 +99,9 @@ def read_fits(url: str, choice: int | str | None) -> Stored:
 def read_parquet(url: str, _: int | str | None) -> Stored:
     """Read a Parquet file in this thread. Arrow's own threads can abort Python as it exits."""
     with opened(url, "Parquet") as stream:
-        facts = pq.read_metadata(file := pa.BufferReader(data := stream.read()))
-        groups = map(facts.row_group, range(facts.num_row_groups))
-        chunks = [(group.column(k), one.length) for group in groups for k, one in enumerate(facts.schema)]
-        size = sum(max(one.total_uncompressed_size, max(width, 8) * one.num_values) for one, width in chunks)
-        check_size(url, rows=facts.num_rows, columns=facts.num_columns, size=size)
-        # Those sizes count repeated text only once, so it is measured before it is expanded.
-        text = [column.path for column in facts.schema if column.physical_type == "BYTE_ARRAY"]
-        for column in pq.ParquetFile(file, pre_buffer=False, read_dictionary=text).read(
-            text, use_threads=False
-        ):
-            for part in column.chunks if pa.types.is_dictionary(column.type) else ():
-                size += pc.sum(pc.binary_length(part.dictionary).take(part.indices), min_count=0).as_py()
-        check_size(url, size=size)
+        facts = pq.read_metadata(pa.BufferReader(data := stream.read()))
+        check_size(url, rows=facts.num_rows, columns=facts.num_columns)
+        check_size(url, size=decoded_bytes(data, limits.MOST_BYTES))
         exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # else floats beside a blank
         frame = frames.from_parquet(data).to_pandas(types_mapper=exact.get, use_threads=False)
         frame = frame.reset_index(drop=frame.index.names == [None] or set(frame.index.names) <= set(frame))

@@ -41,7 +41,7 @@ class Examination:
     """The inputs of a study or, with a ``reference``, its simulations. Each dataset is listed only once."""
 
     def __init__(self, study: Study, reference: str | None = None) -> None:
-        self.reference = SavedReference.at(urls.resolve(reference)) if reference else None
+        self.reference = SavedReference.at(reference) if reference else None
         self.study = _for_reference(study, self.reference.method) if self.reference else study
         self.recipe = self.reference.method.recipe if self.reference else RECIPES[study.recipe]
         self._ignores_observed = bool(self.reference and study.observed)
