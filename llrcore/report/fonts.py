@@ -30,8 +30,7 @@ def file_for(text: str) -> Path | None:
 
 @cache
 def _whole() -> str:
-    regular = dict.fromkeys(("style", "variant", "weight", "stretch"), "normal")
-    return findfont(FontProperties([FAMILY], **regular))
+    return findfont(FontProperties([FAMILY], "normal", "normal", "normal", "normal"))
 
 
 @cache

@@ -327,3 +327,9 @@ def test_a_snapshot_its_rendered_files_and_the_api_give_the_same_scores(box, cut
     )
     other = reference.score(given, band="r", dataset="other", redshift=0.05, render={"dust": "none"}).table
     assert "different_recipes" in reference.compare(scored, other).findings["finding"].tolist()
+
+
+def test_a_few_dozen_galaxies_of_particles_are_shared_among_workers(cutouts, written, tmp_path):
+    study = written({"a": cutouts("a", [0] * 40, range(40))})
+    plan = select(study, str(tmp_path / "out"), REFERENCE, check=False)
+    assert len(plan.tasks["prepare-simulations"]) == 4

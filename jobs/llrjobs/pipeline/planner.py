@@ -37,6 +37,8 @@ from llrjobs.study.settings import Study, load_study
 _MOST_SAMPLED = 1024
 _REPEATED_FRACTION = 0.25
 _FIELDS_PER_SHARD, _MOST_SKY_SHARDS = 4, 64
+_RENDERED_PER_SHARD, _RENDERED_SHARDS = 16, 16
+"""Rendering is slow, so even a few dozen galaxies of particles are shared among the workers."""
 
 
 def select(
@@ -158,7 +160,10 @@ class Planner:
                 study.analysis.second_opinion,
                 name,
             )
-            self._fan_out("prepare-simulations", name, files, study.shard_size, (FORMAT_VERSION, settings))
+            size: float = study.shard_size
+            if any(part.render for part in study.simulations[name].parts.values()):
+                size = min(size, max(_RENDERED_PER_SHARD, len(files) / _RENDERED_SHARDS))
+            self._fan_out("prepare-simulations", name, files, size, (FORMAT_VERSION, settings))
         for task in self._tasks["prepare-observed"] + self._tasks["prepare-simulations"]:
             details = {"dataset": task.dataset, "prepared": task.folder, "work": task.work}
             self._add("score", (task.key, networks_key), **details)

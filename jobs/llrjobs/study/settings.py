@@ -248,7 +248,7 @@ class Study(Settings):
     sky_fields: Count = 500
     """Without `sky`: the most observed fields that the sky library is cut from."""
     shard_size: Count = 400
-    """The most galaxies in an average task. It changes no result."""
+    """The most galaxies in an average task. Tasks that render particles are smaller. It changes no result."""
 
     @property
     def schedule(self) -> TrainingSchedule:
