@@ -15,6 +15,8 @@ from llrcore.surveys.sdss_names import Companions, find_companions, named_field
 
 BANDS = tuple("ugriz")
 FIELD_SHAPE = (1489, 2048)
+MODEL_HDUS = 7
+"""The first HDUs of a psField, which hold each band's PSF and gain."""
 _EXPOSURE_S = 53.907456
 _PSF_SHAPE = (51, 51)
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError)
@@ -71,7 +73,7 @@ def _real(column: Any) -> Array:
 
 def is_psfield(hdus: list[Hdu]) -> bool:
     """Say whether a file is a psField."""
-    return len(hdus) > 6 and "RROWS" in hdus[1].columns
+    return len(hdus) >= MODEL_HDUS and "RROWS" in hdus[1].columns
 
 
 def tsfield_counts_per_nmgy(hdus: list[Hdu], band: str) -> float | None:

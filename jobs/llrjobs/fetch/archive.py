@@ -3,6 +3,7 @@
 No message here quotes the server or the HTTP library: their words can hold the key, or a redirect's token.
 """
 
+import functools
 import ssl
 import threading
 import time
@@ -20,15 +21,16 @@ from requests.adapters import HTTPAdapter
 
 from llrcore.errors import InputError, TemporaryError
 from llrcore.io import urls
+from llrcore.io.fits.files import FITS_SUFFIX
 from llrjobs.fetch.transfer import DamagedError, TransferError, has_marked_end, save_body, verify
 from llrjobs.study.fetch import KEY_VARIABLE
 
 _Result = TypeVar("_Result")
 
 _KEY_HEADER = "api-key"
-_TIMEOUT_SECONDS = (20, 180)  # to connect, and between bytes
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1, 60
 _MOST_ASKED_SECONDS = 900
+_SELF_CHECKING = (".gz", ".bz2", ".hdf5")
 
 
 class LackingError(Exception):
@@ -41,6 +43,11 @@ class GaveUpError(TemporaryError):
 
 class Archive(requests.Session):
     """The files under the URL ``root``. Threads may share it; they then share its pauses too."""
+
+    timeout_seconds = (20, 180)
+    """To connect, and between bytes."""
+    remedy = "Check the `url` under `fetch`."
+    """For an address that is refused, or leads nowhere."""
 
     def __init__(self, root: str, *, connections: int, retries: int, key: str | None = None) -> None:
         super().__init__()
@@ -74,7 +81,7 @@ class Archive(requests.Session):
             except requests.JSONDecodeError:
                 raise TransferError("the answer is not JSON") from None
 
-        return self._ask(path, parse)
+        return self.ask(path, parse)
 
     def download(self, path: str, destination: str) -> int:
         """Store a file once it has been verified, and return its size in bytes."""
@@ -84,18 +91,18 @@ class Archive(requests.Session):
         def store(response: requests.Response) -> int:
             with urls.staged(destination) as partial:
                 save_body(response, partial, gzipped=suffix == ".gz")
-                verify(partial, suffix)
+                verify(partial, suffix, is_fits=bool(FITS_SUFFIX.search(destination)))
                 size = partial.stat().st_size
-                # Plain FITS that is cut between two HDUs looks whole.
-                if suffix in (".fit", ".fits") and not has_marked_end(response) and size not in sizes:
+                # Text, or plain FITS that is cut between two HDUs, looks whole.
+                if suffix not in _SELF_CHECKING and not has_marked_end(response) and size not in sizes:
                     sizes.add(size)
                     raise TransferError("its length is not stated, and it did not come twice at one size")
                 return size
 
-        return self._ask(path, store)
+        return self.ask(path, store)
 
-    def _ask(self, path: str, receive: Callable[[requests.Response], _Result]) -> _Result:
-        """Request a path until ``receive`` accepts the answer.
+    def ask(self, path: str, receive: Callable[[requests.Response], _Result], **request: Any) -> _Result:
+        """Request a path, with any ``params`` or ``headers``, until ``receive`` accepts the answer.
 
         Raises
         ------
@@ -113,10 +120,11 @@ class Archive(requests.Session):
             sleep=self._wait,
             reraise=True,
         )
+        get = functools.partial(self.get, url, stream=True, timeout=self.timeout_seconds, **request)
         self._wait(0)
         try:
             for attempt in attempts:
-                with attempt, _in_our_words(url), self.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as got:
+                with attempt, _in_our_words(url, self.remedy), get() as got:
                     self._check_status(got, url, pause(attempt.retry_state))
                     result = receive(got)
         except DamagedError as error:
@@ -127,12 +135,12 @@ class Archive(requests.Session):
 
     def _check_status(self, response: requests.Response, url: str, pause: float) -> None:
         status = response.status_code
-        if status == 200:
+        if status == 200 or (status == 206 and "Range" in response.request.headers):
             return
         if status in (404, 410):
             raise LackingError(f"the archive answers {status}")
         if 300 <= status < 500 and status not in (408, 425, 429):
-            remedy = "Check the `url` under `fetch`."
+            remedy = self.remedy
             if self._key and status in (401, 403):
                 remedy = (
                     f"Check the key in {KEY_VARIABLE}."
@@ -160,7 +168,7 @@ class Archive(requests.Session):
 
 
 @contextmanager
-def _in_our_words(url: str) -> Iterator[None]:
+def _in_our_words(url: str, remedy: str) -> Iterator[None]:
     """Turn a library's error into a `TransferError`, or an `InputError` if it would only come again."""
     try:
         yield
@@ -173,5 +181,5 @@ def _in_our_words(url: str) -> Iterator[None]:
             remedy = "For a private authority, set REQUESTS_CA_BUNDLE."
             raise InputError(f"The certificate for {url} is not trusted. {remedy}") from None
         if isinstance(error, ValueError | requests.TooManyRedirects):
-            raise InputError(f"{url} leads nowhere ({kind}). Check the `url` under `fetch`.") from None
+            raise InputError(f"{url} leads nowhere ({kind}). {remedy}") from None
         raise TransferError(f"the connection failed ({kind})") from None

@@ -3,24 +3,42 @@
 import glob
 import posixpath
 import random
-import time
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.pool import ThreadPool
+from typing import NamedTuple
 
 import pandas as pd
 from rich.console import Console
-from rich.progress import track
+from rich.filesize import decimal
 
 from llrcore.errors import InputError, TemporaryError
 from llrcore.io import urls
 from llrcore.io.frames import to_csv
+from llrcore.seeds import stable_hash
 from llrjobs.fetch.archive import Archive, GaveUpError, LackingError
 from llrjobs.telemetry.logs import event
+from llrjobs.telemetry.progress import Counter, Display
 
+TRIAL_GROUPS = 32
 _MOST_FAILED_IN_A_ROW = 12
 _MOST_LACKING_AT_FIRST = 200
-_LOG_EVERY_SECONDS = 60
+
+Outcomes = Mapping[str, int | LackingError | GaveUpError]
+"""By name, the bytes that were stored or the reason why none were."""
+
+
+class Size(NamedTuple):
+    """How many bytes the archive sends, and how many of them are stored."""
+
+    sent: float = 0
+    kept: float = 0
+
+    def __str__(self) -> str:
+        sent, kept = (decimal(round(amount)) for amount in self)
+        return f"about {sent} to download" + (f", of which {kept} is kept" if self.kept < self.sent else "")
 
 
 @dataclass
@@ -33,6 +51,10 @@ class Tally:
     size_bytes: int = 0
     lacking: dict[str, str] = field(default_factory=dict)
     failed: list[str] = field(default_factory=list)
+
+    @property
+    def present(self) -> int:
+        return self.kept + self.fetched
 
     def __str__(self) -> str:
         megabytes = self.size_bytes / 1e6
@@ -47,12 +69,16 @@ class Batch:
     """Files of one archive. ``files`` maps each name under the folder ``into`` to its path in the archive.
 
     Those that the archive lacks are listed at the name ``missing``; without one, none may be lacking.
+    Names with the same value in ``together``, or else the same path, are a group that one connection
+    fetches. ``typical`` is the size of a group, where that is known.
     """
 
     title: str
     into: str
     files: Mapping[str, str]
     missing: str | None = None
+    together: Mapping[str, str] = field(default_factory=dict)
+    typical: Size = field(default_factory=Size)
 
     def fetch(self, archive: Archive, console: Console) -> None:
         """Download the files that are not there yet.
@@ -64,52 +90,65 @@ class Batch:
         TemporaryError
             If a file that it may have did not come.
         """
-        todo = self._absent()
-        tally = Tally(wanted=len(self.files), kept=len(self.files) - len(todo))
+        self._conclude(self._download(list(self.files), archive, console), archive, console)
 
-        def download(name: str) -> tuple[str, int | Exception]:
+    def try_out(self, archive: Archive, console: Console) -> None:
+        """Download a few groups, the same ones each time. It raises as `fetch` does, if none of them comes."""
+        groups = sorted(self._grouped(self.files), key=lambda names: stable_hash("trial", min(names)))
+        for count in (TRIAL_GROUPS, _MOST_LACKING_AT_FIRST):
+            tally = self._download([name for names in groups[:count] for name in names], archive, console)
+            if tally.present:
+                return
+        self._conclude(tally, archive, console)
+
+    def groups_left(self) -> int:
+        """Count the groups that are yet to be downloaded."""
+        return len(self._grouped(self._absent(self.files)))
+
+    def store(self, archive: Archive, names: Sequence[str]) -> Outcomes:
+        """Download some files of one group. An error that it raises is that of them all."""
+        outcomes: dict[str, int | LackingError | GaveUpError] = {}
+        for name in names:
             try:
-                return name, archive.download(self.files[name], f"{self.into}/{name}")
+                outcomes[name] = archive.download(self.files[name], f"{self.into}/{name}")
             except (LackingError, GaveUpError) as error:
-                return name, error
+                outcomes[name] = error
+        return outcomes
 
+    def _download(self, names: Sequence[str], archive: Archive, console: Console) -> Tally:
+        absent = self._absent(names)
+        tally, groups = Tally(wanted=len(names), kept=len(names) - len(absent)), self._grouped(absent)
+        random.shuffle(groups)  # so that a broken corner of an archive hides no other
         with ThreadPool(archive.connections) as pool:
             try:
-                outcomes = pool.imap_unordered(download, todo)
-                hidden = not console.is_terminal
-                bar = track(outcomes, self.title, len(todo), console=console, transient=True, disable=hidden)
-                self._count(bar, tally)
-                self._conclude(tally, archive, console)
+                outcomes = pool.imap_unordered(partial(self._outcomes, archive), groups)
+                with Display(console) as display:
+                    _count(outcomes, tally, display.counter(self.title, len(absent), "files"))
+                if tally.fetched + len(tally.lacking) + len(tally.failed) < len(absent):
+                    self._conclude(tally, archive, console)  # it gave up, so this raises
             except BaseException:
                 archive.close()
                 pool.terminate()
                 pool.join()  # so that the files in flight are stored or removed
                 raise
+        return tally
 
-    def _count(self, outcomes: Iterable[tuple[str, int | Exception]], tally: Tally) -> None:
-        """Take in the outcomes, until they end or show that asking for more is pointless."""
-        logged, in_a_row = time.monotonic(), 0
-        for name, outcome in outcomes:
-            in_a_row = in_a_row + 1 if isinstance(outcome, GaveUpError) else 0
-            if isinstance(outcome, int):
-                tally.fetched, tally.size_bytes = tally.fetched + 1, tally.size_bytes + outcome
-            elif isinstance(outcome, LackingError):
-                tally.lacking[name] = str(outcome)
-            else:
-                tally.failed.append(str(outcome))
-            hopeless = not tally.kept + tally.fetched and len(tally.lacking) == _MOST_LACKING_AT_FIRST
-            if hopeless or in_a_row == _MOST_FAILED_IN_A_ROW:
-                break
-            if time.monotonic() - logged > _LOG_EVERY_SECONDS:
-                event(f"{self.title}: {tally} so far")
-                logged = time.monotonic()
+    def _outcomes(self, archive: Archive, names: Sequence[str]) -> Outcomes:
+        try:
+            return self.store(archive, names)
+        except (LackingError, GaveUpError) as error:
+            return dict.fromkeys(names, error)
 
-    def _absent(self) -> list[str]:
-        """Return the names to fetch, shuffled so that a broken corner of an archive hides no other."""
+    def _grouped(self, names: Iterable[str]) -> list[list[str]]:
+        groups = defaultdict(list)
+        for name in names:
+            groups[self.together.get(name, self.files[name])].append(name)
+        return list(groups.values())
+
+    def _absent(self, names: Iterable[str]) -> list[str]:
         folder = posixpath.join(self.into, posixpath.commonpath(map(posixpath.dirname, self.files)), "")
         stored = {file.url for file in urls.find(f"{glob.escape(folder)}**") if file.size}
-        names = [name for name in self.files if f"{self.into}/{name}" not in stored]
-        return random.sample(names, len(names))
+        return [name for name in names if f"{self.into}/{name}" not in stored]
 
     def _conclude(self, tally: Tally, archive: Archive, console: Console) -> None:
         rows = [
@@ -122,15 +161,43 @@ class Batch:
             line += f"; see {listing}"
         elif self.missing:
             urls.remove(listing)
-        event(line)
-        console.print(line)
+        say(line, console)
 
         if rows and not self.missing:
-            raise InputError(f"{self.title} cannot do without {rows[0][1]}: {rows[0][2]}.")
+            name, url, why = rows[0]
+            raise InputError(
+                f"{self.title} cannot do without {url}: {why}. If you have a copy, put it at {self.into}/{name}."
+            )
         if tally.failed:
             raise TemporaryError(f"{self.title}: not all files came, such as {tally.failed[0]}. Run again.")
-        if not tally.kept + tally.fetched:
+        if not tally.present:
             raise InputError(
                 f"{self.title}: the archive has none of the {len(rows)} files that it was asked for, such as "
-                f"{rows[0][1]}. Check the settings under `fetch`, and the catalogue's `cuts`."
+                f"{rows[0][1]} ({rows[0][2]}). Check the settings under `fetch`, and the catalogue's `cuts`."
             )
+
+
+def say(line: str, console: Console) -> None:
+    """Print a line, and record it in the log."""
+    event(line)
+    console.print(line)
+
+
+def _count(groups: Iterable[Outcomes], tally: Tally, counter: Counter) -> None:
+    """Take in the outcomes, until they end or show that asking for more is pointless."""
+    in_a_row = 0
+    for outcomes in groups:
+        for name, outcome in outcomes.items():
+            if isinstance(outcome, int):
+                tally.fetched, tally.size_bytes = tally.fetched + 1, tally.size_bytes + outcome
+            elif isinstance(outcome, LackingError):
+                tally.lacking[name] = str(outcome)
+            else:
+                tally.failed.append(str(outcome))
+        counter.advance(len(outcomes))
+        failures = [one for one in outcomes.values() if isinstance(one, GaveUpError)]
+        # The files that one request would have given share its error, and count as one.
+        in_a_row = in_a_row + len(set(failures)) if len(failures) == len(outcomes) else 0
+        hopeless = not tally.present and len(tally.lacking) >= _MOST_LACKING_AT_FIRST
+        if hopeless or in_a_row >= _MOST_FAILED_IN_A_ROW:
+            break

@@ -15,6 +15,8 @@ from llrcore.io.streams import unpacked
 _PIECE_BYTES = 1 << 20
 _DIGEST = re.compile(r"\b(md5|sha|sha-256|sha-512)=:?([A-Za-z0-9+/]+)", re.IGNORECASE)
 _MAGIC = {".gz": b"\x1f\x8b", ".bz2": b"BZh"}
+_START_BYTES = 80
+_PAGE = re.compile(rb"\s*($|<(!doctype html|html))", re.IGNORECASE)
 
 
 class TransferError(Exception):
@@ -23,6 +25,9 @@ class TransferError(Exception):
 
 class DamagedError(Exception):
     """A file begins as it should, but is cut short or corrupt."""
+
+    def __init__(self) -> None:
+        super().__init__("the archive's copy is cut short or corrupt")
 
 
 def save_body(response: requests.Response, path: Path, *, gzipped: bool) -> None:
@@ -41,6 +46,16 @@ def save_body(response: requests.Response, path: Path, *, gzipped: bool) -> None
             raise TransferError(f"its {algorithm} checksum differs from the server's")
 
 
+def read_body(response: requests.Response, most_bytes: int) -> bytes:
+    """Return a streamed body that is small enough to hold in memory."""
+    body = bytearray()
+    for piece in response.iter_content(_PIECE_BYTES):
+        body += piece
+        if len(body) > most_bytes:
+            raise TransferError("the answer is far longer than expected")
+    return bytes(body)
+
+
 def has_marked_end(response: requests.Response) -> bool:
     """Say whether the end of a body can be told from a connection that broke."""
     return "Content-Length" in response.headers or response.raw.chunked
@@ -55,8 +70,8 @@ def _stated_digests(response: requests.Response) -> set[tuple[str, str]]:
     }
 
 
-def verify(path: Path, suffix: str) -> None:
-    """Check an ``.hdf5`` file, a FITS file packed as ``.gz`` or ``.bz2``, or else a plain FITS file."""
+def verify(path: Path, suffix: str, *, is_fits: bool = True) -> None:
+    """Check an ``.hdf5`` file, or a FITS file or any other, plain or packed as ``.gz`` or ``.bz2``."""
     try:
         if suffix == ".hdf5":
             if not h5py.is_hdf5(path):
@@ -64,15 +79,29 @@ def verify(path: Path, suffix: str) -> None:
             h5py.File(path, locking=False).close()  # compares the length with the one that the file states
             return
         with path.open("rb") as stored:
-            if not stored.peek().startswith(_MAGIC.get(suffix, b"")):
-                raise TransferError(f"the answer is not a {suffix} file")
+            require_packing(stored.peek(), suffix)
             file = unpacked(stored, f"file{suffix}")
-            if file.read(9) != b"SIMPLE  =":
-                raise TransferError("the answer is not FITS")
-            file.seek(0)
-            list(hdu_sizes(file))
+            start = file.read(_START_BYTES)
+            if is_fits:
+                require_fits(start)
+                file.seek(0)
+                list(hdu_sizes(file))
+            elif _PAGE.match(start):
+                raise TransferError("the answer is empty, or a web page")
             file.seek(0, io.SEEK_END)  # and so over a packed file's checksums
     except (TransferError, MemoryError):
         raise
     except Exception as error:  # each library has many errors for a damaged file
-        raise DamagedError("the archive's copy is cut short or corrupt") from error
+        raise DamagedError from error
+
+
+def require_packing(start: bytes, suffix: str) -> None:
+    """Refuse an answer that is not packed as its name says."""
+    if not start.startswith(_MAGIC.get(suffix, b"")):
+        raise TransferError(f"the answer is not a {suffix} file")
+
+
+def require_fits(start: bytes) -> None:
+    """Refuse unpacked content that is not FITS."""
+    if not start.startswith(b"SIMPLE  ="):
+        raise TransferError("the answer is not FITS")
