@@ -90,14 +90,19 @@ def _table(**columns):
     return fits.BinTableHDU(np.array([tuple(columns.values())], kind))
 
 
-def write_das_field(root, image_nmgy, cards, *, run, camcol, field, rerun=40):
-    """Write an fpC, its psField and its tsField into the DAS tree. Return the fpC's path."""
-    folder, five = root / f"{run}/{rerun}", np.ones(5)
+def psfield_hdus():
+    """Those of a psField that has `builders.PSF` everywhere."""
     weights = np.zeros((5, 5))
     weights[0, 0] = 1
     models = [_table(nrow_b=1, ncol_b=1, c=weights, RNROW=51, RNCOL=51, RROWS=PSF.ravel()) for _ in "ugriz"]
+    return [fits.PrimaryHDU(), *models, _table(gain=GAIN * np.ones(5))]
+
+
+def write_das_field(root, image_nmgy, cards, *, run, camcol, field, rerun=40):
+    """Write an fpC, its psField and its tsField into the DAS tree. Return the fpC's path."""
+    folder, five = root / f"{run}/{rerun}", np.ones(5)
     name = f"objcs/{camcol}/psField-{run:06d}-{camcol}-{field:04d}.fit"
-    _store(folder / name, fits.PrimaryHDU(), *models, _table(gain=GAIN * five))
+    _store(folder / name, *psfield_hdus())
     aa = -2.5 * np.log10(COUNTS_PER_NMGY / 53.907456) - 22.5 - 0.1 * 1.2
     name = f"calibChunks/{camcol}/tsField-{run:06d}-{camcol}-{rerun}-{field:04d}.fit"
     _store(folder / name, fits.PrimaryHDU(), _table(aa=aa * five, kk=0.1 * five, airmass=1.2 * five))

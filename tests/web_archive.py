@@ -1,9 +1,11 @@
 """A stand-in for the SDSS and IllustrisTNG archives, on loopback."""
 
 import io
+import re
+import tarfile
 import threading
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -23,13 +25,17 @@ class Answer:
 
 
 class WebArchive(ThreadingHTTPServer):
-    """Serves ``files``: by path, bytes, an `Answer`, or a list of them whose last is repeated."""
+    """Serves ``files``: by path, bytes, an `Answer`, or a list of them whose last is repeated.
+
+    A function in place of a file is given the query string.
+    """
 
     def __init__(self, *, key=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.key = f"http://127.0.0.1:{self.server_port}", key
         self.files, self.asked, self.keys = {}, [], []
         self.on_request = lambda: None
+        self.serves_ranges, self.sent = True, []
 
     def answer(self, path, key):
         self.asked.append(path)
@@ -38,6 +44,8 @@ class WebArchive(ThreadingHTTPServer):
         if self.key not in (None, key):
             return Answer(f"Invalid key {key}".encode(), 403)
         found = self.files.get(path, Answer(b"<html>Not found</html>", 404))
+        if callable(page := self.files.get(path.partition("?")[0])):
+            found = page(path.partition("?")[2])
         if isinstance(found, list):
             found = found.pop(0) if found[1:] else found[0]
         return Answer(found) if isinstance(found, bytes) else found
@@ -46,6 +54,12 @@ class WebArchive(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         answer = self.server.answer(self.path[1:], self.headers["api-key"])
+        asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        if asked and answer.status == 200 and self.server.serves_ranges:
+            first, part = int(asked[1]), answer.body[int(asked[1]) : int(asked[2]) + 1]
+            stated = {"Content-Range": f"bytes {first}-{first + len(part) - 1}/{len(answer.body)}"}
+            answer = replace(answer, body=part, status=206 if part else 416, headers=stated | answer.headers)
+        self.server.sent.append(len(answer.body))
         self.send_response(answer.status)
         for name, value in ({"Content-Length": len(answer.body)} | answer.headers).items():
             if value is not None:
@@ -76,3 +90,13 @@ def fits_bytes(seed=0, side=40):
     buffer, pixels = io.BytesIO(), np.random.default_rng(seed).random((side, side), "float32")
     fits.HDUList([fits.PrimaryHDU(pixels), fits.ImageHDU(pixels[:30, :30])]).writeto(buffer)
     return buffer.getvalue()
+
+
+def tar_bytes(files):
+    """Return a gzipped tar file of some contents, by name."""
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as tar:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return packed.getvalue()

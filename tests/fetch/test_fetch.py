@@ -5,7 +5,9 @@ import gzip
 import io
 import json
 import os
+import shutil
 import threading
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -146,17 +148,25 @@ def test_four_files_travel_at_once_and_never_more(server, tmp_path):
 
 
 @pytest.mark.parametrize(("status", "error"), [(404, InputError), (500, TemporaryError), (403, InputError)])
-def test_a_hopeless_archive_is_not_asked_for_everything(server, tmp_path, status, error):
+def test_a_hopeless_archive_is_not_asked_for_everything(server, tmp_path, monkeypatch, status, error):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=1e12, free=6e9))
     server.answer = lambda path, key: server.asked.append(path) or Answer(status=status)
     with pytest.raises(error):
         run(sdss_study(tmp_path, server, many_fields(2000)))
     assert len(server.asked) < 2000
 
 
+def test_a_disk_that_is_too_small_is_found_before_any_download(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=1e12, free=5e9))
+    with pytest.raises(InputError, match=r"needs about 5\.8 GB, but its disk has 5\.0 GB free"):
+        run(sdss_study(tmp_path, server, many_fields(2000)))
+    assert server.asked == []
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ({"id": [DR8_OBJID]}, "release: dr14"),
+        ({"id": [DR8_OBJID]}, "release: dr17"),
         ({"id": ["NGC 1"]}, "needs the columns run, rerun, camcol, field"),
     ],
 )

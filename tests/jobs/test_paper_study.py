@@ -1,7 +1,11 @@
-"""examples/zanisi2021.yaml, from a miniature archive of the real ones' layouts to the report."""
+"""examples/zanisi2021.yaml, from miniature archives of the real ones' layouts, on loopback, to the report."""
 
+import gzip
 import json
+import os
+import re
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +15,7 @@ from archive_fields import disc_image, discs, write_das
 from archive_images import write_broadband
 from archive_tables import write_groupcat, write_meert, write_morphs
 from support import REPOSITORY, llr
+from web_archive import KEY, serving, tar_bytes
 
 SIMULATIONS = {
     "TNG50": ("TNG50-1", 95, 0.6774),
@@ -41,6 +46,43 @@ def write_simulation(folder, snapshot, hubble, rng):
     return galaxies[1:].astype({"id": "str"})
 
 
+def moved(file):
+    content = file.read_bytes()
+    file.unlink()
+    return content
+
+
+def publish(folder, server):
+    """Move to the server all that has an address, and return the paper's study with that server's addresses."""
+    for file in list(folder.glob("sdss/*/*/*/*/*")):
+        server.files[f"imaging/{file.relative_to(folder / 'sdss')}"] = moved(file)
+    tables = {
+        f"meert_et_al_data_tables_v2/{file.name}": moved(file) for file in folder.glob("catalogs/U*.fits")
+    }
+    server.files["fit_catalog/download/meert_et_al_data_tables_v2.tgz"] = tar_bytes(tables)
+    for file in folder.glob("catalogs/gal_*"):
+        server.files[f"SDSS/DR7/Data/{file.name}.gz"] = gzip.compress(moved(file))
+    for name, snapshot, _ in SIMULATIONS.values():
+        chunks = {}
+        for file in list(folder.glob(f"{name}/groups_*/*")):
+            if name == "Illustris-1":
+                with h5py.File(file, "a") as chunk:
+                    del chunk["Header"].attrs["HubbleParam"], chunk["Header"].attrs["Redshift"]
+            chunks[f"api/{name}/files/groupcat-{snapshot}{file.suffixes[0]}.hdf5"] = moved(file)
+        server.files |= chunks
+        server.files[f"api/{name}/files/groupcat-{snapshot}/"] = json.dumps({"files": [*chunks]}).encode()
+        for file in list(folder.glob(f"{name}/sdss/*/data/*")):
+            subhalo = f"api/{name}/snapshots/{snapshot}/subhalos/{file.stem.removeprefix('broadband_')}"
+            server.files[f"{subhalo}/skirt/broadband_sdss.fits"] = moved(file)
+
+    text = (REPOSITORY / "examples/zanisi2021.yaml").read_text()
+    study = yaml.safe_load(re.sub(r"https?://[^/]+", server.url, text))
+    study["fetch"]["sdss"]["url"] = f"{server.url}/imaging"
+    for source in study["fetch"]["simulations"].values():
+        source["url"] = f"{server.url}/api"
+    return study
+
+
 def test_the_papers_study_runs_on_a_miniature_archive(tmp_path):
     rng = np.random.default_rng(0)
     observed = physical(write_das(tmp_path / "sdss", [(756, 3, 301), (1350, 5, 22)], 30, rng), rng)
@@ -52,9 +94,10 @@ def test_the_papers_study_runs_on_a_miniature_archive(tmp_path):
     for name, (folder, snapshot, hubble) in SIMULATIONS.items():
         truth[name] = write_simulation(tmp_path / folder, snapshot, hubble, rng)
 
-    study = yaml.safe_load((REPOSITORY / "examples/zanisi2021.yaml").read_text())
-    study |= {"size": "small", "training": {"steps": 4, "batch_size": 4}}
-    (tmp_path / "study.yaml").write_text(yaml.safe_dump(study))
+    with serving() as server:
+        study = publish(tmp_path, server) | {"size": "small", "training": {"steps": 4, "batch_size": 4}}
+        (tmp_path / "study.yaml").write_text(yaml.safe_dump(study))
+        llr("fetch", tmp_path / "study.yaml", env=os.environ | {"TNG_API_KEY": KEY})
     log = llr("run", tmp_path / "study.yaml", "--out", tmp_path / "out", "--workers", 1).stderr
 
     assert "1 of 57 rows" in " ".join(log.split())

@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from llrcore.errors import LlrError, TemporaryError
-from llrjobs.cli import cluster, compare, fetch, init, inspect, local, render, report, schema, step
+from llrjobs.cli import cluster, compare, fetch, init, init_sdss, inspect, local, render, report, schema, step
 from llrjobs.runners.workers import limit_numpy_threads
 from llrjobs.telemetry import logs
 
@@ -38,6 +38,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+init.app.add_typer(init_sdss.app)
 app.add_typer(init.app, name="init")
 app.add_typer(local.app)
 app.add_typer(fetch.app)

@@ -93,7 +93,7 @@ class Batch:
         self._conclude(self._download(list(self.files), archive, console), archive, console)
 
     def try_out(self, archive: Archive, console: Console) -> None:
-        """Download a few groups, the same ones each time. It raises as `fetch` does, if none of them comes."""
+        """Download a few groups, the same ones each time. If none comes, raise as `fetch` does."""
         groups = sorted(self._grouped(self.files), key=lambda names: stable_hash("trial", min(names)))
         for count in (TRIAL_GROUPS, _MOST_LACKING_AT_FIRST):
             tally = self._download([name for names in groups[:count] for name in names], archive, console)
@@ -166,7 +166,8 @@ class Batch:
         if rows and not self.missing:
             name, url, why = rows[0]
             raise InputError(
-                f"{self.title} cannot do without {url}: {why}. If you have a copy, put it at {self.into}/{name}."
+                f"{self.title} cannot do without {url}: {why}. "
+                f"If you have a copy, put it at {self.into}/{name}."
             )
         if tally.failed:
             raise TemporaryError(f"{self.title}: not all files came, such as {tally.failed[0]}. Run again.")

@@ -19,7 +19,7 @@ _astropy = threading.Lock()
 
 @dataclass(frozen=True, kw_only=True)
 class Cutouts(Batch):
-    """``files`` maps each cutout to its frame, ``places`` to its RA and Dec, and ``psfields`` to its psField."""
+    """By a cutout's name, ``files`` has its frame, ``psfields`` its psField and ``places`` its position."""
 
     places: Mapping[str, tuple[float, float]]
     psfields: Mapping[str, str]

@@ -75,7 +75,9 @@ def fetch(
                 batch = Batch(title=f"{name} group catalogue", into=one.into, files=chunks[name])
                 batch.fetch(archives[name], console)
             if one.images != "none":
-                images.append((tng.image_files(f"{name} images", one, study.simulations[name]), archives[name]))
+                images.append(
+                    (tng.image_files(f"{name} images", one, study.simulations[name]), archives[name])
+                )
 
         if examine and any(batch.groups_left() > TRIAL_GROUPS for batch, _ in images):
             say("Checking the study on a few of the images, before downloading the rest.", console)
@@ -106,14 +108,16 @@ def _tables(entries: Sequence[Catalogued]) -> list[str]:
 
 
 def _require_own_tables(study: Study, settings: Fetch) -> None:
-    """Name at once every table that is needed to choose the images, and that the user has to supply."""
+    """Name at once every table that chooses images, and that the user has yet to supply."""
     entries: list[Catalogued] = [*(sdss.entries_of(settings.sdss, study) if settings.sdss else ())]
     entries += [study.simulations[name] for name, one in settings.simulations.items() if one.images != "none"]
     fetched = [f"{tables.into}/{name}" for name in tables.files] if (tables := settings.catalogs) else []
-    if absent := [path for path in dict.fromkeys(_tables(entries)) if not (path in fetched or urls.stat(path))]:
+    own = [path for path in dict.fromkeys(_tables(entries)) if path not in fetched]
+    if absent := [path for path in own if not urls.stat(path)]:
+        listed = "".join(f"\n  {path}" for path in absent)
         raise urls.MissingFileError(
-            "\n  ".join(["The study needs these tables, and `fetch.catalogs` has no address for them:", *absent])
-            + "\nPut them there, or remove the keys that name them. Nothing has been downloaded."
+            f"The study needs these tables, and `fetch.catalogs` has no address for them:{listed}\n"
+            "Put them there, or remove the keys that name them. Nothing has been downloaded."
         )
 
 

@@ -32,7 +32,7 @@ _SAS_PATHS = (
 _FRAMES_RERUN = 301
 
 # Means over real files. A cutout needs the start of a psField, and on average three fifths of a frame.
-_DAS_FIELD_BYTES, _SAS_FIELD_BYTES, _STARTS_BYTES = 2.9e6, 3.9e6, 2.4e6
+_DAS_FIELD_BYTES, _SAS_FIELD_BYTES, _STARTS_BYTES = 2.9e6, 3.9e6, 2.3e6
 _PSF_AND_HEADER_BYTES = 24e3
 
 
@@ -48,7 +48,8 @@ def entries_of(settings: SdssFetch, study: Study) -> list[ObservedEntry]:
     key = "fields" if settings.keep == "fields" else "images"
     if not (entries := [entry for entry in study.observed if getattr(entry, key) and entry.catalog]):
         raise InputError(
-            f"`fetch.sdss`, with `keep: {settings.keep}`, needs an `observed` entry with `{key}` and a `catalog`."
+            f"`fetch.sdss`, with `keep: {settings.keep}`, needs an `observed` entry with `{key}` "
+            "and a `catalog`."
         )
     return entries
 
@@ -73,15 +74,17 @@ def _placed(entry: Catalogued, settings: SdssFetch) -> pd.DataFrame:
     known = sdss_fields(rows).join(rows.reindex(columns=["id", *SKY_POSITION]))[["id", *needed]].dropna()
     if known.empty:
         raise InputError(
-            f"{entry.catalog_name} places no galaxy in an SDSS field. It needs the columns {', '.join(needed)}: "
-            "name them under `columns`. An `id` that is an objID gives the field too."
+            f"{entry.catalog_name} places no galaxy in an SDSS field. It needs the columns "
+            f"{', '.join(needed)}: name them under `columns`. An `id` that is an objID gives the field too."
         )
     if "rerun" in known and (known["rerun"] == _FRAMES_RERUN).any():
         raise InputError(
             f"{entry.catalog_name} is of rerun {_FRAMES_RERUN}, which DR7 lacks. Set `release: dr17`."
         )
     if unplaced := len(rows) - len(known):
-        log.warning("%d catalogue rows have no place in an SDSS field, so nothing is fetched for them", unplaced)
+        log.warning(
+            "%d catalogue rows have no place in an SDSS field, so nothing is fetched for them", unplaced
+        )
     return known.astype(dict.fromkeys(numbers, "int64"))
 
 
@@ -95,7 +98,9 @@ def _whole_fields(title: str, fields: pd.DataFrame, settings: SdssFetch, band: s
     is_das = settings.release == "dr7"
     size = _DAS_FIELD_BYTES if is_das else _SAS_FIELD_BYTES
     images = {
-        path: paths[0] for paths in _paths(fields, _DAS_PATHS if is_das else _SAS_PATHS, band) for path in paths
+        path: paths[0]
+        for paths in _paths(fields, _DAS_PATHS if is_das else _SAS_PATHS, band)
+        for path in paths
     }
     return Batch(
         title=title,

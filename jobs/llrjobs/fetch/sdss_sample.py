@@ -11,7 +11,7 @@ from llrjobs.fetch.skyserver import MATCHES, SkyServer
 
 REDSHIFTS, LEAST_LOG_MASS = (0.033, 0.055), 9.5
 MAGNITUDES = (14, 17.77)
-"""Petrosian r, corrected for extinction: the limits of Meert et al. (2015), whose catalogue the paper cuts."""
+"""Petrosian r, corrected for extinction: the limits of Meert et al. (2015), which the paper inherits."""
 
 _LOG_SFR = "log_sfr"
 _COLUMNS = {

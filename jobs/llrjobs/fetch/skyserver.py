@@ -11,7 +11,6 @@ from llrcore.errors import InputError, TemporaryError
 from llrjobs.fetch.archive import Archive, GaveUpError, LackingError
 from llrjobs.fetch.transfer import TransferError, read_body
 
-ROOT = "https://skyserver.sdss.org/dr17"
 MATCHES = "matches"
 """The last column of every query: ``COUNT(*) OVER ()``, which counts the rows before any limit."""
 

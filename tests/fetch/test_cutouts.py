@@ -1,0 +1,190 @@
+"""`keep: cutouts`, on the real frame 94-1-12."""
+
+import bz2
+import io
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from astropy.io import fits
+from astropy.wcs import WCS
+from rich.console import Console
+
+from llrcore.errors import InputError, TemporaryError
+from llrcore.surveys.reading import SurveyReader
+from llrcore.surveys.records import Cutout, FieldGalaxy
+from llrcore.surveys.settings import DeclaredObservation, Survey
+from llrjobs.fetch import run as running
+from llrjobs.fetch import sdss
+from llrjobs.pipeline.inputs.selection import select_galaxies
+from llrjobs.study.settings import load_study
+from sdss_archive import ERROR_PAGE, SAS, paths, real_field
+from support import real_data
+from web_archive import Answer, fits_bytes
+
+pytestmark = pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
+FRAME, PSFIELD = paths(94, 1, 12)
+
+
+@pytest.fixture(scope="module")
+def real():
+    files, spectra = real_field()
+    header = fits.Header.fromfile(io.BytesIO(bz2.BZ2Decompressor().decompress(files[FRAME][:300_000])))
+    return SimpleNamespace(files=files, spectra=spectra, wcs=WCS(header))
+
+
+@pytest.fixture
+def sas(server, real):
+    server.files |= real.files
+    return server
+
+
+def study_of(folder, server, rows, **settings):
+    pd.DataFrame({"run": 94, "camcol": 1, "field": 12} | rows).to_csv(folder / "galaxies.csv", index=False)
+    source = {"into": "data", "release": "dr17", "keep": "cutouts", "sky_frames": 0} | settings
+    study = {
+        "observed": {"images": "data/cutouts/*.fits", "psf_hdu": "PSF", "catalog": "galaxies.csv"},
+        "fetch": {"sdss": source | {"url": f"{server.url}/{SAS}"}, "retries": 1},
+    }
+    (folder / "study.yaml").write_text(yaml.safe_dump(study))
+    return load_study(str(folder / "study.yaml"))
+
+
+def at(real, x_px, y_px):
+    ra_deg, dec_deg = real.wcs.pixel_to_world_values(x_px, y_px)
+    return {"id": [f"g{n}" for n in range(len(x_px))], "ra_deg": ra_deg, "dec_deg": dec_deg}
+
+
+def fetch(study):
+    running.fetch(
+        study, only_simulations=False, console=Console(file=(said := io.StringIO()), soft_wrap=True)
+    )
+    return said.getvalue()
+
+
+@pytest.mark.parametrize("serves_ranges", [True, False])
+def test_a_cutout_gives_the_pixels_and_psf_of_its_whole_field(sas, real, tmp_path, serves_ranges):
+    sas.serves_ranges = serves_ranges
+    rows = at(real, [811.7, 40.2, 2000.4, 1000.0], [488.1, 564.0, 35.0, 1450.3])  # three overhang an edge
+    assert "4 fetched" in fetch(study_of(tmp_path, sas, rows))
+
+    folder, common = real_data() / "fields/complete", {"galaxy_id": "", "source": "", "split": "test"}
+    reader = SurveyReader(
+        survey=Survey(), entries=[DeclaredObservation(), DeclaredObservation(psf_hdu="PSF")]
+    )
+    files = {"file": f"{folder}/{FRAME.split('/')[-1]}", "psfield": f"{folder}/{PSFIELD.split('/')[-1]}"}
+    field = None
+    for row in pd.DataFrame(rows).to_dict("records"):
+        galaxy = FieldGalaxy(**row, **files, **common, entry=0, tsfield="")
+        expected = reader.cut(field := field or reader.open(galaxy), galaxy)
+        cutout = Cutout(id=row["id"], file=f"{tmp_path}/data/cutouts/{row['id']}.fits", entry=1, **common)
+        found = reader.cut(image := reader.open(cutout), cutout)
+        np.testing.assert_array_equal(found.observation.image, expected.observation.image)
+        np.testing.assert_allclose(found.psf, expected.psf, atol=1e-8)
+        assert found.observation.field == "94-1-12"
+        assert found.observation.electrons_per_nmgy == pytest.approx(expected.observation.electrons_per_nmgy)
+        assert image.astrometry.pixel(row["ra_deg"], row["dec_deg"]) == pytest.approx((64, 64), abs=0.5)
+
+
+def test_the_stated_size_is_that_of_the_parts_that_are_sent_and_kept(sas, real, tmp_path):
+    """Over rows that are spread evenly, as those of a random sample are."""
+    rows_px = 64 + (np.arange(6) + 0.5) * 1361 / 6
+    for number, y_px in enumerate(rows_px):
+        (folder := tmp_path / str(number)).mkdir()
+        said = fetch(study_of(folder, sas, at(real, [1000.0], [y_px])))
+    assert said.startswith("SDSS: about 2.3 MB to download, of which 89.5 kB is kept.")
+    assert sum(sas.sent) / len(rows_px) == pytest.approx(2.3e6, rel=0.05)
+    assert len(sas.asked) <= 3 * len(rows_px)
+    [kept] = [file for file in folder.glob("data/**/*") if file.is_file()]
+    assert kept.stat().st_size == pytest.approx(89.5e3, rel=0.05)
+
+
+def test_only_what_is_absent_is_fetched_again(sas, real, tmp_path):
+    study = study_of(tmp_path, sas, at(real, [500.0, 900.0], [100.0, 700.0]))
+    fetch(study)
+    sas.sent.clear()
+    assert fetch(study) == "SDSS cutouts: of 2 files, 0 fetched (0 MB), 2 already there\n"
+    assert sas.sent == []
+    before = (file := tmp_path / "data/cutouts/g0.fits").read_bytes()
+    file.unlink()
+    assert "1 fetched" in fetch(study)
+    assert (file.read_bytes(), sum(sas.sent) < 1e6) == (before, True)
+
+
+def test_the_stars_in_the_cutouts_confirm_their_psfs(sas, real, tmp_path):
+    x_px, y_px = np.mgrid[64:2000:128, 64:1400:128].reshape(2, -1)
+    fetch(study := study_of(tmp_path, sas, at(real, x_px, y_px)))
+    selection = select_galaxies(study, "observed")
+    assert selection.files["psf_checked"].all()
+    assert [one.message for one in selection.notes] == []
+
+
+def test_galaxies_that_cannot_be_cut_out_are_listed(sas, real, tmp_path):
+    rows = at(real, [500.0, 10.0, 3000.0, 500.0], [100.0] * 4) | {"field": [12, 12, 12, 13]}
+    assert "1 fetched (0 MB), 0 already there, 3 not in the archive" in fetch(study_of(tmp_path, sas, rows))
+    assert pd.read_csv(tmp_path / "data/cutouts/missing.csv")["reason"].tolist() == [
+        "it lies 10 pixels from its field's edge, and needs 32",
+        "its position lies outside its field",
+        "psField-000094-1-0013.fit: the archive answers 404",
+    ]
+
+
+def flipped(content, at_byte):
+    return content[:at_byte] + bytes([content[at_byte] ^ 1]) + content[at_byte + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("path", "change", "error", "message"),
+    [
+        (FRAME, lambda whole: flipped(whole, 400_000), InputError, "cut short or corrupt"),
+        (FRAME, lambda whole: whole[:400_000], InputError, "cut short or corrupt"),
+        (FRAME, lambda whole: bz2.compress(fits_bytes()), InputError, "not a calibrated SDSS frame"),
+        (FRAME, lambda whole: ERROR_PAGE, TemporaryError, "not a .bz2 file"),
+        (FRAME, lambda whole: Answer(whole, sent=1000), TemporaryError, "the connection failed"),
+        (
+            FRAME,
+            lambda whole: Answer(whole, headers={"Content-Range": "bytes 0-299999/3347022"}),
+            TemporaryError,
+            "not the part that was asked for",
+        ),
+        (PSFIELD, lambda whole: whole[:200_000], InputError, "psField.*cut short or corrupt"),
+        (PSFIELD, lambda whole: ERROR_PAGE, TemporaryError, "not FITS"),
+    ],
+)
+def test_a_bad_answer_gives_no_cutout(sas, real, tmp_path, path, change, error, message):
+    study = study_of(tmp_path, sas, at(real, [500.0], [150.0]))
+    sas.files[path] = change(real.files[path])
+    with pytest.raises(error, match=message):
+        fetch(study)
+    assert not list(tmp_path.glob("data/cutouts/*.fits"))
+    sas.files[path] = [Answer(status=503), real.files[path]]
+    assert "1 fetched" in fetch(study)
+
+
+def test_sky_frames_follow_the_galaxies_fields_and_hold_none_of_them(server, tmp_path):
+    rows = {"id": range(6), "field": [12, 12, 13, 20, 30, 40], "ra_deg": np.arange(6.0), "dec_deg": 0.0}
+
+    def sky_fields(count):
+        study = study_of(tmp_path, server, rows, sky_frames=count)
+        frames, _ = sdss.batches(study.fetch.sdss, study)
+        return {int(name[-13:-9]) for name in frames.files if "frame-r-000094-1" in name}
+
+    assert sky_fields(100) == {14, 21, 31, 41}
+    assert (len(sky_fields(2)), sky_fields(2) < sky_fields(3)) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "message"),
+    [
+        ({"id": ["../up"], "ra_deg": 1.0, "dec_deg": 1.0}, {}, "cannot name a cutout"),
+        ({"id": ["a"]}, {}, "needs the columns run, camcol, field, ra_deg, dec_deg"),
+        ({"id": ["a"]}, {"release": "dr7"}, "needs calibrated frames"),
+        ({"id": ["a"]}, {"keep": "fields"}, "needs an `observed` entry with `fields`"),
+    ],
+)
+def test_a_study_that_cannot_give_cutouts_is_refused(server, tmp_path, rows, settings, message):
+    with pytest.raises(InputError, match=message):
+        fetch(study_of(tmp_path, server, rows, **settings))
+    assert server.asked == []
