@@ -7,7 +7,7 @@
 #
 # The files marked "by hand" have no stable address, so put them under FOLDER yourself. `llr fetch` names any that
 # are absent before it downloads anything. docs/how-to/reproduce-the-paper.md has the steps.
-#   Mendel's masses   ask the authors of the Meert catalogue, whose site is
+#   Mendel's masses   no public address is known; ask the authors of the Meert catalogue, or try its site:
 #                     http://alan-meert-website-aws.s3-website-us-east-1.amazonaws.com/fit_catalog/download/
 #   Yang's groups     https://gax.sjtu.edu.cn/data/Group.html (the DR7 catalogues)
 #   morphs_i.hdf5     https://www.tng-project.org/data/docs/specifications/ (the SKIRT synthetic images)

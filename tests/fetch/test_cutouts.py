@@ -88,13 +88,27 @@ def test_a_cutout_gives_the_pixels_and_psf_of_its_whole_field(sas, real, tmp_pat
         assert image.astrometry.pixel(row["ra_deg"], row["dec_deg"]) == pytest.approx((64, 64), abs=0.5)
 
 
+def test_the_cutouts_of_real_galaxies_hold_the_flux_that_sdss_measured(sas, real, tmp_path):
+    rows = real.spectra[["objID", "ra", "dec"]].set_axis(["id", "ra_deg", "dec_deg"], axis=1)
+    fetch(study_of(tmp_path, sas, rows.to_dict("list")))
+    measured = fits.getdata(real_data() / "fields/complete/photoObj-000094-1-0012.fits")
+    within_3_arcsec = dict(zip(measured["OBJID"], measured["APERFLUX"][:, 2, 4], strict=True))
+    circle = np.hypot(*np.mgrid[-64:64, -64:64]) * 0.396 < 3.0
+    ratios = [
+        fits.getdata(file)[circle].sum() / within_3_arcsec[file.stem]
+        for file in tmp_path.glob("data/*/*.fits")
+    ]
+    assert len(ratios) == 9
+    assert np.median(ratios) == pytest.approx(1, abs=0.03)  # SDSS has taken the neighbours out of some
+
+
 def test_the_stated_size_is_that_of_the_parts_that_are_sent_and_kept(sas, real, tmp_path):
     """Over rows that are spread evenly, as those of a random sample are."""
     rows_px = 64 + (np.arange(6) + 0.5) * 1361 / 6
     for number, y_px in enumerate(rows_px):
         (folder := tmp_path / str(number)).mkdir()
         said = fetch(study_of(folder, sas, at(real, [1000.0], [y_px])))
-    assert said.startswith("SDSS: about 2.3 MB to download, of which 89.5 kB is kept.")
+    assert said.startswith("SDSS: about 2.3 MB to download and 89.5 kB to keep.")
     assert sum(sas.sent) / len(rows_px) == pytest.approx(2.3e6, rel=0.05)
     assert len(sas.asked) <= 3 * len(rows_px)
     [kept] = [file for file in folder.glob("data/**/*") if file.is_file()]
@@ -161,6 +175,13 @@ def test_a_bad_answer_gives_no_cutout(sas, real, tmp_path, path, change, error, 
     assert not list(tmp_path.glob("data/cutouts/*.fits"))
     sas.files[path] = [Answer(status=503), real.files[path]]
     assert "1 fetched" in fetch(study)
+
+
+def test_a_sky_frame_that_never_comes_holds_up_no_cutout(sas, real, tmp_path):
+    sas.files[paths(94, 1, 13)[0]] = Answer(status=500)
+    with pytest.raises(TemporaryError, match="SDSS sky frames: not all files came"):
+        fetch(study_of(tmp_path, sas, at(real, [500.0], [100.0]), sky_frames=1))
+    assert (tmp_path / "data/cutouts/g0.fits").exists()
 
 
 def test_sky_frames_follow_the_galaxies_fields_and_hold_none_of_them(server, tmp_path):

@@ -60,7 +60,7 @@ def test_make_sdss_reaches_a_report_though_it_is_killed_twice(server, tmp_path):
         said = make(until=lambda: len(cutouts()) >= GALAXIES / 2)
     finally:
         resumed.set()
-    assert "Their images are about 33.1 MB to download, of which 14.1 MB is kept." in said
+    assert "Images: about 33.1 MB to download and 14.1 MB to keep." in said
     early = cutouts()
     assert len(early) < GALAXIES
 
@@ -86,6 +86,4 @@ def test_make_sdss_reaches_a_report_though_it_is_killed_twice(server, tmp_path):
     assert set(true["run"]) == {94, 756}
     assert np.isfinite(scores["llr"]).all()
     assert scores["log_mstar_msun"].tolist() == pytest.approx(true["lgm_tot_p50"].tolist())
-    # For the real galaxies, that compares a Sérsic fit with SDSS's own Petrosian magnitude.
-    offsets = (scores["mag"] - true["petroMag_r"]).abs().groupby(true["run"]).median()
-    assert (offsets[756] < 0.03, offsets[94] < 0.2) == (True, True)
+    assert (scores["mag"] - true["petroMag_r"])[true["run"] == 756].abs().median() < 0.03

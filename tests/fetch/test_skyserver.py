@@ -35,7 +35,7 @@ def test_one_query_gives_a_study_and_its_size_and_no_image(init, server, tmp_pat
     said = capsys.readouterr().out
     assert "Found 200 galaxies that pass the cuts, and drew 150" in said
     # 150 starts of 2.3 MB, kept as 89.5 kB each, and 100 whole fields of 3.9 MB
-    assert "about 735.0 MB to download, of which 403.4 MB is kept" in said
+    assert "about 735.0 MB to download and 403.4 MB to keep" in said
     assert load_study(str(tmp_path / "study/study.yaml")).fetch.sdss.url == f"{server.url}/{SAS}"
 
 

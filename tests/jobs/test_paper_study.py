@@ -53,7 +53,7 @@ def moved(file):
 
 
 def publish(folder, server):
-    """Move to the server all that has an address, and return the paper's study with that server's addresses."""
+    """Move to the server all that has an address, and return the study with that server's addresses."""
     for file in list(folder.glob("sdss/*/*/*/*/*")):
         server.files[f"imaging/{file.relative_to(folder / 'sdss')}"] = moved(file)
     tables = {

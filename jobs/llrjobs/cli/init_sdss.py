@@ -46,7 +46,7 @@ def sdss(
         drawn = f"drew {galaxies:,} of them at random" if galaxies < population else "took them all"
         screen.print(f"Found {population:,} galaxies that pass the cuts, and {drawn}. Wrote {study.url}.")
     if (size := study.size_left()).sent:
-        screen.print(f"Their images are {size}.")
+        screen.print(f"Images: {size}.")
     file = shlex.quote(study.url)
     screen.print(f"Next:\n  llr fetch {file}\n  llr run {file} --out {shlex.quote(study.folder)}")
 

@@ -14,7 +14,7 @@ import pandas as pd
 from rich.console import Console
 from rich.filesize import decimal
 
-from llrcore.errors import InputError, TemporaryError
+from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.io.frames import to_csv
 from llrcore.seeds import stable_hash
@@ -38,7 +38,7 @@ class Size(NamedTuple):
 
     def __str__(self) -> str:
         sent, kept = (decimal(round(amount)) for amount in self)
-        return f"about {sent} to download" + (f", of which {kept} is kept" if self.kept < self.sent else "")
+        return f"about {sent} to download" + (f" and {kept} to keep" if kept != sent else "")
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Batch:
         ------
         InputError
             If the archive refuses, or has none of the files.
-        TemporaryError
+        GaveUpError
             If a file that it may have did not come.
         """
         self._conclude(self._download(list(self.files), archive, console), archive, console)
@@ -170,7 +170,7 @@ class Batch:
                 f"If you have a copy, put it at {self.into}/{name}."
             )
         if tally.failed:
-            raise TemporaryError(f"{self.title}: not all files came, such as {tally.failed[0]}. Run again.")
+            raise GaveUpError(f"{self.title}: not all files came, such as {tally.failed[0]}. Run again.")
         if not tally.present:
             raise InputError(
                 f"{self.title}: the archive has none of the {len(rows)} files that it was asked for, such as "

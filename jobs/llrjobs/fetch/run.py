@@ -14,7 +14,7 @@ from llrcore.catalogs.settings import Catalogued
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrjobs.fetch import catalogs, sdss, tng
-from llrjobs.fetch.archive import Archive
+from llrjobs.fetch.archive import Archive, GaveUpError
 from llrjobs.fetch.batch import TRIAL_GROUPS, Batch, Size, say
 from llrjobs.study.fetch import KEY_VARIABLE, Fetch
 from llrjobs.study.settings import Study
@@ -79,13 +79,26 @@ def fetch(
                     (tng.image_files(f"{name} images", one, study.simulations[name]), archives[name])
                 )
 
-        if examine and any(batch.groups_left() > TRIAL_GROUPS for batch, _ in images):
-            say("Checking the study on a few of the images, before downloading the rest.", console)
-            for batch, archive in images:
-                batch.try_out(archive, console)
-            examine()
+        _fetch_images(images, console, examine)
+
+
+def _fetch_images(
+    images: Sequence[tuple[Batch, Archive]], console: Console, examine: Callable[[], None] | None
+) -> None:
+    if examine and any(batch.groups_left() > TRIAL_GROUPS for batch, _ in images):
+        say("Checking the study on a few of the images.", console)
         for batch, archive in images:
+            batch.try_out(archive, console)
+        examine()
+        say("The check has passed. Downloading the rest.", console)
+    failures = []
+    for batch, archive in images:
+        try:
             batch.fetch(archive, console)
+        except GaveUpError as error:  # one file that never comes must not hold up the other sets
+            failures.append(error)
+    if failures:
+        raise failures[0]
 
 
 def size_left(batches: Sequence[Batch]) -> Size:
@@ -126,6 +139,6 @@ def _require_room(into: str, size: Size) -> None:
         disk = shutil.disk_usage(next(one for one in (Path(into), *Path(into).parents) if one.exists()))
         if disk.total and disk.free < size.kept:  # some mounted buckets state no size at all
             raise InputError(
-                f"{into} needs about {decimal(round(size.kept))}, but its disk has {decimal(disk.free)} free. "
-                "Make room, or move the study or its --data-root."
+                f"{into} needs about {decimal(round(size.kept))}, but its disk has {decimal(disk.free)} "
+                "free. Make room, or move the study or its --data-root."
             )
