@@ -30,8 +30,9 @@ def sdss(
 ) -> None:
     """Write a study of a random sample of SDSS galaxies.
 
-    One SkyServer query lists the galaxies that pass the cuts of Zanisi et al. (2021). No image is downloaded
-    until you run `llr fetch`. Running this again with the same options leaves the study as it is.
+    One SkyServer query lists the galaxies that pass the cuts of Zanisi et al. (2021).
+
+    No image is downloaded until you run `llr fetch`. The same command again leaves the study as it is.
     """
     from llrcore.io import urls
     from llrjobs.fetch.sdss_study import SdssStudy
