@@ -1,6 +1,6 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
-OUT ?= out/$(if $(filter quickstart,$(MAKECMDGOALS)),quickstart,demo)
+OUT ?= out/$(firstword $(filter quickstart sdss,$(MAKECMDGOALS)) demo)
 IMAGE ?= galaxy-llr
 TAG ?= $(shell sed -n 's/^appVersion: //p' charts/galaxy-llr/Chart.yaml)
 VARIANTS ?= cpu cuda
@@ -9,7 +9,11 @@ PLATFORM ?= linux/amd64
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+<<<<<<< ours
 .PHONY: help install demo test test-faults test-installs acceptance validate bench lint docs lock image push submit smoke quickstart manifests test-pods
+=======
+.PHONY: help install demo sdss test test-faults test-installs acceptance validate bench lint lock image push submit smoke quickstart manifests test-pods
+>>>>>>> theirs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -18,7 +22,12 @@ install: .venv/installed ## Install the llr command as .venv/bin/llr
 
 demo: .venv/installed ## Make the toy universe and run it, into OUT; takes ARGS
 	$(BIN)/llr demo --out "$$OUT" $(ARGS)
-demo: export OUT := $(OUT)
+
+sdss: .venv/installed ## Download a sample of SDSS and train a reference on it, in OUT; ARGS go to llr init sdss
+	$(BIN)/llr init sdss "$$OUT" $(ARGS)
+	$(BIN)/llr fetch "$$OUT/study.yaml"
+	$(BIN)/llr run "$$OUT/study.yaml" --out "$$OUT"
+demo sdss: export OUT := $(OUT)
 
 test: .venv/installed-dev .tools/installed ## Run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10

@@ -125,7 +125,9 @@ def headline(comparison: Comparison, labels: Mapping[str, str], *, selected: boo
     """Say which simulation is closest, and no more firmly than the errors and controls allow."""
     ranking, pairs = comparison.ranking, comparison.pairwise
     if ranking.empty:
-        return f"No simulation {'is shown' if selected else 'was scored'}, so there is nothing to rank."
+        if selected:
+            return "No simulation is shown, so there is nothing to rank."
+        return "No simulation was scored, so there is nothing to rank. To score one, run llr evaluate."
     if (ranking["verdict"] == "inconclusive").all():
         return "No simulation that is shown can be judged." if selected else "The comparison is inconclusive."
     ranked = ranking[ranking["rankable"]]

@@ -1,12 +1,13 @@
 """The few lines that a finished run prints."""
 
 import math
+import shlex
 
 from rich.console import Console
 from rich.table import Column, Table
 
 from llrcore.columns import TWINS
-from llrcore.findings import FINDINGS, findings_in
+from llrcore.findings import FINDINGS, blocking, findings_in
 from llrcore.io.manifest import Folder
 
 _TABLE_COLUMNS = 100
@@ -53,6 +54,13 @@ def print_summary(out: str, console: Console) -> None:
     if "rejects.parquet" in tables.files and (count := len(tables.read_table("rejects"))):
         console.print(f"{count} files were not used: {out}/tables/rejects.csv")
     console.print(f"Report: {out}/report.html")
+    if ranking.empty and not blocking(findings) and Folder.find(f"{out}/reference"):
+        reference = shlex.quote(f"{out}/reference")
+        console.print(
+            "The reference is ready. To score a simulation against it:\n"
+            f"  llr init simulation FILE… --reference {reference}\n"
+            f"  llr evaluate study.yaml --reference {reference} --out out/mine"
+        )
 
 
 def _with_error(value: float, error: float) -> str:

@@ -89,7 +89,7 @@ class Submitter:
     def _check_fetch(self, study: Study) -> None:
         """Refuse, before hours of downloading, what can be seen to be wrong without the files."""
         settings = wanted(study, only_simulations=bool(self._reference))
-        for one in filter(None, (settings.sdss, *settings.simulations.values())):
+        for one in filter(None, (settings.catalogs, settings.sdss, *settings.simulations.values())):
             self._check_shared("`into`", one.into, "Give a URL, or pass a bucket's folder as --data-root.")
         if settings.simulations and not self._has_variable("fetch", KEY_VARIABLE):
             raise InputError(
