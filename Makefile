@@ -9,11 +9,7 @@ PLATFORM ?= linux/amd64
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-<<<<<<< ours
-.PHONY: help install demo test test-faults test-installs acceptance validate bench lint docs lock image push submit smoke quickstart manifests test-pods
-=======
-.PHONY: help install demo sdss test test-faults test-installs acceptance validate bench lint lock image push submit smoke quickstart manifests test-pods
->>>>>>> theirs
+.PHONY: help install demo sdss test test-faults test-installs acceptance validate bench lint docs lock image push submit smoke quickstart manifests test-pods
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
