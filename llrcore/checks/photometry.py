@@ -90,7 +90,7 @@ def stated_unit(inputs: Inputs) -> Iterator[Finding]:
             f"{where}it is {_apart(apart)} than the observed galaxies. {_PLACING}, and whether its pixels "
             "hold a flux or a surface brightness."
         )
-        message += " If all is as you mean it, give --no-check to `llr run` or `llr evaluate`."
+        message += " If all is as you mean it, give --no-check to `llr run`, `evaluate` or `compare`."
         if abs(at_mass) > _AT_MASS_MAG and abs(offset) > _SUSPECT_MAG:
             yield one.found("wrong_unit", "blocking", message)
         elif abs(apart) > _SUSPECT_MAG:

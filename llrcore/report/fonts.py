@@ -30,7 +30,10 @@ def file_for(text: str) -> Path | None:
 
 @cache
 def _whole() -> str:
-    return findfont(FontProperties([FAMILY], "normal", "normal", "normal", "normal"))
+    plain = FontProperties(
+        family=[FAMILY], style="normal", variant="normal", weight="normal", stretch="normal"
+    )
+    return findfont(plain)
 
 
 @cache

@@ -33,10 +33,10 @@ _MOST_MEASURED = 12
 class Sheet:
     """Make and finish it within `canvas.styled`. ``em`` is the size of the font, which sets all margins."""
 
-    def __init__(self, width: float) -> None:
+    def __init__(self, width: float, figure: Figure | None = None) -> None:
         self.width, self.em = width, float(mpl.rcParams["font.size"]) / 72
         self.ink, self.paper = mpl.rcParams["text.color"], mpl.rcParams["figure.facecolor"]
-        self.figure = Figure()
+        self.figure = figure or Figure()
         self._axes = self.figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[])
         self._axes.set_axis_off()
 

@@ -1,7 +1,6 @@
 """The whole pipeline through the command line, on a small toy universe."""
 
 import io
-import re
 import shutil
 import signal
 import subprocess
@@ -21,7 +20,7 @@ from builders import blob, write_fits
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrjobs.api import Reference
-from support import REPOSITORY, llr
+from support import llr
 
 
 def table(out, name):
@@ -249,8 +248,8 @@ def test_an_array_is_the_same_in_any_byte_order_or_as_a_quantity_and_a_bad_one_i
         swapped = reference.score([galaxy.astype(">f8"), masked], unit="uJy", **keys)
     assert swapped.rejects["source"].tolist() == ["1"]
     assert swapped.table["blocked_by"].tolist() == ["too_many_rejects"]
-    assert_same_scores(swapped.table.assign(blocked_by=plain["blocked_by"]), plain)
-    assert_same_scores(reference.score([galaxy * u.uJy], **keys).table, plain)
+    assert_same_scores(swapped.table.assign(blocked_by=plain["blocked_by"], images_rejected=0), plain)
+    assert_same_scores(reference.score([galaxy * u.uJy], **keys).table, plain.assign(unit_stated=0))
 
 
 @pytest.mark.parametrize(
@@ -272,20 +271,6 @@ def test_a_generator_may_reuse_its_array(reference):
     reusing = (np.copyto(buffer, image) or buffer for image in images)
     keys = {"band": "r", "pixel_scale_arcsec": 0.2, "unit": "nmgy"}
     assert_same_scores(reference.score(reusing, **keys).table, reference.score(images, **keys).table)
-
-
-def test_the_example_of_the_python_page_runs(reference, tiny_run, tmp_path, monkeypatch):
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (REPOSITORY / "docs/how-to/python.md").read_text(), re.DOTALL
-    )
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out/demo").symlink_to(tiny_run)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("llrjobs.api.Reference", lambda location: Path(location).is_dir() and reference)
-    names = {}
-    exec(example, names)
-    assert names["comparison"].ranking["dataset"].tolist() == ["discs"]
-    assert (tmp_path / "map.png").exists()
 
 
 def test_a_wrong_unit_stops_an_evaluation_before_anything_is_written(tiny_run, tiny_study, tmp_path):

@@ -46,3 +46,7 @@ class Particles:
     """The redshift of its snapshot."""
     centre_mpc: tuple[float, ...] = ()
     """Its comoving position in the box, or empty if that is unknown."""
+
+    def __repr__(self) -> str:
+        mass, gas = self.stars.mass_msun, f", {len(self.gas.mass_msun):,} of gas" if self.gas else ""
+        return f"<Particles: {len(mass):,} stars of {mass.sum():.3g} Msun{gas}, at z = {self.redshift:.3g}>"
