@@ -16,9 +16,11 @@ import archive_images as archives
 from builders import blob, noisy, write_fits
 from llrcore.errors import InputError
 from llrcore.io import urls
+from llrcore.reference import SavedReference
 from llrcore.rejects import Rejects
 from llrcore.toy import snapshot, universe
 from llrjobs.cli import app
+from llrjobs.pipeline.check.examination import _require_agreement
 from llrjobs.pipeline.inputs.selection import select_galaxies
 from llrjobs.pipeline.inputs.snapshots import in_snapshot
 from llrjobs.study.blanks import FILL_IN, blanks_in
@@ -166,7 +168,7 @@ def test_options_give_facts_and_are_refused_where_the_files_contradict_them(here
     ("files", "answers", "expected"),
     [
         ("tng100", {}, [13.832]),
-        ("skirt9/z05*", {}, [16.012] * 2),
+        ("skirt9/z05*", {"id_pattern": ""}, [16.012] * 2),  # they are one galaxy
         ("skirt9/d100*", {"redshift": 0.05}, [15.916]),
         ("skirt9/pre2024d100*", {"distance_mpc": 100, "rest_frame": True, "redshift": 0.05}, [15.916]),
         ("skirt9/pre2024z05*", {"distance_mpc": "", "rest_frame": False, "redshift": 0.05}, [16.012]),
@@ -336,7 +338,7 @@ def test_folders_that_share_galaxies_are_a_suite_with_the_toy_universes_own_imag
         (["halo_{n}/faceon.fits", "halo_{n}/edgeon.fits"], 3),
         (["halo_{n}/images/r.fits"], 3),
         (["halo_{n}/broadband_{n}.fits"], 3),
-        (["snap98_sub{n}.fits", "snap99_sub{n}.fits"], 6),
+        (["snap99_sub{n}_inc30_az0_r.fits", "snap99_sub{n}_inc60_az90_r.fits"], 3),
     ],
 )
 def test_views_of_one_galaxy_count_once(here, names, galaxies):
@@ -345,12 +347,169 @@ def test_views_of_one_galaxy_count_once(here, names, galaxies):
     assert (len(found), len(set(found.values()))) == (3 * len(names), galaxies)
 
 
-@pytest.mark.parametrize(("choice", "galaxies"), [("views", 3), ("galaxies", 6)])
+@pytest.mark.parametrize(("choice", "galaxies"), [("views", 3), ("other galaxies", 6)])
 def test_names_that_may_be_views_are_left_to_the_user_with_both_patterns(here, choice, galaxies):
     images(here / "mine", *(f"halo{number}_{word}.fits" for word in "ab" for number in range(3)))
     written = Written("mine")
     found = ids(written.filled(id_pattern=re.search(rf"For {choice}: +('.*')", written.text)[1]))
     assert (len(found), len(set(found.values()))) == (6, galaxies)
+
+
+@pytest.mark.parametrize(
+    ("names", "galaxies"),
+    [
+        ("halo{n}.fits halo{n}_dust.fits", 6),
+        ("tng_{n}.fits eagle_{n}.fits", 6),
+        ("img_{n}_0_sdss.fits img_{n}_1_sdss.fits", 6),
+        ("snap98_sub{n}.fits snap99_sub{n}.fits", 6),
+        ("snap98_sub{n}_v0.fits snap98_sub{n}_v1.fits snap99_sub{n}_v0.fits", 6),
+        ("disc_snapshot_{n}.fits", 3),
+        ("halo{n}_v0_dust.fits halo{n}_v1_dust.fits halo{n}_v0_bare.fits", 3),
+        ("wind{n}/halo5.fits", 3),
+        ("mesh{n}/halo5.fits", 3),
+        ("halo{n}.fits halo{n}_dust.fits big_1{n}_{n}.fits", 9),
+        ("view{n}/image.fits", 3),
+        ("snap_{n}/faceon.fits snap_{n}/edgeon.fits", 3),
+    ],
+)
+def test_files_that_may_repeat_a_galaxy_are_not_counted_until_the_user_says(here, names, galaxies):
+    images(here / "mine", *(name.format(n=number) for name in names.split() for number in (7, 8, 10)))
+    written = Written("mine")
+    offered = re.search(r"For (?:other galaxies|all as they are): +('.*')", written.text)
+    found = ids(written.filled(id_pattern=offered[1] if offered else ""))
+    assert (len(found), len(set(found.values()))) == (3 * len(names.split()), galaxies)
+
+
+def test_one_galaxys_particles_at_several_times_are_not_taken_for_several_galaxies(here):
+    for number in (1, 2):
+        write_particles(here / f"mine/snapshot_{number}.hdf5", galaxy())
+    assert Written("mine", "--redshift", 0.05).blanks == {"id_pattern"}
+
+
+def test_pooled_folders_may_be_views_and_are_offered_no_pattern_that_splits_views(here):
+    for folder in ("faceon", "edgeon"):
+        images(here / folder, "halo1.fits", "halo2.fits")
+        images(here / f"{folder}2", "halo1_v0.fits", "halo1_v1.fits", "halo2_v0.fits")
+    written = Written("faceon", "edgeon", "--name", "mine")
+    found = ids(written.filled(id_pattern=re.search(r"For views: +('.*')", written.text)[1]))
+    assert sorted(found.values()) == ["halo1", "halo1", "halo2", "halo2"]
+    written = Written("faceon2", "edgeon2", "--name", "mine", out="other.yaml")
+    assert written.blanks == {"id_pattern"}
+    assert "For other galaxies" not in written.text
+
+
+@pytest.mark.parametrize(
+    "name", ["halo{n}_g.fits", "{n}_I.fits", "{n}-iband.fits", "{n}_F150W.fits", "g/{n}.fits"]
+)
+def test_files_named_after_another_band_are_not_read_as_r_unless_they_or_the_user_say_so(here, name):
+    images(here / "mine", name.format(n=1), name.format(n=2))
+    with pytest.raises(InputError, match="band by its name, not r"):
+        Written("mine")
+    assert Written("mine", "--band", "r").blanks == set()
+    images(here / "stated", name.format(n=1), cards=STATED | {"FILTER": "r"})
+    assert Written("stated", out="other.yaml").blanks == set()
+
+
+@pytest.mark.parametrize("name", ["halo{n}_{band}.fits", "{band}/halo{n}.fits"])
+def test_a_study_of_files_chosen_by_their_band_is_refused_for_another_band(here, name):
+    images(
+        here / "mine", *(name.format(n=number, band=band) for band in ("g", "r", "psf") for number in (1, 2))
+    )
+    written = Written("mine", "--band", "g")
+    _, galaxies = only(written.filled())
+    assert [one.source for one in galaxies] == [f"{here}/mine/{name.format(n=n, band='g')}" for n in (1, 2)]
+    with pytest.raises(InputError, match="band is g, but the reference's is r"):
+        require_agreement("study.yaml")
+    assert Written("mine", "--reference", FIXTURE / "reference", out="r.yaml").filled().survey.band == "r"
+    require_agreement("r.yaml")
+
+
+def require_agreement(study):
+    _require_agreement(load_study(study), SavedReference.at(str(FIXTURE / "reference")).method)
+
+
+def test_an_unknown_band_and_folders_that_were_not_searched_are_noted(here):
+    images(here / "mine", "1.fits", "more/2.fits")
+    printed = Written("mine").printed
+    assert "do not state their band" in printed
+    assert "not searched, such as more" in printed
+
+
+@pytest.mark.parametrize(
+    ("given", "first", "suite", "out"),
+    [
+        ("weak fiducial strong", "weak", "variants", "variants"),
+        ("strong slow/*.fits", "strong", "variants", "variants"),
+        ("suite2 suite1", "suite2", "variants", "variants"),
+        ("wind_strong wind_slow", "wind_strong", "wind", "wind"),
+        ("weak other", "weak", None, "weak-other"),
+    ],
+)
+def test_simulations_keep_their_order_and_name_their_suite_and_results(here, given, first, suite, out):
+    for folder in (word.partition("/")[0] for word in given.split()):
+        images(here / folder, *(["8.fits"] if folder == "other" else ["1.fits", "2.fits"]))
+    written = Written(*given.split())
+    entries = written.filled().simulations
+    assert list(entries) == [word.partition("/")[0] for word in given.split()]
+    assert entries[first].suite == suite
+    assert f"--out out/{out}\n" in written.printed
+
+
+def test_each_run_is_asked_for_its_own_layout(here):
+    for folder in ("tng", "eagle"):
+        (here / folder).mkdir()
+        np.save(here / folder / "1.npy", np.ones((100, 6)))
+    values = Written("tng", "eagle", "--redshift", 0.05).values
+    assert values["defaults"] == {"redshift": 0.05}
+    assert all("length_unit" in entry["layout"] for entry in values["simulations"].values())
+
+
+@pytest.mark.parametrize(
+    ("files", "given", "table"),
+    [
+        ("mine/tng_{n}.fits", "mine", "mine/eagle.csv"),
+        ("mine/snap99_sub{n}.fits", "mine", "mine/catalog_snap50.csv"),
+        ("mine/tng_{n}.fits mine/eagle_{n}.fits", "mine/tng*", "mine/catalog.csv"),
+        ("mine/images/{n}.fits mine/sdss/{n}.fits", "mine/images", "mine/catalog.csv"),
+    ],
+)
+def test_equal_ids_alone_do_not_make_a_table_the_catalogue(here, files, given, table):
+    images(here, *(name.format(n=number) for name in files.split() for number in (0, 1)))
+    (here / table).write_text("subhalo,log_mstar_msun\n1,11\n0,10\n")
+    study = Written(given).filled(catalog=table)
+    assert list(select_galaxies(study, "mine").catalog["log_mstar_msun"]) == [10, 11]
+
+
+@pytest.mark.parametrize("columns", ["id,subhalo_id\n0,2\n1,0\n2,1\n", "id,sh\n0,0\n1,2\n3,1\n"])
+def test_a_column_of_row_numbers_called_id_is_not_trusted(here, columns):
+    images(here / "mine", "0.fits", "1.fits", "2.fits")
+    (here / "mine/catalog.csv").write_text(columns)
+    assert Written("mine").blanks == {"id"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("catalog.parquet", "no table", "catalog.parquet.*Parquet"),
+        ("catalog.csv", "id,a\n1.23E+17,1\n1.24E+17,2\n", "lost digits"),
+        ("catalog.csv", "id,a\n1,1\n1,2\n2,2\n", "different rows"),
+    ],
+)
+def test_a_broken_catalogue_is_reported_with_its_cause(here, name, content, cause):
+    images(here / "mine", "1.fits", "2.fits")
+    (here / "mine" / name).write_text(content)
+    written = Written("mine")
+    assert re.search(cause, written.printed)
+    assert written.filled().simulations["mine"].catalog is None
+    with pytest.raises(InputError, match=cause):
+        Written("mine", f"mine/{name}", out="other.yaml")
+
+
+def test_a_snapshot_does_not_take_the_catalogue_of_another_run_in_its_folder(here):
+    write_box(here / "runs", [[((5000, 6000, 7000), galaxy(centre=(5000, 6000, 7000)))]])
+    for chunk in (here / "runs").glob("snap_099.*"):
+        shutil.copy(chunk, chunk.with_name(f"warm_{chunk.name}"))
+    assert "catalog" in Written("runs/warm*", "--redshift", 0.05).blanks
 
 
 def test_a_name_pools_folders_and_asks_about_ids_that_repeat(here):
@@ -386,8 +545,8 @@ def test_what_lies_beside_the_images_is_no_galaxy(here, own, others):
         ("{n:05}.fits", "mine.csv", "SubhaloID"),
         ("halo_{n}.fits", "mine/properties.fits", "subhalo"),
         ("halo_{n}_v0.fits halo_{n}_v1.fits", "mine_catalog.parquet", "id"),
-        ("halo{n}_xy_total.fits halo{n}_xz_total.fits", "mine/a.csv", "halo"),
-        ("halo{n}_xy_total.fits", "mine/a.csv", "id"),
+        ("halo{n}_xy_total.fits halo{n}_xz_total.fits", "mine/halos.csv", "halo"),
+        ("halo{n}_xy_total.fits", "mine/mine_props.csv", "id"),
         ("images/broadband_{n}.fits", "mine/galaxies.ecsv", "subfind_id"),
     ],
 )
@@ -407,7 +566,7 @@ def test_a_catalogue_beside_the_files_gives_each_its_own_row(here, names, table,
 def test_a_catalogue_or_column_that_is_in_doubt_is_not_chosen(here):
     images(here / "mine", "0.fits", "1.fits")
     (here / "mine/a.csv").write_text("halo_id,subhalo_id,log_mstar_msun\n0,1,10\n1,0,11\n")
-    assert Written("mine", out="a.yaml").blanks == {"id"}
+    assert Written("mine", "mine/a.csv", out="a.yaml").blanks == {"id"}
     (here / "mine/b.csv").write_text("id,log_mstar_msun\n0,10\n1,11\n")
     assert Written("mine", out="b.yaml").blanks == {"catalog"}
     assert Written("mine", "mine/b.csv", out="c.yaml").blanks == set()
@@ -462,7 +621,7 @@ def test_what_a_shell_expands_is_found_again(here, chosen):
 )
 def test_odd_names_stay_text(here, name):
     images(here / name, f"{name}1.fits", f"{name}2.fits")
-    (here / name / f"{name}.csv").write_text('id,"odd\n: #"\n1,1\n2,2\n')
+    (here / name / "catalog.csv").write_text('id,"odd\n: #"\n1,1\n2,2\n')
     written = Written(f"./{name}", out=(out := f"./{name}.yaml"))
     study = written.filled()
     (called,) = study.simulations
@@ -483,6 +642,9 @@ def test_nothing_is_overwritten(here):
         with pytest.raises(InputError, match="exists already"):
             Written("mine", "--redshift", 0.1, out=out)
     assert ((here / "study.yaml").read_text(), (here / "study.schema.json").read_text()) == (before, "mine")
+    (link := here / "mine/study.schema.json").symlink_to("nowhere.json")
+    Written("mine", out="mine/study.yaml")
+    assert link.is_symlink()
 
 
 def test_only_a_few_of_many_files_are_read(here, monkeypatch):

@@ -4,7 +4,6 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -41,7 +40,7 @@ def simulation(
         ),
     ] = None,
     band: Annotated[
-        str | None, typer.Option(help="The band to read.", show_default="the reference's, or r")
+        str | None, typer.Option(help="The band of the images.", show_default="the reference's, or r")
     ] = None,
     name: Annotated[
         str | None,
@@ -62,26 +61,40 @@ def simulation(
 
     What the files state is filled in. Each missing fact is marked FILL_IN, with a comment on how to find it.
     """
-    stated = dict(locals())
     with importing():
         from llrcore.io import urls
         from llrcore.reference import SavedReference
-        from llrcore.surveys.settings import DeclaredMock
         from llrjobs.study.drafting import draft
         from llrjobs.study.drafting.text import study_text
         from llrjobs.study.schema import EDITOR_LINE, SCHEMA_FILE, schema_text
 
+    def exists(url: str) -> bool:
+        return bool(urls.stat(url)) or os.path.lexists(url)
+
     if not (url := urls.resolve(out)).endswith((".yaml", ".yml")):
         raise InputError(f"--out is the study file to write, such as study.yaml, not {out}.")
-    if urls.stat(url) or os.path.lexists(url):
+    if exists(url):
         raise InputError(f"{out} exists already. Choose another name with --out, or remove it.")
     survey = SavedReference.at(reference).method.survey if reference else None
     if survey and band not in (None, survey.band):
         raise InputError(f"--band is {band}, but the reference's is {survey.band}. Leave it out.")
-    given = {key: stated[key] for key in DeclaredMock.model_fields if stated.get(key) is not None}
-    entries = draft(files, given, band=survey.band if survey else band or "r", survey=survey, name=name)
-    urls.write(url, f"{EDITOR_LINE}\n{study_text(entries, urls.parent(url))}".encode())
-    if not urls.stat(schema := f"{urls.parent(url)}/{SCHEMA_FILE}"):
+    facts = {
+        "zero_point_mag": zero_point_mag,
+        "unit": unit,
+        "pixel_scale_arcsec": pixel_scale_arcsec,
+        "pixel_scale_kpc": pixel_scale_kpc,
+        "redshift": redshift,
+        "rest_frame": rest_frame,
+    }
+    given = {key: value for key, value in facts.items() if value is not None}
+    entries = draft(files, given, band=band, survey=survey, name=name)
+    read_for: dict[str, object] = {"band": band or "r"}
+    if survey:
+        read_for = survey.model_dump(include={"preset", "band", "pixel_scale_arcsec"})
+    elif band and band not in set("ugriz"):
+        read_for["preset"] = None
+    urls.write(url, f"{EDITOR_LINE}\n{study_text(entries, urls.parent(url), read_for)}".encode())
+    if not exists(schema := f"{urls.parent(url)}/{SCHEMA_FILE}"):
         urls.write(schema, schema_text().encode())
     options.console().print("\n".join(_lines(entries, out, reference)))
 
@@ -104,7 +117,7 @@ def _lines(entries: Mapping[str, "Entry"], study: str, reference: str | None) ->
     yield f"\nWrote {study}. " + (f"Replace each {FILL_IN} in it, and then run:" if missing else "Next, run:")
     path = shlex.quote(f"./{study}" if study.startswith("-") else study)
     against = shlex.quote(without_secrets(reference)) if reference else "REFERENCE"
-    title = next(iter(entries)) if len(entries) == 1 else PurePath(study).stem
+    title = "-".join([*dict.fromkeys(entry.keys.get("suite", name) for name, entry in entries.items())][:3])
     yield f"  llr check {path} --reference {against}"
     yield f"  llr evaluate {path} --reference {against} --out {shlex.quote(f'out/{title}')}"
     if not reference:

@@ -27,7 +27,8 @@ ADVICE = {
     "id_pattern": "A regular expression whose groups make an image's ID from its name. Views of one galaxy "
     "share a group named `galaxy`. The comment in the study gives the choices.",
     "catalog": "The file that lists the galaxies. A snapshot needs its Subfind catalogue, as in "
-    "`groups_099/fof_subhalo_tab_099.*.hdf5`, or a table with the columns id, x_mpc, y_mpc and z_mpc.",
+    "`groups_099/fof_subhalo_tab_099.*.hdf5`, or a table with the columns id, x_mpc, y_mpc and z_mpc. Add "
+    "`cuts` if it also lists subhalos that are too small for the survey.",
     "columns": "The catalogue's own names and units for our columns, as in "
     "`{id: halo, x_mpc: {name: x, unit: ckpc/h, hubble: 0.68}}`. `llr inspect FILE` lists its columns.",
     "columns.id": "The catalogue's column of galaxy IDs. `llr inspect FILE` lists its columns.",

@@ -18,13 +18,15 @@ _KEY = re.compile(r"`(\w+)")
 class Entry:
     """``keys`` and their ``comments`` are by place, such as ``layout.hubble``.
 
-    ``summary`` says what its files are, and ``notes`` what else the user should know.
+    ``summary`` says what its files are, and ``notes`` what else the user should know. Files that are
+    ``chosen_by_band`` show their band only in their names, which a run does not read.
     """
 
     keys: dict[str, Any] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
     summary: str = ""
     notes: list[str] = field(default_factory=list)
+    chosen_by_band: bool = False
 
     def put(self, place: str, value: Any, comment: str = "") -> None:
         self.keys[place], self.comments[place] = value, comment

@@ -76,7 +76,7 @@ class Files:
         unseen = [one for one in alike if one not in self._kinds and suggested[one] in _TO_OPEN]
         for shape in sorted(unseen, key=lambda one: lengths[len(one)] * len(alike[one]))[:MOST_OPENED]:
             self._kinds[shape] = _kind_of(alike[shape][0])
-        found = defaultdict(list)
+        found = defaultdict[Kind, list[str]](list)
         for shape, members in alike.items():
             found[self._kinds.setdefault(shape, suggested[shape])] += members
         return defaultdict(list, {kind: sorted(members) for kind, members in found.items()})

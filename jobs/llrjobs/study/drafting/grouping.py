@@ -14,6 +14,7 @@ from typing import Literal
 from llrcore.columns import OBSERVED, SKY, TWINS
 from llrcore.errors import InputError
 from llrcore.io import urls
+from llrjobs.study.drafting.bands import companions
 from llrjobs.study.drafting.catalogs import group_catalogs_of, home_of
 from llrjobs.study.drafting.files import MOST_OPENED, Files, Kind, shape_of, split_by, without_chunk
 from llrjobs.study.drafting.identities import show_one_galaxy
@@ -23,11 +24,6 @@ from llrjobs.study.drafting.patterns import shared_ends
 Key = Literal["images", "particles", "snapshot"]
 _GALAXIES = (Kind.IMAGE, Kind.PARTICLES, Kind.CHUNK)
 _CATALOGS = (Kind.TABLE, Kind.GROUPCAT)
-_COMPANION = re.compile(
-    r"(?i)(?<![a-z])(?<!no[_-])(psf|mask|weight|wht|invvar|ivar|variance|segmap)(?![a-z])"
-)
-_TOTAL = re.compile(r"_total\.\w+(\.\w+)?$")
-_BAND = re.compile(r"(?<![^_.-])[ugrizy](?=[_.-])")
 _LAST_NUMBERED = re.compile(r"/[^/]*\d[^/]*(?=(/[^/\d]*)*$)")
 _FEWEST_GALAXY_FOLDERS = 3
 _LONGEST_NAME = 56
@@ -55,11 +51,12 @@ def grouped(
 
     Each folder is a simulation, unless it is one of many that hold a galaxy each, or all are ``as_one``.
     """
-    loose, folders = _expanded(locations)
-    given = files.by_kind(loose)
+    is_folder = _expanded(locations)
+    folders = [url for url in is_folder if is_folder[url]]
+    given = files.by_kind(url for url in is_folder if not is_folder[url])
     galaxies = {kind: [*given[kind]] for kind in _GALAXIES}
     catalogs = [url for kind in (*_CATALOGS, Kind.OTHER) for url in given[kind]]
-    if odd := _companions(given[Kind.IMAGE], band):
+    if odd := companions(given[Kind.IMAGE], band):
         raise InputError(
             f"{min(odd)} looks like a PSF, a mask, another band than {band} or a part of SKIRT's total "
             "light. Leave such files out, or give their folder instead."
@@ -67,7 +64,7 @@ def grouped(
     left_out = set[str]()
     for folder in folders:
         found = _in_folder(folder, files)
-        left_out |= _companions(found[Kind.IMAGE], band)
+        left_out |= companions(found[Kind.IMAGE], band)
         for kind in _GALAXIES:
             galaxies[kind] += [url for url in found[kind] if url not in left_out]
         if not any(found[kind] for kind in _GALAXIES):
@@ -90,14 +87,18 @@ def grouped(
             f"Found no simulation in {locations[0]}: no FITS images, HDF5 particles or tables of stars. "
             "`llr inspect FILE` says what a file is."
         )
-    for group in groups if left_out else ():
-        if others := [url for url in left_out if url.startswith(f"{group.folder}/")]:
-            group.notes.append(
-                f"Left out {len(others):,} of the FITS files, such as {urls.name(min(others))}. "
-                "To read those, name them instead of their folder."
-            )
-    places = {url: number for number, url in enumerate([*loose, *folders])}
-    return sorted(groups, key=lambda group: _place(group.files[0], places)), catalogs
+    places = {url: number for number, url in enumerate(is_folder)}
+    groups.sort(key=lambda group: min(_place(url, places) for url in group.files))
+    if left_out:
+        groups[0].notes.append(
+            f"Left out {len(left_out):,} of the FITS files, such as {min(left_out)}. "
+            "To read those, name them instead of their folder."
+        )
+    for group in groups:
+        is_flat = group.folder in folders and urls.parent(group.files[0]) == group.folder
+        if is_flat and group.key != "snapshot" and (inner := urls.folders(group.folder)):
+            group.notes.append(f"The folders beside these files were not searched, such as {inner[0]}.")
+    return groups, catalogs
 
 
 def names_of(groups: Sequence[Group], chosen: str | None) -> list[str]:
@@ -125,7 +126,7 @@ def _place(url: str, places: Mapping[str, int]) -> int:
     """Return how early the user gave a file, or a folder above it."""
     while url and url not in places:
         url = urls.parent(url)
-    return places.get(url, 0)
+    return places.get(url, len(places))
 
 
 def _names(group: Group) -> Iterator[str]:
@@ -137,26 +138,26 @@ def _names(group: Group) -> Iterator[str]:
         yield f"my-{name or 'simulation'}" if name.lower() in ("", OBSERVED, TWINS, SKY) else name
 
 
-def _expanded(locations: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Return the files and the folders that the user names. A name is a glob only if nothing has it."""
-    loose, folders, here = [], [], os.getcwd()
+def _expanded(locations: Sequence[str]) -> dict[str, bool]:
+    """Say, in the user's order, which locations are folders. A name is a glob only if nothing has it."""
+    is_folder, here = {}, os.getcwd()
     for location in locations:
         if urls.stat(url := urls.resolve(location, here)):
-            loose.append(url)
+            is_folder[url] = False
         elif _holds_anything(url):
-            folders.append(url)
-        elif glob.has_magic(location) and any(found := _matching(urls.resolve_pattern(location, here))):
-            loose += found[0]
-            folders += found[1]
+            is_folder[url] = True
+        elif glob.has_magic(location) and (found := _matching(urls.resolve_pattern(location, here))):
+            is_folder |= found
         else:
             raise urls.MissingFileError(f"There is no file at or under {location}.")
-    return list(dict.fromkeys(loose)), list(dict.fromkeys(folders))
+    return is_folder
 
 
-def _matching(pattern: str) -> tuple[list[str], list[str]]:
-    """Return the files and the folders that a shell would give for a glob."""
+def _matching(pattern: str) -> dict[str, bool]:
+    """Do the same for the files and folders that a shell would give for a glob."""
     below, depth = [] if "**" in pattern else urls.find(f"{pattern}/**"), pattern.count("/") + 1
-    return [file.url for file in urls.find(pattern)], ["/".join(one.url.split("/")[:depth]) for one in below]
+    folders = {"/".join(one.url.split("/")[:depth]): True for one in below}
+    return {file.url: False for file in urls.find(pattern)} | folders
 
 
 def _holds_anything(url: str) -> bool:
@@ -181,24 +182,10 @@ def _in_folder(folder: str, files: Files) -> defaultdict[Kind, list[str]]:
     return below
 
 
-def _companions(images: Sequence[str], band: str) -> set[str]:
-    """Return the PSFs, masks and other bands among a folder's images, and all beside SKIRT's totals."""
-    found = set[str]()
-    for members in split_by(images, urls.parent).values():
-        kept = list(filter(_TOTAL.search, members)) or members
-        kept = [url for url in kept if not _COMPANION.search(urls.name(url))] or kept
-        letters = {url: _BAND.findall(urls.name(url)) for url in kept}
-        seen = set(chain(*letters.values()))
-        if band in seen and seen & set("ugri"):  # y and z alone may be axes
-            kept = [url for url, one in letters.items() if band in one or not one]
-        found |= set(members) - set(kept)
-    return found
-
-
 def _star_tables(tables: Sequence[str]) -> list[str]:
     """Return the tables that have the commonest columns, among those that may be of stars."""
     alike = sorted(split_by(tables, lambda url: shape_of(urls.name(url))).values(), key=len, reverse=True)
-    by_columns = defaultdict(list)
+    by_columns = defaultdict[tuple[str, ...], list[str]](list)
     for members in alike[:MOST_OPENED]:
         with suppress(InputError):
             by_columns[star_columns(members[0])] += members

@@ -1,6 +1,7 @@
 """The IDs that a study will give a simulation's files, and which of them show one galaxy."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,13 @@ from functools import cached_property
 from llrcore.errors import UnusableImageError
 from llrcore.io import urls
 from llrcore.simulations.particles.sources import FILE_ID
-from llrcore.surveys.identifiers import file_stem, image_ids, suspected_views, views_by_their_words
+from llrcore.surveys.identifiers import (
+    file_stem,
+    image_ids,
+    suspected_views,
+    views_by_their_words,
+    without_views,
+)
 from llrjobs.study.drafting.entry import Entry
 from llrjobs.study.drafting.files import split_by
 from llrjobs.study.drafting.patterns import DIGITS, shared_ends
@@ -17,6 +24,13 @@ _GALAXY = "(?P<galaxy>[^/]+?)"
 _NAME = r"([^/]+?)(?:\.[A-Za-z]\w*(?:\.(?:gz|bz2|xz|fz))?)$"
 _BY_FOLDER, _BY_FOLDER_AND_VIEW = "^([^/]+)/", f"^{_GALAXY}/(?:.*/)?{_NAME}"
 _BY_PATH = "^(?:([^/]+)/)?(?:([^/]+)/)?([^/]+)$"
+_VIEWS_BY_FOLDER = "^([^/]+)/(?:.*/)?" + _NAME.replace("([^/]+?)", _GALAXY)
+_GALAXY_FOLDER = re.compile(r"(?i)((sub)?halo|sub|sh|gal|galaxy|subfind|cutout)[_-]?(id)?[_-]?\d+/")
+_SNAPSHOT = re.compile(r"(?i)(snap(shot|num)?|output)[_-]?\d+")
+_NARROW = (
+    "If they are other bands, variants or times of it, narrow the pattern of files to one of those, and "
+    "delete this key."
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +57,16 @@ class Naming:
     def galaxies(self) -> set[str]:
         return {galaxy for _, galaxy in self._pairs}
 
+    def doubtful(self) -> list[str]:
+        """Return two paths that may be other bands, variants or times of one galaxy, if there are such."""
+        galaxy_of = {path: galaxy for path, (_, galaxy) in zip(self.paths, self._pairs, strict=True)}
+        [(most_seen, _)] = Counter(galaxy_of.values()).most_common(1)
+        views = {_seen_in(path): path for path in self.paths if galaxy_of[path] == most_seen}
+        if len(views) > 1:
+            return [*views.values()][:2]
+        path_of = {galaxy: path for path, galaxy in galaxy_of.items()}
+        return [path_of[galaxy] for galaxy in _namesakes([*path_of])]
+
     @property
     def is_unique(self) -> bool:
         return len(self.ids) == len(self.paths)
@@ -65,10 +89,24 @@ class Naming:
 
 def show_one_galaxy(files: Sequence[str]) -> bool:
     """Say whether the files of a folder are one, or have names that differ only in words for a view."""
-    names = {f"galaxy_{file_stem(url)}" for url in files}
-    if len(names) == 1 or not (pattern := views_by_their_words(names)):
-        return len(names) == 1
-    return len(Naming([*names], True, pattern).galaxies) == 1
+    return all(_seen_in(url) == _seen_in(files[0]) for url in files)
+
+
+def _seen_in(path: str) -> str:
+    return without_views(f"_{file_stem(path)}")
+
+
+def _namesakes(names: Sequence[str]) -> list[str]:
+    """Return two names that share a number, unless one of their numbers tells all names apart.
+
+    A snapshot's number does not count, since a galaxy lives through many.
+    """
+    timeless = (_SNAPSHOT.sub("", name) for name in names)
+    numbers = [re.findall(r"\d+", name) or [name] for name in timeless]
+    keys = ([own[: place + 1][-1] for own in numbers] for place in range(max(map(len, numbers))))
+    best = max(keys, key=lambda one: len(set(one)))
+    [(key, count)] = Counter(best).most_common(1)
+    return [name for name, own in zip(names, best, strict=True) if own == key][:2] if count > 1 else []
 
 
 def put_naming(entry: Entry, files: Sequence[str], folder: str, *, are_images: bool) -> Naming:
@@ -76,30 +114,43 @@ def put_naming(entry: Entry, files: Sequence[str], folder: str, *, are_images: b
     usual = Naming([url[len(folder) + 1 :] for url in files], are_images)
     if not usual.is_unique:
         return _put_folders(entry, usual)
-    if not (are_images and usual.ids == usual.galaxies and (pattern := suspected_views([*usual.ids]))):
-        return usual
-    if views_by_their_words(usual.ids) and (naming := replace(usual, id_pattern=pattern)).is_unique:
+    naming = usual
+    if are_images and usual.ids == usual.galaxies and (pattern := suspected_views([*usual.ids])):
+        if not (views_by_their_words(usual.ids) and (naming := replace(usual, id_pattern=pattern)).is_unique):
+            entry.ask(
+                "id_pattern",
+                f"Do names such as {' and '.join(usual.paths[:2])} show one galaxy? {_NARROW}\n"
+                f"  For views:          '{pattern}'\n  For other galaxies: '{_NAME}'",
+            )
+            return usual
         entry.put("id_pattern", pattern, "The names show several views of each galaxy, which count as one.")
-        return naming
-    entry.ask(
-        "id_pattern",
-        f"Do names such as {' and '.join(usual.paths[:2])} show views of one galaxy? If they are other bands "
-        "or variants, narrow `images` to one of those, and delete this key.\n"
-        f"  For views:    '{pattern}'\n  For galaxies: '{_NAME}'",
-    )
-    return usual
+    if pair := naming.doubtful():
+        entry.ask(
+            "id_pattern",
+            f"Do {' and '.join(pair)} show the same galaxy? {_NARROW} For views, give a pattern such as "
+            "`halo_(?P<galaxy>[0-9]+)_(.+)[.]fits`. All files as they are count as "
+            f"{len(naming.galaxies):,} galaxies.\n  For all as they are: "
+            + (f"'{naming.id_pattern}'" if naming.id_pattern else "delete this key"),
+        )
+    return naming
 
 
 def _put_folders(entry: Entry, usual: Naming) -> Naming:
     """Take IDs from the folders, where the files' own names repeat."""
     are_views = usual.are_images and all(map(show_one_galaxy, split_by(usual.paths, urls.parent).values()))
-    for pattern in (_BY_FOLDER, _BY_FOLDER_AND_VIEW) if are_views else (_BY_FOLDER,):
-        if (naming := replace(usual, id_pattern=pattern)).is_unique:
-            entry.put("id_pattern", pattern, "Each folder is one galaxy.")
-            return naming
-    entry.ask(
-        "id_pattern",
-        "Several files would get the same ID. If they show the same galaxy, narrow the pattern of files to "
-        f"one of each, and delete this key.\n  For other galaxies: '{_BY_PATH}'",
-    )
+    patterns = (_BY_FOLDER, _BY_FOLDER_AND_VIEW) if are_views else (_BY_FOLDER,)
+    naming = next((one for each in patterns if (one := replace(usual, id_pattern=each)).is_unique), None)
+    if naming and all(map(_GALAXY_FOLDER.match, usual.paths)):
+        entry.put("id_pattern", naming.id_pattern, "Each folder is one galaxy.")
+        return naming
+    has_views = usual.are_images and (usual.ids != usual.galaxies or views_by_their_words(usual.ids))
+    lines = [
+        f"Several files would get the same ID. Do they show one galaxy? {_NARROW} To pool snapshots, list "
+        "each under `snapshots`."
+    ]
+    if naming or not has_views:
+        lines.append(f"  For other galaxies: '{naming.id_pattern if naming else _BY_PATH}'")
+    if usual.are_images and not has_views:
+        lines.append(f"  For views:          '{_VIEWS_BY_FOLDER}'")
+    entry.ask("id_pattern", "\n".join(lines))
     return usual

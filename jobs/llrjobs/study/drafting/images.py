@@ -35,8 +35,11 @@ _WITH_CHOICES = ("hdu", "plane", "psf_fwhm_arcsec")
 
 def put_images(
     entry: Entry, files: Sequence[str], given: Mapping[str, Any], band: str, survey: Survey | None
-) -> str:
-    """Put the ``given`` facts that suit these images in an entry, ask for the rest, and name their format."""
+) -> tuple[str, bool]:
+    """Put the ``given`` facts that suit these images in an entry, and ask for the rest.
+
+    Returns their format, and whether they state their band.
+    """
     seen = entry.read_sample(files, lambda url: _Image(url, given, band, survey))
     if any(one.keys != seen[0].keys for one in seen):
         raise InputError(
@@ -53,7 +56,7 @@ def put_images(
             "The images are taken as the telescope would see them. If they still need cosmological dimming, "
             "add `redshift` and `rest_frame: true`."
         )
-    return " and ".join(sorted({one.format for one in seen if one.format}))
+    return " and ".join(sorted({one.format for one in seen if one.format})), all(one.label for one in seen)
 
 
 class _Image:
@@ -62,7 +65,7 @@ class _Image:
     def __init__(self, url: str, given: Mapping[str, Any], band: str, survey: Survey | None) -> None:
         self._file, self._band, self._survey = ImageFile(url), band, survey
         self._view: View | None = None
-        self.keys, self.format, self.is_placed = dict(given), "", True
+        self.keys, self.format, self.label, self.is_placed = dict(given), "", "", True
         if _OBSERVED in (asked := self._ask()):
             self.keys = {_OBSERVED: True} | {key: given[key] for key in given if key not in _OF_NOISE_FREE}
             asked = self._ask()
@@ -82,7 +85,7 @@ class _Image:
     def _read(self, trial: dict[str, Any]) -> None:
         declared, url = validated(DeclaredMock, self.keys | trial, "Wrong option"), self._file.url
         self._view = view = read_view(self._file, declared, self._band)
-        self.format, self.is_placed = view.format, view.rest_frame is not None
+        self.format, self.label, self.is_placed = view.format, view.label or "", view.rest_frame is not None
         if not declared.already_observed and _holds_sky(view):
             raise InputError(f"It is `{_OBSERVED}`.")
         own_arcsec = declared.already_observed and (view.pixel_arcsec or declared.pixel_scale_arcsec)

@@ -13,15 +13,21 @@ from llrjobs.study.drafting.entry import Entry
 
 _WIDTH = 100
 _PATTERNS = ("images", "particles", "snapshot", "catalog.files")
-_NEVER_SHARED = ("images", "particles", "snapshot", "catalog", "columns", "cuts", "id_pattern")
+_NEVER_SHARED = ("images", "particles", "snapshot", "layout", "catalog", "columns", "cuts", "id_pattern")
+_BAND = (
+    "Only the names of the images give their band, so this refuses a reference in another. For a survey "
+    "other than SDSS, also give its `preset` or its `pixel_scale_arcsec`."
+)
 
 
-def study_text(entries: Mapping[str, Entry], folder: str) -> str:
-    """Return the study of these simulations, for a file in a folder."""
+def study_text(entries: Mapping[str, Entry], folder: str, survey: Mapping[str, Any]) -> str:
+    """Return the study of these simulations, for a file in a folder. They were read for this ``survey``."""
     shared = _shared(list(entries.values()))
     lines = _comment("A study of simulations, for `llr check` and `llr evaluate`.", 0)
     if any(FILL_IN in entry.keys.values() for entry in entries.values()):
         lines += _comment(f"Each {FILL_IN} is a fact that the files do not state. Replace them all.", 0)
+    if any(entry.chosen_by_band for entry in entries.values()):
+        lines += ["", *_comment(_BAND, 0), f"survey: {_scalar(dict(survey))}"]
     if shared.keys:
         lines += ["", *_comment("These hold for every simulation. Give one that differs its own key.", 0)]
         lines += ["defaults:", *_keys(shared, 1, folder)]
