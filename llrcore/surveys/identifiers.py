@@ -72,6 +72,11 @@ def suspected_views(ids: Sequence[str]) -> str | None:
     return views_by_their_words(names) or _by_last_word(names)
 
 
+def without_views(name: str) -> str:
+    """Return a name without its words for a view: ``halo7_r`` for ``halo7_v0_r``."""
+    return _VIEW_IN_NAME.sub("", name)
+
+
 def views_by_their_words(names: set[str]) -> str | None:
     """Return the `id_pattern` of names of which some differ only in words for a view."""
     # A million names have few shapes, and the few words in those make a much quicker expression.
