@@ -58,7 +58,7 @@ def latex_table(data: Contents) -> str:
     columns += [(name, "r", values) for name, values in _parameters(data).items()]
     shown = ["Galaxies", "Separation", "Matched Δ⟨LLR⟩"]
     if len(columns) == 2:  # parameters take the room of these two
-        shown += ["Raw Δ⟨LLR⟩", "Observed uncovered"]
+        shown += ["Raw Δ⟨LLR⟩", "Observed unmatched"]
     columns += [(name.replace("Observed u", "U"), "r", cells[name]) for name in shown]
     columns.append(("Verdict", "l", cells["Verdict"]))
 
@@ -186,7 +186,7 @@ def _psfs(data: Contents) -> str:
 
 def _comparison(data: Contents) -> list[str]:
     ranking, budget = data.comparison.ranking, data.comparison.error_budget
-    baseline = f"The baseline is {data.observed.n:,} held-out galaxies."
+    baseline = f"The comparison sample is {data.observed.n:,} held-out galaxies."
     if ranking.empty:
         return [baseline]
     sizes = listed(

@@ -19,7 +19,7 @@ from llrcore.report.differences import SHADING, Grid
 from llrcore.report.spans import Span
 from llrcore.report.suites import parameters
 from llrcore.report.text import exact, number, percent, separation, with_error
-from llrcore.report.wording import AXIS_LABELS, KINDS, SUBSET_TITLES
+from llrcore.report.wording import AXIS_LABELS, KINDS, SUBSET_TITLES, statistic_in_words
 from llrcore.stats.counterparts import ALIKE, counterparts
 from llrcore.stats.evidence import JOINT
 from llrcore.stats.histograms import overlaps
@@ -84,7 +84,7 @@ class Section:
         self.cells = {at: _cell(one) for at, one in grid.cells(tests).items()}
         self.totals = {one.subset: _cell(one, nats=True) for one in tests if one.statistic == "llr"}
         self.other_tests = [
-            f"{one.statistic.replace('_', ' ')} ({one.subset.replace('_', '-')}, {_signed(one.value)}σ)"
+            f"{statistic_in_words(one.statistic)} ({one.subset.replace('_', '-')}, {_signed(one.value)}σ)"
             for one in tests
             if one.differs and one.statistic not in (*grid.places, "llr", JOINT)
         ]

@@ -40,9 +40,17 @@ SUBSET_TITLES = {
     **{f"{k}_{m}_mass": f"{KINDS[k]}, log M★ {_MASS_RANGES[m]}" for k in KINDS for m in _MASS_RANGES},
     **{f"discs_{kind}": f"{KINDS[kind]} discs (n < 2, Re > 2″)" for kind in KINDS},
 }
-_DETAIL = re.compile(r"Matched Δ|No control resembles|This resembles a general \w+ of structure\.")
+_DETAIL = re.compile(r"Matched Δ|This matches no known|This resembles a general \w+ of structure\.")
 _LIKELIHOOD = re.compile(r"(less typical|more predictable) [^;]*; ")
 """A difference in likelihood says less to a reader than the one that follows it."""
+_STATISTICS = {
+    "structure": "amount of structure",
+    "oddness": "rms deviation",
+    "llr_scaled": "standardised LLR",
+    "llr_spread": "scatter in LLR",
+    "logp_observed": "likelihood",
+    "logp_observed_spread": "scatter in likelihood",
+}
 _GATES = ("twins_below_observed", "empty_sky", "training_matches_held_out", "closure")
 
 
@@ -78,7 +86,7 @@ class Origin:
         if self.failed_gates:
             return "A control failed"
         unsound = any(one.concerns(OBSERVED) for one in blocking(self.findings))
-        return "The baseline is unsound" if unsound else ""
+        return "The observed sample has a blocking problem" if unsound else ""
 
     @property
     def cautions(self) -> list[str]:
@@ -100,22 +108,22 @@ class Origin:
     def footnote(self) -> str:
         """The line at the foot of every figure."""
         warning = f"{self.void}: do not quote. " if self.void else ""
-        return f"{warning}Baseline: {self.baseline}."
+        return f"{warning}Compared with {self.baseline}."
 
     @property
     def controls_summary(self) -> str:
         """Which gates passed, failed or were not run."""
         if failed := self.failed_gates:
             text = (
-                f"{len(failed)} of {len(self.gates)} gating controls failed ({_names(failed)}), so no "
+                f"{len(failed)} of {len(self.gates)} required controls failed ({_names(failed)}), so no "
                 "verdict is given and the numbers should not be quoted as measurements."
             )
         elif not self.gates:
-            text = "No gating control could be run."
+            text = "No required control could be run."
         elif len(self.gates) == 1:
-            text = f"The one gating control that could be run ({_names(self.gates)}) passed."
+            text = f"The one required control that could be run ({_names(self.gates)}) passed."
         else:
-            text = f"All {len(self.gates)} gating controls that were run passed."
+            text = f"All {len(self.gates)} required controls that were run passed."
         if absent := [gate for gate in _GATES if gate not in self.gates]:
             text += f" Not run, for lack of their scores: {_names(absent)}."
         return text
@@ -217,8 +225,8 @@ def ranking_cells(ranking: pd.DataFrame, labels: Mapping[str, str]) -> dict[str,
         "Raw Δ⟨LLR⟩": measured(ranking, "delta_llr_raw"),
         "Galaxies": ranking["n"].astype("str"),
         "Effective galaxies": [f"{value:.0f}" for value in ranking["n_effective"]],
-        "Observed uncovered": ranking["observed_uncovered"].map(percent),
-        "Simulation uncovered": ranking["simulation_uncovered"].map(percent),
+        "Observed unmatched": ranking["observed_uncovered"].map(percent),
+        "Simulated unmatched": ranking["simulation_uncovered"].map(percent),
     }
     return {heading: list(cells) for heading, cells in columns.items()}
 
@@ -232,6 +240,11 @@ def measured(table: pd.DataFrame, column: str, error: str = "", *, signed: bool 
 def words(column: pd.Series) -> pd.Series:
     """Return the program's own identifiers with spaces for underscores."""
     return column.astype("str").str.replace("_", " ")
+
+
+def statistic_in_words(name: str) -> str:
+    """Return the name of a row of ``tables/evidence`` in words."""
+    return _STATISTICS.get(name) or name.replace("llr_trend_", "trend of LLR with ").replace("_", " ")
 
 
 def _names(controls: list[str]) -> str:

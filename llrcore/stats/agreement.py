@@ -51,7 +51,7 @@ def closure_gate(baseline: Baseline) -> Iterator[Gate]:
     limits = Tolerance.of(baseline).features + _corrected(len(shift.value)) * shift.error
     worst = int(np.nanargmax(np.abs(shift.value) / limits))
     description = (
-        "Twins' profiles sent through the simulations' path, minus the twins, in the statistic that is "
+        "Twins' profiles sent through the mock observation, minus the twins, in the statistic that is "
         f"nearest to its limit ({baseline.names[worst]}); must be within its tolerance and 3σ."
     )
     gate = Gate.near_zero("closure", shift.value[worst], shift.error[worst], limits[worst], description)

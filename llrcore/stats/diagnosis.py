@@ -26,7 +26,7 @@ _ENDS = {
 _DERIVED = {
     **dict.fromkeys(
         (ODDNESS, *SPREADS.values()),
-        Place(more="too varied a structure", less="too uniform a structure"),
+        Place(more="too much scatter in structure", less="too little scatter in structure"),
     ),
     **{
         TREND + name: Place(
@@ -53,7 +53,7 @@ def diagnose(evidence: Evidence, pixel_arcsec: float) -> str:
         sentences.append(f"{_WHO[name]} have {'; '.join(ways)}.")
         if (like := resemblance(contrast)) is not None:
             sentences.append(
-                f"This resembles {' with '.join(like)}." if like else "No control resembles this."
+                f"This resembles {' with '.join(like)}." if like else "This matches no known defect."
             )
         sentences.append(_size(contrast))
     return " ".join(sentences)

@@ -62,7 +62,7 @@ class Renderings:
         Noise is a true failing of a simulation, so it excuses no difference. But it may hide one.
         """
         if self.is_rendered and not self.ways:
-            return "inconclusive", "Too few of its galaxies were drawn again to test their smoothing."
+            return "inconclusive", "Too few of its galaxies were rendered again to test their smoothing."
         for way, other in self.ways.items():
             if word == "consistent" and other.differs:
                 return "inconclusive", f"No difference exceeds the errors, but one would {_WORDS[way]}."

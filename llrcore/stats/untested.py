@@ -21,13 +21,11 @@ def of_baseline(observed: Sample, copies: Mapping[str, Sample]) -> Iterator[Find
     lacking = _lacking(observed, observed)
     measured = [copies[name] for name in SYSTEMATICS if name in copies]
     if not measured:
-        lacking.append("the method's own errors, so every tolerance is an assumed one")
+        lacking.append("systematic errors, so every tolerance is an assumed one")
     elif any(observed.has(name) and not measured[0].has(name) for name in registry.judged_columns()):
-        lacking.append(
-            "the method's own errors in structure by radius and scale, so that tolerance is assumed"
-        )
+        lacking.append("systematic errors in structure by radius and scale, so that tolerance is assumed")
     if "closure" not in copies or TWINS not in copies:
-        lacking.append("closure of the simulations' path through the mock observation")
+        lacking.append("closure of the mock observation")
     if lacking:
         message = f"Not tested, for lack of their scores: {'; '.join(lacking)}. {_REMAKE}"
         yield Finding(OBSERVED, "not_tested", "warning", message)

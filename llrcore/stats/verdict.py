@@ -43,7 +43,7 @@ def obstacles(matching: Matching) -> list[Finding]:
     elif matching.simulation_uncovered > LARGEST_UNLIKE:
         code = "simulation_uncovered"
         message = (
-            f"{matching.simulation_uncovered:.0%} of its galaxies are like no observed one in magnitude, "
+            f"{matching.simulation_uncovered:.0%} of its galaxies have no observed match in magnitude, "
             f"size, index and axis ratio; a verdict allows {LARGEST_UNLIKE:.0%}. Apply the survey's cuts."
         )
     elif not matching.possible:

@@ -1,12 +1,12 @@
 """What a study lists: each galaxy and sky field, with all that is needed to read it."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from llrcore.errors import UnusableImageError
 from llrcore.io import urls
+from llrcore.io.disk import split_pattern
 from llrcore.rejects import Rejects
 from llrcore.surveys.identifiers import Split, image_ids
 
@@ -103,8 +103,8 @@ def find_files(pattern: str, dataset: str) -> list[urls.File]:
 
 def list_images(pattern: str, id_pattern: str | None, rejects: Rejects) -> Iterator[Listed]:
     """Yield the images of a dataset that has one file for each. One whose name has no ID is rejected."""
-    above_wildcards = urls.parent(re.split(r"[*?]|\[(?![*?[]\])", pattern)[0])
-    depth = above_wildcards.count("/") + 1
+    root, wild = split_pattern(pattern)
+    depth = root.count("/") + bool(wild)
     for file in find_files(pattern, rejects.dataset):
         with rejects.catching(file.url):
             image_id, galaxy_id = image_ids("/".join(file.url.split("/")[depth:]), id_pattern)

@@ -1,8 +1,12 @@
+import glob
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from llrcore.checks.listing import selective_rejects, views_in_table
+from llrcore.rejects import Rejects
+from llrcore.surveys.records import list_images
 
 RNG = np.random.default_rng(0)
 CATALOG = pd.DataFrame(
@@ -34,3 +38,10 @@ def test_a_table_whose_ids_look_like_views_needs_its_galaxy_ids():
     table = pd.DataFrame({"dataset": "mine", "id": names})
     assert [one.severity for one in views_in_table(table)] == ["blocking"]
     assert not list(views_in_table(table.assign(galaxy_id=table["id"].str[:-3])))
+
+
+def test_an_id_pattern_sees_the_same_path_below_a_folder_whose_name_has_a_wildcard(tmp_path):
+    (folder := tmp_path / "what?/runs").mkdir(parents=True)
+    (folder / "halo7.fits").touch()
+    found = list_images(f"{glob.escape(str(folder))}/*.fits", r"^halo(\d+)", Rejects("mine"))
+    assert [one.id for one in found] == ["7"]

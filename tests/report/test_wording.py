@@ -57,7 +57,7 @@ def test_a_clear_winner_is_named():
     )
     assert (
         controls
-        == "All 3 gating controls that were run passed. Not run, for lack of their scores: “closure”."
+        == "All 3 required controls that were run passed. Not run, for lack of their scores: “closure”."
     )
     assert headline == "b ranks first of 2 simulations, and is consistent with the observed galaxies."
     assert pairs.startswith("Every pair can be separated")
@@ -95,7 +95,7 @@ def test_a_failed_gate_follows_the_numbers_everywhere():
     controls, headline, _ = sentences(results)
     assert headline == "The comparison is inconclusive."
     for text in (controls, methods(results), table_of(results)):
-        assert "1 of 3 gating controls failed" in text
+        assert "1 of 3 required controls failed" in text
     assert "do not quote" in origin.footnote
 
 

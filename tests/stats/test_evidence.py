@@ -133,7 +133,7 @@ def test_a_simulation_that_is_mostly_junk_is_not_consistent():
     table.loc[(table["dataset"] == "sim") & (table.index % 5 > 0), "re_arcsec"] = 200
     result = row(table)
     assert (result["verdict"], result["rank"], result["rankable"]) == ("inconclusive", 2, False)
-    assert result["reason"].startswith("80% of its galaxies are like no observed one")
+    assert result["reason"].startswith("80% of its galaxies have no observed match")
 
 
 def test_a_simulation_without_quiescent_galaxies_is_not_consistent():
@@ -189,7 +189,9 @@ def test_tied_values_leave_every_number_finite(column, values):
 
 @pytest.mark.parametrize(("options", "varied"), [({"structure": 0.1}, False), ({"cancelling": 100}, True)])
 def test_only_galaxies_that_err_both_ways_are_called_too_varied(options, varied):
-    assert ("too varied" in row(scores(np.random.default_rng(10), 500, sim=options))["diagnosis"]) == varied
+    assert (
+        "too much scatter" in row(scores(np.random.default_rng(10), 500, sim=options))["diagnosis"]
+    ) == varied
 
 
 def test_unmatched_junk_widens_no_tolerance():

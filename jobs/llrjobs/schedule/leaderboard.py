@@ -103,7 +103,7 @@ def _page(
     survey = provenance["survey"]["name"]
     figure = None
     if board.dropna(subset="separation")["release"].nunique() > 1:
-        figure = over_releases(board, order, colours, f"Baseline: {survey}.")
+        figure = over_releases(board, order, colours, f"Compared with {survey}.")
     template = markup.environment("llrjobs.schedule").get_template("leaderboard.html")
 
     def page(links: str) -> str:
