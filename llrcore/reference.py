@@ -341,7 +341,12 @@ class SavedReference(Reference):
         self._save_sky(writer)
         provenance = self.folder.read_json("provenance")
         writer.write_json("provenance", _without_paths(provenance))
-        known = [*paths_in(provenance), *self.rejects()["source"], *self.sky.index["source"].unique()]
+        cells = CATALOG.read(self.folder).select_dtypes(exclude="number").to_dict("list")
+        known = [
+            *paths_in([provenance, cells]),
+            *self.rejects()["source"],
+            *self.sky.index["source"].unique(),
+        ]
         for name in (f"calibration/{REJECTS.name}", CATALOG.name, FINDINGS.name):
             if f"{name}.parquet" in self.folder.files:
                 table = self.folder.read_table(name)

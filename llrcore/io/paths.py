@@ -6,13 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-_ROOT = r"(?:[A-Za-z][A-Za-z0-9+]+://|/)"
-_FOLDER = r"(?:[^\s/.,;:]+ ){0,4}[^\s/]+/"
+_SCHEME = r"[A-Za-z][A-Za-z0-9+]+://"
+_ROOT = rf"(?:{_SCHEME}/*|~?/+)"
+_FOLDER = r"(?:[^\s/.,;:]+ ){0,4}[^\s/]+/+"
 """Its name may have spaces, but runs on past no punctuation, and so past no file's extension."""
+_QUERY = re.compile(rf"({_SCHEME}[^\s?]*)\?\S*=\S*")
+"""It may hold a signature or a key."""
 
 
 def is_path(value: object) -> bool:
-    """Say whether a value is an absolute path or a URL."""
+    """Say whether a value is an absolute path, one from ``~`` or a URL."""
     return isinstance(value, str) and bool(re.match(_ROOT, value))
 
 
@@ -37,16 +40,21 @@ def names_only(value: Any) -> Any:
 def table_without_folders(table: pd.DataFrame, known: Iterable[str]) -> pd.DataFrame:
     """Return a table with each path in its text cut to its file's name. IDs stay as they are.
 
+    A URL also loses its query.
+
     Within a sentence, only the ``known`` paths and patterns show where an unusual folder's name ends.
     """
     folders = {folder for path in known for folder in _folders_with_spaces(path)}
     starts = [*sorted(folders, key=lambda folder: (-folder.count("/"), folder)), _ROOT + _FOLDER]
+    starts.append(rf"{_SCHEME}[^\s/]+")  # a server or a bucket alone
     pattern = re.compile(rf"(?<![\w./)\]])(?:{'|'.join(starts)})(?:{_FOLDER})*")
 
     def cut(cells: pd.Series) -> pd.Series:
-        return cells.map(lambda cell: pattern.sub("", cell), na_action="ignore").astype(cells.dtype)
+        names = cells.map(lambda cell: pattern.sub("", _QUERY.sub(r"\1", cell)), na_action="ignore")
+        return names.astype(cells.dtype.name)
 
-    text = (name for name in table if name != "id" and pd.api.types.infer_dtype(table[name]) == "string")
+    kinds = {name: pd.api.types.infer_dtype(table[name].to_numpy()) for name in table if name != "id"}
+    text = (name for name, kind in kinds.items() if kind == "string")
     return table.assign(**{name: cut(table[name]) for name in text})
 
 

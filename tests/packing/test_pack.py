@@ -16,7 +16,7 @@ from llrcore.findings import Finding
 from llrcore.io.manifest import Folder, FolderWriter
 from llrcore.io.paths import table_without_folders
 from llrcore.reference import SavedReference
-from packing.references import FOLDERS, changed, members, searchable, stored_under
+from packing.references import FOLDERS, SECRET, SIGNED, changed, members, searchable, stored_under
 from support import llr
 
 HOME = "/home/Dr. Vera O'Hara/sdss v1.2, final"
@@ -104,11 +104,28 @@ def test_no_table_or_sentence_keeps_a_folder_user_or_host(tmp_path):
         ("/a/b.fits and /c/d.fits differ by 1/2", "b.fits and d.fits differ by 1/2"),
         ("see '/a b/c/d.csv', (gs://e/f/g.csv).", "see 'd.csv', (g.csv)."),
         ("/a/b.csv has masses in Msun/h", "b.csv has masses in Msun/h"),
-        ("S/N in erg/s/cm2, (a+b)/c/d or x / y / z", None),
+        ("https://a/cutout?ra=1&key=b/c ; s3://d/e?.fits", "cutout ; e?.fits"),
+        ("file:///a/b.fits, /c//d/e.fits, ~/f/g.fits", "b.fits, e.fits, g.fits"),
+        ("https://me:password@host", ""),
+        ("S/N in erg/s/cm2, (a+b)/c/d, ~5/s/m or x / y / z", None),
     ],
 )
 def test_only_folders_leave_a_sentence(text, expected):
-    assert table_without_folders(pd.DataFrame({"text": [text]}), [])["text"][0] == (expected or text)
+    assert table_without_folders(pd.DataFrame({"text": [text]}), [])["text"][0] == (
+        text if expected is None else expected
+    )
+
+
+def test_a_catalogue_loses_folders_that_the_study_never_named(tmp_path):
+    catalog = STORED.read_table("catalog").assign(file=f"{HOME}/7.fits", link=f"https://host/7.fits{SIGNED}")
+    catalog.loc[0, ["file", "link"]] = None
+    catalog["kind"] = catalog["file"].astype("category")
+    SavedReference.at(changed(tmp_path / "folder", {"catalog.parquet": catalog})).pack(f"{tmp_path}/toy.zip")
+    content = searchable(members(tmp_path / "toy.zip"))
+    assert [word for word in ("Vera", SECRET) if word.encode() in content] == []
+    assert set(
+        SavedReference.at(f"{tmp_path}/toy.zip").catalog()[["file", "link", "kind"]].stack().dropna()
+    ) == {"7.fits"}
 
 
 def test_a_new_reference_folder_holds_no_paths_either(tmp_path):
