@@ -8,10 +8,10 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
-from llrcore.errors import LlrError
+from llrcore.errors import AccessError, LlrError
 from llrcore.io import archive, urls
 from llrcore.io.manifest import Folder, copied, find_copy
 from llrcore.io.streams import Ranges
@@ -50,8 +50,19 @@ def find_folder(address: Address, cache: str | None = None) -> Folder | None:
         with urls.sorting_failures(url), open(url, "rb") as file:
             is_zip = file.read(len(archive.SIGNATURE)) == archive.SIGNATURE
             return _unpacked(file, url, cache) if is_zip else None
-    if not (address.query or url.lower().endswith(".zip")) and (folder := Folder.find(url)):
-        return folder
+    if address.query or url.lower().endswith(".zip"):
+        return _downloaded(address, cache)
+    if not urls.is_web(url):
+        return Folder.find(url) or _downloaded(address, cache)
+    # The file is tried first: asked for a manifest under it, a web server may send a page or a refusal.
+    with suppress(AccessError, urls.MissingFileError):
+        if folder := _downloaded(address, cache):
+            return folder
+    return Folder.find(url)
+
+
+def _downloaded(address: Address, cache: str) -> Folder | None:
+    url = address.url
     with _reading(address) as read:
         start, listed = archive.read_manifest(read, url)
         if listed and (copy := find_copy(listed, cache)):

@@ -113,6 +113,19 @@ def test_a_failure_says_what_to_do_and_quotes_no_signature(server, answer, kind,
     assert SECRET not in "".join(traceback.format_exception(failure.value))
 
 
+@pytest.mark.parametrize("other", [Answer(b"<html>Home</html>"), Answer(status=403), Answer(status=404)])
+def test_a_web_address_of_any_name_may_be_a_file_or_a_folder(server, packed, other):
+    server.files = {"files/7": packed[2].read_bytes(), "files/7/manifest.json": other}
+    assert SavedReference.at(f"{server.url}/files/7").is_packed
+    server.files = {f"folder/{name}": data for name, data in stored_under(FOLDERS[2]).items()}
+    server.files["folder"] = other
+    assert SavedReference.at(f"{server.url}/folder").folder.checksum == Folder(str(FOLDERS[2])).checksum
+
+
+def test_inspect_knows_a_folder_whose_name_looks_like_a_files(bucket):
+    assert json.loads(llr("inspect", changed(f"{bucket}/sdss.dr17"), "--json").stdout)["held_out"] == 123
+
+
 def test_a_download_of_no_stated_length_is_stopped_at_the_limit(server, packed, monkeypatch):
     monkeypatch.setattr(limits, "MOST_ARCHIVE_BYTES", 2**20)
     server.files["toy.zip"] = Answer(packed[2].read_bytes(), headers={"Content-Length": None})

@@ -12,7 +12,7 @@ from llrcore.errors import InputError, UnusableImageError
 app = typer.Typer()
 
 _REMOTE_FILE = re.compile(r"(?i)\w+://.+/.+\.(?!zip$)[a-z][a-z0-9]{1,7}")
-"""One whose extension shows that it is no reference, which saves asking the storage."""
+"""If it is a file, its extension shows that it is no reference."""
 
 
 @app.command()
@@ -65,10 +65,11 @@ def inspect(
 
 
 def _printed_card(location: str, as_json: bool) -> bool:
+    from llrcore.io import urls
     from llrcore.io.cache import Address, find_folder
 
     address = Address.of(location)
-    is_other = _REMOTE_FILE.fullmatch(address.url) and not address.query
+    is_other = _REMOTE_FILE.fullmatch(address.url) and not address.query and urls.stat(address.url)
     folder = None if is_other else find_folder(address)
     if not (folder or address.query or os.path.isdir(address.url)):
         return False
