@@ -26,6 +26,7 @@ SIMULATED = (100, 500, 5000)
 
 _RANGES = (*MEASURED, AXIS_RATIO, MASS, REDSHIFT, SEEING)
 _WIDTH, _LABEL = 100, 28
+_UNMATCHED = "training_matches_held_out"
 
 
 class Range(BaseModel, frozen=True):
@@ -57,16 +58,22 @@ class Control(BaseModel, frozen=True):
 
 
 class Tolerances(BaseModel, frozen=True):
-    """Those of all galaxies, for a simulation of the observed shapes. A sigma is their scatter."""
+    """Those of all galaxies, for a simulation of the observed shapes. Other shapes get larger ones.
+
+    A sigma is the observed scatter. To be `consistent`, the LLR's distance must be surely less than
+    ``llr_nats`` and ``margin_nats`` together.
+    """
 
     llr_nats: float
     structure_sigma: float | None
     separation_sigma: float
+    margin_nats: float
 
 
 class Defect(BaseModel, frozen=True):
     """The least defect that shows in four of five simulations with so many effective ``galaxies``.
 
+    It holds for galaxies of the observed shapes.
     ``structure_loss`` is a share of all that departs from each galaxy's Sérsic fit. It is None if no control
     measured it. ``delta_llr_nats`` is the matched Δ⟨LLR⟩ that differs without the other statistics.
     """
@@ -138,7 +145,7 @@ def card_of(reference: SavedReference) -> Card:
         for n in SIMULATED
         if forecast and not blocking(findings)
     ]
-    spare = observed.n - FEWEST_FOR_CONSISTENT
+    spare = observed.n - FEWEST_FOR_CONSISTENT if defects else 0
     rows = controls.table.astype(object).where(controls.table.notna(), None).to_dict("records")
     return Card(
         name=provenance["name"],
@@ -158,7 +165,7 @@ def card_of(reference: SavedReference) -> Card:
         held_out=observed.n,
         counts=counts | subsets | {"rejected": len(reference.rejects())},
         controls=[Control(**row) for row in rows],
-        tolerances=_of_tolerance(forecast.evidence.tolerance) if forecast else None,
+        tolerances=_of_tolerance(forecast.evidence.tolerance, controls.margin) if forecast else None,
         smallest_defect=defects,
         fewest_for_consistent=math.ceil(FEWEST_FOR_CONSISTENT * observed.n / spare) if spare > 0 else None,
         findings=findings,
@@ -170,9 +177,11 @@ def _range(sample: Sample, column: str) -> Range:
     return Range(low=low, median=median, high=high, galaxies=sample.n)
 
 
-def _of_tolerance(tolerance: Tolerance) -> Tolerances:
+def _of_tolerance(tolerance: Tolerance, margin: float) -> Tolerances:
     along = None if tolerance.direction is None else tolerance.along
-    return Tolerances(llr_nats=tolerance.nats, structure_sigma=along, separation_sigma=tolerance.joint)
+    return Tolerances(
+        llr_nats=tolerance.nats, structure_sigma=along, separation_sigma=tolerance.joint, margin_nats=margin
+    )
 
 
 _Rows = Iterator[str | tuple[str, str]]
@@ -223,8 +232,14 @@ def _counts(card: Card) -> _Rows:
 def _controls(card: Card) -> _Rows:
     for one in card.controls:
         outcome = {True: ", passed", False: ", FAILED", None: ""}[one.passed]
+        limit = "" if one.passed is None else f" (limit {_number(one.limit)})"
         unit = "" if one.unit == "share" else f" {one.unit}"
-        yield one.control, f"{_number(one.value)} ± {_number(one.error)}{unit}{outcome}"
+        yield one.control, f"{_number(one.value)} ± {_number(one.error)}{unit}{outcome}{limit}"
+    if any(one.control == _UNMATCHED for one in card.controls):
+        yield (
+            f"In {_UNMATCHED} the two samples are not matched, so it includes their chance differences "
+            "in magnitude and size."
+        )
 
 
 def _tolerances(card: Card) -> _Rows:
@@ -234,6 +249,9 @@ def _tolerances(card: Card) -> _Rows:
         if one.structure_sigma is not None:
             yield "amount of structure", f"{one.structure_sigma:.2f}σ"
         yield "separation", f"{one.separation_sigma:.2f}σ"
+        yield "These are the least. They grow if a simulation has other Sérsic indices or axis ratios."
+        allowed = one.llr_nats + one.margin_nats
+        yield f"To be `consistent`, the LLR's distance must be below {allowed:.1f} nats."
 
 
 def _defects(card: Card) -> _Rows:
@@ -241,14 +259,15 @@ def _defects(card: Card) -> _Rows:
         cause = "a finding blocks it" if blocking(card.findings) else "it has too few held-out galaxies"
         yield f"No simulation can get a verdict against this reference, because {cause}."
         return
-    yield f"Found in {POWER:.0%} of simulations, by their effective number of galaxies after matching:"
+    yield f"Found in {POWER:.0%} of simulations of the observed shapes, by effective number of galaxies:"
     for one in card.smallest_defect:
         loss = f"{one.structure_loss:.0%} too little structure, or " if one.structure_loss else ""
-        yield f"{one.galaxies:,} galaxies", f"{loss}a Δ⟨LLR⟩ of ±{one.delta_llr_nats:.0f} nats"
+        yield f"{one.galaxies:,} galaxies", f"{loss}±{one.delta_llr_nats:.0f} nats in Δ⟨LLR⟩ alone"
     if any(one.structure_loss for one in card.smallest_defect):
         yield (
             "Structure is all that departs from a galaxy's Sérsic fit. In toy galaxies, a loss in arms, "
-            "bars and clumps alone had to be up to 1.6 times as large to show."
+            "bars and clumps alone had to be up to 1.6 times as large to show. Where they were all rounder "
+            "or flatter than the observed ones, a loss had to be up to twice as large."
         )
     elif "faded" not in (one.control for one in card.controls):
         yield "It lacks the control `faded`, which turns these limits into a loss of structure."

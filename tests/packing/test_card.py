@@ -8,6 +8,7 @@ import pytest
 
 from llrcore.checks.card import card_of
 from llrcore.io.manifest import Folder
+from llrcore.observe.prepare import _FADED_SHARE
 from llrcore.reference import SavedReference
 from llrcore.stats.baseline import Baselines
 from llrcore.stats.comparison import compare
@@ -42,6 +43,10 @@ def forecast_for(observed):
     )
     sample, baselines = Datasets(observed).observed, Baselines(control_samples(controls))
     return Forecast.of(sample, baselines), sample, baselines
+
+
+def test_the_forecast_knows_how_much_the_control_fades():
+    assert FADED_LOSS == 1 - _FADED_SHARE
 
 
 def test_the_smallest_defect_is_what_the_verdicts_equation_gives():
@@ -82,6 +87,9 @@ def test_a_card_agrees_with_the_tables_of_a_run(version, packed):
     )
     llr_row = result.evidence.query("statistic == 'llr' and subset == 'all'").iloc[0]
     assert card.tolerances.llr_nats == pytest.approx(llr_row["tolerance"])
+    assert card.tolerances.margin_nats == result.ranking["margin"].item()
+    assert f"below {card.tolerances.margin_nats + llr_row['tolerance']:.1f} nats" in str(card)
+    assert "41.13 ± 16.15 nats, passed (limit 48.4" in str(card)  # 3σ, which is more than the margin
     few, *_, many = (one.delta_llr_nats for one in card.smallest_defect)
     assert many < llr_row["limit"] + 0.84 * llr_row["error"] < few  # that is of 123 galaxies
     assert card.fewest_for_consistent == 85
@@ -95,6 +103,7 @@ def test_a_card_promises_nothing_where_no_verdict_can_be_given(tmp_path):
     flat = {f"{name}.parquet": STORED.read_table(name).eval("llr = logp_observed * 0 + 1") for name in names}
     card = card_of(SavedReference.at(changed(tmp_path / "failed", flat)))
     assert (card.smallest_defect, card.findings[0].finding) == ([], "control_failed")
+    assert card.fewest_for_consistent is None
     assert "FAILED" in str(card)
 
     kept = STORED.read_table(names[0])["id"].unique()[:12]
