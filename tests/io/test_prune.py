@@ -70,3 +70,9 @@ def test_work_that_is_linked_from_another_run_is_left_to_it(tmp_path):
     (tmp_path / "ours/work/score").symlink_to(tmp_path / "theirs/work/score")
     assert prune(str(tmp_path / "ours"), networks=True, dry_run=False) == []
     assert folders(theirs) == needed
+
+
+def test_a_run_of_the_first_release_keeps_the_work_behind_its_tables(tmp_path):
+    out = str(shutil.copytree(REPOSITORY / "tests/fixtures/run-0.1.0", tmp_path / "out"))
+    urls.write(unused := f"{out}/work/score/{'0' * 20}/result", b"1")
+    assert [file.url for file in prune(out, networks=False, dry_run=False)] == [unused]

@@ -18,6 +18,7 @@ from llrcore.errors import AccessError, InputError, TemporaryError
 from llrcore.io import limits, urls
 from llrcore.io.manifest import Folder
 from llrcore.reference import SavedReference
+from llrjobs.pipeline.finished import FinishedRun
 from llrjobs.pipeline.plan import take_up
 from llrjobs.pipeline.planner import select
 from llrjobs.runners.argo.submit import Submitter
@@ -178,6 +179,10 @@ def test_an_evaluation_gives_the_folders_scores_and_keeps_no_signature(server, t
     written = searchable(stored_under(out) | stored_under(cache)) + (done.stdout + done.stderr).encode()
     assert [word for word in (SECRET, str(cache), "/tmp/toy") if word.encode() in written] == []
 
+    used = FinishedRun(str(out)).reference()
+    changed(used.url, {"networks/observed-0/network.npz": used.folder.read("networks/sersic-0/network.npz")})
+    assert FinishedRun(str(out)).reference() is None
+
 
 def test_a_plan_reads_its_own_copy_and_scores_again_when_the_networks_change(packed, tmp_path, cache):
     def planned(reference):
@@ -228,3 +233,18 @@ def test_a_schedule_keeps_its_copy_with_its_results(server, tmp_path, cache):
     assert watch().discover()[0].plan.url == standing.plan.url
     assert not cache.exists()
     assert SECRET.encode() not in searchable(stored_under(tmp_path / "board"))
+
+
+def test_a_schedule_scores_again_when_its_reference_is_trained_again(tmp_path):
+    def discovered(files):
+        reference = changed(tmp_path / "reference", files)
+        (standing,) = Watch(str(release.parent), reference=reference, out=str(tmp_path / "board")).discover()
+        return standing.plan.key
+
+    release = tmp_path / "releases/v1"
+    shutil.copytree(FOLDERS[1].parent / "smooth", release / "smooth")
+    study = (FOLDERS[2].parent / "study.yaml").read_text().replace("../version-1/", "")
+    (release / "study.yaml").write_text(study)
+    (release / "READY").touch()
+    network = Folder(str(FOLDERS[2])).read("networks/sersic-0/network.npz")
+    assert discovered({}) != discovered({"networks/observed-0/network.npz": network})

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from llrcore.columns import OBSERVED, TWINS
+from llrcore.columns import OBSERVED, REFERENCE, TWINS
 from llrcore.errors import DamagedFileError, InputError
 from llrcore.io import urls
 from llrcore.io.manifest import MANIFEST, Folder
@@ -113,7 +113,11 @@ class FinishedRun:
     def reference(self) -> SavedReference | None:
         """Open the reference that scored it, unless that has been moved or replaced."""
         folder = self.record.reference and self._still_whole(self.record.reference)
-        return SavedReference(folder) if folder else None
+        if not folder:
+            return None
+        # Trained again on a GPU, it has other networks under the same key.
+        saved, used = SavedReference(folder), self._tables.read_table(CONTROL_SCORES.name).get(REFERENCE, ())
+        return saved if set(used) <= {saved.id} else None
 
     def shards(self, simulation: str) -> list[Folder]:
         """Open all the folders of a simulation's maps, or none if any is gone."""

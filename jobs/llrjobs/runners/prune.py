@@ -70,7 +70,7 @@ def _used(out: str) -> Iterator[str]:
                 raise
             continue
         if plan["tasks"]["compare"][0]["key"] in wanted:
-            yield from (name, urls.name(plan["reference_url"]))
+            yield from (name, urls.name(plan.get("reference_url", "")))
             # What built a reference is of no more use once that is whole.
             built = Task(key=plan["reference_key"], folder=f"{out}/reference", out=out).is_done()
             for task in chain.from_iterable(plan["tasks"].values()):

@@ -61,7 +61,9 @@ class Watch:
         # A packed reference is unpacked where every pod and every later run finds it.
         self.reference = SavedReference.at(reference, cache=f"{self.out}/work/references")
         self.folder = f"{self.out}/{self.reference.key}"
-        self._software = f"{version('galaxy-llr')}/{METHOD_VERSION}/{FORMAT_VERSION}"
+        # Trained again on a GPU, a reference has other networks under the same key and at the same place.
+        content = self.reference.folder.checksum
+        self._software = f"{version('galaxy-llr')}/{METHOD_VERSION}/{FORMAT_VERSION}/{content}"
 
     def discover(self, *, plan_new: bool = True) -> list[Standing]:
         """Plan each new or changed release. It is then ``due``, as is one whose scoring was cut short."""
