@@ -26,15 +26,12 @@ ERROR_PAGE = (
 )
 
 _TABLES = {
-    "PhotoObjAll": "objID run rerun camcol field mode type ra dec petroMag_r extinction_r",
-    "SpecObjAll": "specObjID bestObjID sciencePrimary class z zWarning",
+    "SpecPhotoAll": "specObjID sciencePrimary class z zWarning ra dec "
+    "objID run rerun camcol field mode type photoRa photoDec petroMag_r extinction_r",
     "galSpecInfo": "specObjID reliable",
     "galSpecExtra": "specObjID lgm_tot_p50 sfr_tot_p50",
 }
-_VIEWS = """
-    CREATE VIEW SpecObj AS SELECT * FROM SpecObjAll WHERE sciencePrimary = 1;
-    CREATE VIEW GalaxyTag AS SELECT * FROM PhotoObjAll WHERE type = 3 AND mode = 1;
-"""
+_VIEW = "CREATE VIEW SpecPhoto AS SELECT * FROM SpecPhotoAll WHERE sciencePrimary = 1 AND mode = 1"
 _ORDINARY = {
     **{"run": 752, "rerun": 301, "camcol": 1, "field": 274, "mode": 1, "type": 3, "dec": 0.0},
     **{"petroMag_r": 16.5, "extinction_r": 0.1, "sciencePrimary": 1, "class": "GALAXY", "z": 0.045},
@@ -76,12 +73,12 @@ class SkyServer:
         return "".join(f"{','.join(map(str, row))}\n" for row in (["#Table1"], names, *rows)).encode()
 
     def _run(self, sql):
-        rows = self.rows.assign(bestObjID=self.rows["objID"])
+        rows = self.rows.assign(photoRa=self.rows["ra"], photoDec=self.rows["dec"])
+        rows[["ra", "dec"]] += 1 / 3600  # those of the fibre
         with closing(sqlite3.connect(":memory:")) as database:
             for table, names in _TABLES.items():
-                own = rows[names.split()]
-                own.drop_duplicates(own.columns[0]).to_sql(table, database, index=False)
-            database.executescript(_VIEWS)
+                rows[names.split()].to_sql(table, database, index=False)
+            database.execute(_VIEW)
             found = database.execute(sql)
             return [column[0] for column in found.description], found.fetchall()
 

@@ -12,8 +12,9 @@ import yaml
 from rich.console import Console
 
 from archive_fields import disc_image, discs
-from archive_images import write_broadband
+from archive_images import write_broadband, write_hsc_realistic
 from llrcore.errors import InputError, TemporaryError
+from llrcore.imaging.convolution import moffat_psf
 from llrjobs.cli.fetch import fetch_study
 from llrjobs.fetch.run import fetch
 from llrjobs.study.settings import load_study
@@ -132,6 +133,20 @@ def test_images_that_the_run_could_not_read_are_fetched_only_on_request(server, 
         fetch_study(study := written(tmp_path, large))
     assert len(server.asked) == 32
     fetch_study(study, check=False)
+    assert sorted(server.asked) == sorted(server.files)
+
+
+def test_images_for_the_reference_of_another_survey_are_not_judged_as_sdss(server, tmp_path, large):
+    image = np.random.default_rng(0).normal(0, 0.003, (128, 128)).astype("float32")
+    write_hsc_realistic(tmp_path / "one.fits", image, moffat_psf(4))
+    paths = (f"{SUBHALOS}/{n}/skirt/skirt_images_hsc_realistic_v{k}.fits" for n in range(9) for k in range(4))
+    server.files = dict.fromkeys(paths, (tmp_path / "one.fits").read_bytes())
+    pd.DataFrame({"id": range(9), "is_central": 1}).to_csv(tmp_path / "ids.csv", index=False)
+    large["simulations"]["tng"] |= {"images": "tng/hsc/*/data/*.fits", "already_observed": True}
+    large["fetch"]["simulations"]["tng"]["images"] = "hsc"
+    with pytest.raises(InputError, match=r"0\.168.*0\.396"):
+        fetch_study(written(tmp_path, large | {"survey": "sdss"}))
+    fetch_study(written(tmp_path, large))
     assert sorted(server.asked) == sorted(server.files)
 
 

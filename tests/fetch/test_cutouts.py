@@ -13,9 +13,11 @@ from astropy.wcs import WCS
 from rich.console import Console
 
 from llrcore.errors import InputError, TemporaryError
+from llrcore.io import urls
 from llrcore.surveys.reading import SurveyReader
 from llrcore.surveys.records import Cutout, FieldGalaxy
 from llrcore.surveys.settings import DeclaredObservation, Survey
+from llrjobs.cli.fetch import fetch_study
 from llrjobs.fetch import run as running
 from llrjobs.fetch import sdss
 from llrjobs.pipeline.inputs.selection import select_galaxies
@@ -46,6 +48,7 @@ def study_of(folder, server, rows, **settings):
     source = {"into": "data", "release": "dr17", "keep": "cutouts", "sky_frames": 0} | settings
     study = {
         "observed": {"images": "data/cutouts/*.fits", "psf_hdu": "PSF", "catalog": "galaxies.csv"},
+        "sky": {"fields": "data/photoObj/frames/**/frame-*"},
         "fetch": {"sdss": source | {"url": f"{server.url}/{SAS}"}, "retries": 1},
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
@@ -178,22 +181,46 @@ def test_a_bad_answer_gives_no_cutout(sas, real, tmp_path, path, change, error, 
 
 
 def test_a_sky_frame_that_never_comes_holds_up_no_cutout(sas, real, tmp_path):
-    sas.files[paths(94, 1, 13)[0]] = Answer(status=500)
+    sas.files[paths(94, 1, 14)[0]] = Answer(status=500)
     with pytest.raises(TemporaryError, match="SDSS sky frames: not all files came"):
         fetch(study_of(tmp_path, sas, at(real, [500.0], [100.0]), sky_frames=1))
     assert (tmp_path / "data/cutouts/g0.fits").exists()
 
 
-def test_sky_frames_follow_the_galaxies_fields_and_hold_none_of_them(server, tmp_path):
-    rows = {"id": range(6), "field": [12, 12, 13, 20, 30, 40], "ra_deg": np.arange(6.0), "dec_deg": 0.0}
+def test_sky_frames_follow_the_galaxies_fields_and_share_no_row_with_them(server, tmp_path):
+    rows = {"id": range(7), "field": [12, 12, 13, 20, 23, 30, 40], "ra_deg": np.arange(7.0), "dec_deg": 0.0}
 
     def sky_fields(count):
         study = study_of(tmp_path, server, rows, sky_frames=count)
         frames, _ = sdss.batches(study.fetch.sdss, study)
         return {int(name[-13:-9]) for name in frames.files if "frame-r-000094-1" in name}
 
-    assert sky_fields(100) == {14, 21, 31, 41}
+    assert sky_fields(100) == {15, 25, 32, 42}
     assert (len(sky_fields(2)), sky_fields(2) < sky_fields(3)) == (2, True)
+
+
+@pytest.mark.parametrize("field", [11, 12, 13])
+def test_sky_that_an_earlier_sample_left_may_not_show_this_one(server, tmp_path, field):
+    for number in (10, field, 14):
+        urls.write(f"{tmp_path}/data/{paths(94, 1, number)[0].removeprefix(f'{SAS}/')}", b"a frame")
+    with pytest.raises(InputError, match=rf"-00{field}\.fits\.bz2 overlaps the field of an observed galaxy"):
+        fetch(study_of(tmp_path, server, {"id": ["a"], "ra_deg": 1.0, "dec_deg": 1.0}))
+    assert server.asked == []
+
+
+def test_real_galaxies_with_a_field_each_pass_the_check_before_a_large_download(sas, real, tmp_path, capsys):
+    found = fits.getdata(real_data() / "fields/complete/photoObj-000094-1-0012.fits")
+    found = found[(found["OBJC_TYPE"] == 3) & (found["NCHILD"] == 0) & (found["OBJC_FLAGS"] & 2 == 0)]
+    is_inside = (abs(found["OBJC_ROWC"] - 260) < 200) & (abs(found["OBJC_COLC"] - 1024) < 960)
+    found = found[is_inside][np.argsort(-found["PETROFLUX"][is_inside, 2])[:33]]
+    fields = 100 + 4 * np.arange(len(found))
+    for field in (*fields, *(fields + 2)):
+        sas.files |= zip(paths(94, 1, field), real.files.values(), strict=True)
+    rows = {"id": found["OBJID"], "ra_deg": found["RA"], "dec_deg": found["DEC"], "field": fields}
+    study_of(tmp_path, sas, {name: values.tolist() for name, values in rows.items()}, sky_frames=1)
+    fetch_study(str(tmp_path / "study.yaml"))
+    assert "The check has passed" in capsys.readouterr().out
+    assert len(list(tmp_path.glob("data/cutouts/*.fits"))) == 33
 
 
 @pytest.mark.parametrize(

@@ -163,6 +163,15 @@ def test_a_disk_that_is_too_small_is_found_before_any_download(server, tmp_path,
     assert server.asked == []
 
 
+def test_fields_that_are_there_need_room_only_for_their_calibration(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=1e12, free=1e6))
+    field = next(iter(DR7))
+    urls.write(f"{tmp_path}/sdss/{field}", DR7[field])
+    server.files |= DR7
+    assert "about 500.0 kB to download" in run(sdss_study(tmp_path, server, {"id": [DR7_OBJID]}))
+    assert stored(tmp_path / "sdss") == DR7
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [

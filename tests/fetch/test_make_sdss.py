@@ -23,7 +23,7 @@ def publish(server):
     files, synthetic = synthetic_field(756, 3, FIELDS[0], 70, np.random.default_rng(0))
     for field in FIELDS:
         server.files |= zip(paths(756, 3, field), files.values(), strict=True)
-    server.files |= real_files | dict(zip(paths(756, 3, FIELDS.stop), real_files.values(), strict=True))
+    server.files |= real_files | dict(zip(paths(756, 3, FIELDS[-1] + 2), real_files.values(), strict=True))
     step = synthetic.index % len(FIELDS)
     synthetic = synthetic.assign(field=FIELDS[0] + step, objID=synthetic["objID"] + step * 2**16)
     rows = pd.concat([real, synthetic], ignore_index=True).assign(specObjID=lambda rows: rows.index)
@@ -72,7 +72,7 @@ def test_make_sdss_reaches_a_report_though_it_is_killed_twice(server, tmp_path):
 
     server.asked.clear()
     said = make()
-    assert sorted(server.asked) == sorted(paths(94, 1, 13))  # which the archive lacks
+    assert sorted(server.asked) == sorted(paths(94, 1, 14))  # which the archive lacks
     assert f"Report: {out}/report.html" in said
     assert (out / "report.html").stat().st_size > 0
     assert (out / "reference/manifest.json").exists()

@@ -15,7 +15,7 @@ from web_archive import Answer
 
 @pytest.fixture
 def skyserver(server):
-    server.files[SEARCH] = SkyServer(spectra(200, field=np.arange(200) * 2))
+    server.files[SEARCH] = SkyServer(spectra(200, field=np.arange(200) * 4))
     return server.files[SEARCH]
 
 
@@ -56,6 +56,11 @@ def test_one_query_gives_a_study_and_its_size_and_no_image(init, server, tmp_pat
 def test_the_cuts(init, skyserver, column, kept, dropped):
     skyserver.rows = spectra(len(kept + dropped), **{column: kept + dropped})
     assert init()["id"].tolist() == skyserver.rows["objID"][: len(kept)].astype("str").tolist()
+
+
+def test_a_position_is_that_of_the_galaxy_and_not_of_its_fibre(init, skyserver):
+    skyserver.rows = spectra(1, ra=150.5, dec=-1.25)
+    assert init()[["ra_deg", "dec_deg"]].to_numpy().tolist() == [[150.5, -1.25]]
 
 
 def test_a_galaxy_without_an_sfr_stays_and_the_rest_are_linear(init, skyserver):

@@ -44,9 +44,11 @@ def _examine(study: "Study", only_simulations: bool) -> None:
     from llrjobs.pipeline.check.examination import Examination
 
     unused = {"fetch": None} | ({"observed": (), "sky": ()} if only_simulations else {})
+    # Otherwise the survey is that of some reference, and only what no survey could read is refused.
+    knows_survey = bool(study.observed) or "survey" in study.model_fields_set
     try:
         with unhashed():
-            Examination(study.model_copy(update=unused)).findings(refuse=True)
+            Examination(study.model_copy(update=unused)).findings(refuse=knows_survey)
     except InputError as error:
         raise InputError(
             f"{error}\nThat would stop the run, so the rest has not been downloaded. To download it all the "

@@ -70,7 +70,7 @@ class Batch:
 
     Those that the archive lacks are listed at the name ``missing``; without one, none may be lacking.
     Names with the same value in ``together``, or else the same path, are a group that one connection
-    fetches. ``typical`` is the size of a group, where that is known.
+    fetches. ``typical`` has the size of each name, where that is known.
     """
 
     title: str
@@ -78,7 +78,7 @@ class Batch:
     files: Mapping[str, str]
     missing: str | None = None
     together: Mapping[str, str] = field(default_factory=dict)
-    typical: Size = field(default_factory=Size)
+    typical: Mapping[str, Size] = field(default_factory=dict)
 
     def fetch(self, archive: Archive, console: Console) -> None:
         """Download the files that are not there yet.
@@ -101,9 +101,15 @@ class Batch:
                 return
         self._conclude(tally, archive, console)
 
+    def absent(self, names: Iterable[str]) -> list[str]:
+        """Return those of some names that are yet to be downloaded."""
+        folder = posixpath.join(self.into, posixpath.commonpath(map(posixpath.dirname, self.files)), "")
+        stored = {file.url for file in urls.find(f"{glob.escape(folder)}**") if file.size}
+        return [name for name in names if f"{self.into}/{name}" not in stored]
+
     def groups_left(self) -> int:
         """Count the groups that are yet to be downloaded."""
-        return len(self._grouped(self._absent(self.files)))
+        return len(self._grouped(self.absent(self.files)))
 
     def store(self, archive: Archive, names: Sequence[str]) -> Outcomes:
         """Download some files of one group. An error that it raises is that of them all."""
@@ -116,7 +122,7 @@ class Batch:
         return outcomes
 
     def _download(self, names: Sequence[str], archive: Archive, console: Console) -> Tally:
-        absent = self._absent(names)
+        absent = self.absent(names)
         tally, groups = Tally(wanted=len(names), kept=len(names) - len(absent)), self._grouped(absent)
         random.shuffle(groups)  # so that a broken corner of an archive hides no other
         with ThreadPool(archive.connections) as pool:
@@ -145,11 +151,6 @@ class Batch:
             groups[self.together.get(name, self.files[name])].append(name)
         return list(groups.values())
 
-    def _absent(self, names: Iterable[str]) -> list[str]:
-        folder = posixpath.join(self.into, posixpath.commonpath(map(posixpath.dirname, self.files)), "")
-        stored = {file.url for file in urls.find(f"{glob.escape(folder)}**") if file.size}
-        return [name for name in names if f"{self.into}/{name}" not in stored]
-
     def _conclude(self, tally: Tally, archive: Archive, console: Console) -> None:
         rows = [
             (name, f"{archive.root}/{self.files[name]}", why) for name, why in sorted(tally.lacking.items())
@@ -176,6 +177,12 @@ class Batch:
                 f"{self.title}: the archive has none of the {len(rows)} files that it was asked for, such as "
                 f"{rows[0][1]} ({rows[0][2]}). Check the settings under `fetch`, and the catalogue's `cuts`."
             )
+
+
+def size_left(batches: Sequence[Batch]) -> Size:
+    """Estimate what is yet to be downloaded."""
+    left = [batch.typical[name] for batch in batches for name in batch.absent(batch.typical)]
+    return Size(sum(one.sent for one in left), sum(one.kept for one in left))
 
 
 def say(line: str, console: Console) -> None:

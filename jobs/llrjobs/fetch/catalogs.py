@@ -1,10 +1,7 @@
 """Tables at public addresses, which may be members of a tar file."""
 
-import gzip
-import io
 import shutil
 import tarfile
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -16,7 +13,7 @@ from llrcore.io import urls
 from llrcore.io.limits import MOST_BYTES
 from llrjobs.fetch.archive import Archive, LackingError
 from llrjobs.fetch.batch import Batch, Outcomes
-from llrjobs.fetch.transfer import DamagedError, require_packing, save_body
+from llrjobs.fetch.transfer import DamagedError, save_body, verify
 from llrjobs.study.fetch import TAR_ENDINGS, CatalogFetch
 
 
@@ -39,15 +36,12 @@ class _Members(Batch):
         def receive(response: requests.Response) -> Outcomes:
             with TemporaryDirectory() as folder:
                 save_body(response, packed := Path(folder, "packed"), gzipped=True)
-                with packed.open("rb") as file, gzip.open(file) as stream:
-                    require_packing(file.peek(), ".gz")
-                    try:
-                        stream.seek(0, io.SEEK_END)  # and so over its checksum
-                        stream.seek(0)
-                        with tarfile.open(fileobj=stream, mode="r:") as tar:
-                            return {name: self._extract(tar, name) for name in names}
-                    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
-                        raise DamagedError from error
+                verify(packed, ".gz", is_fits=False)
+                try:
+                    with tarfile.open(packed, "r:gz") as tar:
+                        return {name: self._extract(tar, name) for name in names}
+                except tarfile.TarError as error:
+                    raise DamagedError from error
 
         return archive.ask(self.files[names[0]], receive)
 

@@ -15,7 +15,7 @@ from llrcore.errors import InputError
 from llrcore.io import urls
 from llrjobs.fetch import catalogs, sdss, tng
 from llrjobs.fetch.archive import Archive, GaveUpError
-from llrjobs.fetch.batch import TRIAL_GROUPS, Batch, Size, say
+from llrjobs.fetch.batch import TRIAL_GROUPS, Batch, Size, say, size_left
 from llrjobs.study.fetch import KEY_VARIABLE, Fetch
 from llrjobs.study.settings import Study
 
@@ -99,12 +99,6 @@ def _fetch_images(
             failures.append(error)
     if failures:
         raise failures[0]
-
-
-def size_left(batches: Sequence[Batch]) -> Size:
-    """Estimate what is yet to be downloaded."""
-    left = [(batch.groups_left(), batch.typical) for batch in batches]
-    return Size(sum(count * one.sent for count, one in left), sum(count * one.kept for count, one in left))
 
 
 def _key() -> str:

@@ -1,6 +1,7 @@
 """The SDSS files that a study's observed galaxies need, and where the archives keep them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -9,9 +10,10 @@ from llrcore.catalogs.settings import Catalogued
 from llrcore.columns import SDSS_FIELD, SKY, SKY_POSITION
 from llrcore.errors import InputError
 from llrcore.imaging.pixels import cutout_px
+from llrcore.io import urls
 from llrcore.seeds import stable_hash
 from llrcore.surveys.sdss import BANDS
-from llrcore.surveys.sdss_names import sdss_fields
+from llrcore.surveys.sdss_names import FieldNumbers, named_field, sdss_fields
 from llrjobs.fetch.batch import Batch, Size
 from llrjobs.fetch.cutouts import Cutouts
 from llrjobs.study.fetch import SdssFetch
@@ -32,7 +34,7 @@ _SAS_PATHS = (
 _FRAMES_RERUN = 301
 
 # Means over real files. A cutout needs the start of a psField, and on average three fifths of a frame.
-_DAS_FIELD_BYTES, _SAS_FIELD_BYTES, _STARTS_BYTES = 2.9e6, 3.9e6, 2.3e6
+_DAS_BYTES, _SAS_BYTES, _STARTS_BYTES = (2.4e6, 0.47e6, 0.03e6), (3.4e6, 0.5e6), 2.3e6
 _PSF_AND_HEADER_BYTES = 24e3
 
 
@@ -61,7 +63,9 @@ def batches(settings: SdssFetch, study: Study) -> list[Batch]:
     galaxies = pd.concat([_placed(entry, settings) for entry in entries_of(settings, study)])
     if settings.keep == "fields":
         return [_whole_fields("SDSS fields", galaxies, settings, band)]
-    sky = _sky_fields(galaxies, settings.sky_frames)
+    taken = _fields_showing(galaxies)
+    _require_clear_sky(study, taken)
+    sky = _sky_fields(galaxies, taken)[: settings.sky_frames]
     frames = [_whole_fields("SDSS sky frames", sky, settings, band)] if len(sky) else []
     return [*frames, _cutouts(galaxies, settings, study)]
 
@@ -88,39 +92,50 @@ def _placed(entry: Catalogued, settings: SdssFetch) -> pd.DataFrame:
     return known.astype(dict.fromkeys(numbers, "int64"))
 
 
-def _paths(fields: pd.DataFrame, templates: Sequence[str], band: str) -> list[list[str]]:
+def _paths(fields: pd.DataFrame, templates: Iterable[str], band: str) -> list[list[str]]:
     """Return the files of each row's field, the image first."""
     numbers = fields[fields.columns.intersection(SDSS_FIELD)].to_dict("records")
     return [[template.format(band=band, **field) for template in templates] for field in numbers]
 
 
 def _whole_fields(title: str, fields: pd.DataFrame, settings: SdssFetch, band: str) -> Batch:
-    is_das = settings.release == "dr7"
-    size = _DAS_FIELD_BYTES if is_das else _SAS_FIELD_BYTES
-    images = {
-        path: paths[0]
-        for paths in _paths(fields, _DAS_PATHS if is_das else _SAS_PATHS, band)
-        for path in paths
-    }
+    templates, sizes = (_DAS_PATHS, _DAS_BYTES) if settings.release == "dr7" else (_SAS_PATHS, _SAS_BYTES)
+    groups = _paths(fields, templates, band)
+    images = {path: paths[0] for paths in groups for path in paths}
     return Batch(
         title=title,
         into=settings.into,
         files={path: path for path in images},
         missing="missing.csv",
         together=images,
-        typical=Size(size, size),
+        typical={path: Size(size, size) for paths in groups for path, size in zip(paths, sizes, strict=True)},
     )
 
 
-def _sky_fields(galaxies: pd.DataFrame, count: int) -> pd.DataFrame:
-    """Return the fields that follow those of some random galaxies, and hold none of the galaxies.
+def _fields_showing(galaxies: pd.DataFrame) -> set[FieldNumbers]:
+    """Return the galaxies' fields and those next to them in the scan, with which they share 128 rows."""
+    own = galaxies[["run", "camcol", "field"]].to_numpy().tolist()
+    return {(run, camcol, field + step) for run, camcol, field in own for step in (-1, 0, 1)}
 
-    They were observed 36 s later, in the same conditions. No galaxy can return as a neighbour in their sky.
-    """
+
+def _require_clear_sky(study: Study, taken: set[FieldNumbers]) -> None:
+    """A run cannot tell where a cutout lay in a field, so it cannot keep a patch of sky clear of it."""
+    for entry in study.sky:
+        for file in urls.find(entry.fields):
+            if (named := named_field(file.url)) and named.field in taken:
+                raise InputError(
+                    f"The sky field {file.url} overlaps the field of an observed galaxy, so training images "
+                    "could show a held-out galaxy. If an earlier sample left the `sky` fields, delete them "
+                    "and fetch again."
+                )
+
+
+def _sky_fields(galaxies: pd.DataFrame, taken: set[FieldNumbers]) -> pd.DataFrame:
+    """Return, in a random order, the second field after each galaxy's. It was observed 72 s later."""
     order = galaxies.sort_values("id", key=lambda ids: ids.map(lambda name: stable_hash(SKY, name)))
     own = order[["run", "camcol", "field"]]
-    following = own.assign(field=own["field"] + 1).drop_duplicates()
-    return following[~pd.MultiIndex.from_frame(following).isin(pd.MultiIndex.from_frame(own))][:count]
+    following = own.assign(field=own["field"] + 2).drop_duplicates()
+    return following[~pd.MultiIndex.from_frame(following).isin(taken)]
 
 
 def _cutouts(galaxies: pd.DataFrame, settings: SdssFetch, study: Study) -> Cutouts:
@@ -132,12 +147,13 @@ def _cutouts(galaxies: pd.DataFrame, settings: SdssFetch, study: Study) -> Cutou
     names = [f"{CUTOUTS}/{name}.fits" for name in galaxies["id"]]
     frames, psfields = zip(*_paths(galaxies, _SAS_PATHS, study.survey.band), strict=True)
     file_bytes = 4 * cutout_px(study.survey.stamp_px) ** 2 + _PSF_AND_HEADER_BYTES
+    files, sharing = dict(zip(names, frames, strict=True)), Counter(frames)
     return Cutouts(
         title="SDSS cutouts",
         into=settings.into,
-        files=dict(zip(names, frames, strict=True)),
+        files=files,
         missing=f"{CUTOUTS}/missing.csv",
-        typical=Size(_STARTS_BYTES, file_bytes * len(names) / len(set(frames))),
+        typical={name: Size(_STARTS_BYTES / sharing[frame], file_bytes) for name, frame in files.items()},
         places=dict(zip(names, zip(galaxies["ra_deg"], galaxies["dec_deg"], strict=True), strict=True)),
         psfields=dict(zip(names, psfields, strict=True)),
         reader=study.reader(),

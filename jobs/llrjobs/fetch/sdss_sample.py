@@ -15,9 +15,9 @@ MAGNITUDES = (14, 17.77)
 
 _LOG_SFR = "log_sfr"
 _COLUMNS = {
-    "id": "p.objID",
-    **dict(zip(SKY_POSITION, ("p.ra", "p.dec"), strict=True)),
-    **{name: f"p.{name}" for name in SDSS_FIELD},
+    "id": "s.objID",
+    **dict(zip(SKY_POSITION, ("s.photoRa", "s.photoDec"), strict=True)),
+    **{name: f"s.{name}" for name in SDSS_FIELD},
     REDSHIFT: "s.z",
     MASS: "e.lgm_tot_p50",
     _LOG_SFR: "e.sfr_tot_p50",
@@ -29,21 +29,21 @@ _LEAST_LOG_SFR = -20
 def query(after: int = 0) -> str:
     """Return the SQL for the whole population, or for the objIDs ``after`` one.
 
-    SpecObj holds the best spectrum at each place, and GalaxyTag the primary detections of galaxies.
+    SpecPhoto has the best spectrum at each place, already joined to its primary detection. That saves a
+    search of the billion photometric objects. Its ``ra`` and ``dec`` are the fibre's, and type 3 is a galaxy.
     """
     selected = "".join(f"\n  {theirs} AS {ours}," for ours, theirs in _COLUMNS.items())
     return f"""SELECT{selected}
   COUNT(*) OVER () AS {MATCHES}
-FROM SpecObj AS s
+FROM SpecPhoto AS s
   JOIN galSpecInfo AS i ON i.specObjID = s.specObjID
   JOIN galSpecExtra AS e ON e.specObjID = s.specObjID
-  JOIN GalaxyTag AS p ON p.objID = s.bestObjID
-WHERE s.class = 'GALAXY' AND s.zWarning = 0 AND i.reliable = 1
+WHERE s.class = 'GALAXY' AND s.type = 3 AND s.zWarning = 0 AND i.reliable = 1
   AND s.z BETWEEN {REDSHIFTS[0]} AND {REDSHIFTS[1]}
   AND e.lgm_tot_p50 BETWEEN {LEAST_LOG_MASS} AND {QUANTITIES[MASS].high}
-  AND p.petroMag_r - p.extinction_r BETWEEN {MAGNITUDES[0]} AND {MAGNITUDES[1]}
-  AND p.objID > {after}
-ORDER BY p.objID, s.specObjID
+  AND s.petroMag_r - s.extinction_r BETWEEN {MAGNITUDES[0]} AND {MAGNITUDES[1]}
+  AND s.objID > {after}
+ORDER BY s.objID, s.specObjID
 """
 
 

@@ -10,8 +10,7 @@ from llrcore.io import urls
 from llrcore.io.frames import to_csv
 from llrcore.surveys.sdss_cutouts import PSF_HDU
 from llrjobs.fetch import sdss, sdss_sample
-from llrjobs.fetch.batch import Size
-from llrjobs.fetch.run import size_left
+from llrjobs.fetch.batch import Size, size_left
 from llrjobs.fetch.skyserver import SkyServer
 from llrjobs.study.schema import EDITOR_LINE, SCHEMA_FILE, schema_text
 from llrjobs.study.settings import load_study
@@ -86,7 +85,7 @@ class SdssStudy:
 {_ORIGIN}{self._command}
 #
 # {_SAMPLE} is a random sample of the {population:,} SDSS galaxies that {_QUERY} selects.
-# Its stellar masses and star formation rates are those of MPA-JHU.
+# Its stellar masses and star formation rates are those of MPA-JHU, for a Kroupa IMF.
 name: sdss
 seed: {self.seed}
 survey: sdss
