@@ -33,8 +33,8 @@ _UNRANKED = (
 )
 _PSF_SOURCES = {
     "psfield": "taken from SDSS's psField model at each galaxy",
-    "checked_file": "taken from supplied files that were compared with stars in the images",
-    "file": "taken from supplied files that too few stars were available to check",
+    "checked_file": "taken from PSF images that were compared with stars in the images",
+    "file": "taken from PSF images that too few stars were available to check",
     "field_stars": "fitted to the stacked stars of each field",
     "pooled_stars": "fitted to the stacked stars of each set of cutouts",
     "stated_width": "assumed to be a Moffat profile (β = 3) of a stated width that no stars confirm",

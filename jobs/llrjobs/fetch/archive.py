@@ -117,6 +117,7 @@ class Archive(requests.Session):
             retry=tenacity.retry_if_exception_type((TransferError, DamagedError)),
             stop=tenacity.stop_after_attempt(self._retries + 1),
             wait=pause + tenacity.wait_random(0, _FIRST_PAUSE_SECONDS / 4),
+            before_sleep=lambda state: self._failed(state.outcome and state.outcome.exception()),
             sleep=self._wait,
             reraise=True,
         )
@@ -132,6 +133,9 @@ class Archive(requests.Session):
         except TransferError as error:
             raise GaveUpError(f"{url}: {error}") from None
         return result
+
+    def _failed(self, error: BaseException | None) -> None:
+        """Called before each further attempt."""
 
     def _check_status(self, response: requests.Response, url: str, pause: float) -> None:
         status = response.status_code

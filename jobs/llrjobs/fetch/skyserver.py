@@ -10,6 +10,7 @@ import requests
 from llrcore.errors import InputError, TemporaryError
 from llrjobs.fetch.archive import Archive, GaveUpError, LackingError
 from llrjobs.fetch.transfer import TransferError, read_body
+from llrjobs.telemetry.logs import log
 
 MATCHES = "matches"
 """The last column of every query: ``COUNT(*) OVER ()``, which counts the rows before any limit."""
@@ -48,6 +49,9 @@ class SkyServer(Archive):
             raise InputError(f"{self.root}/{_PATH}: {error}. {self.remedy}") from None
         except GaveUpError as error:
             raise TemporaryError(f"The query failed at {error}. Run the command again later.") from None
+
+    def _failed(self, error: BaseException | None) -> None:
+        log.warning("%s. Trying again.", error)
 
     def _check_status(self, response: requests.Response, url: str, pause: float) -> None:
         if response.status_code == 500:  # as for an error in the SQL, or a query that took too long
