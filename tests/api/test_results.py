@@ -11,6 +11,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from llrcore.errors import DamagedFileError, InputError
+from llrcore.io.manifest import Folder, FolderWriter
 from llrjobs.api import Reference, compare, load
 from llrjobs.particles import from_arrays
 from report.universe import controls_of, galaxies, suite_of, twins_of
@@ -78,6 +79,18 @@ def test_a_run_without_its_work_keeps_its_tables_and_says_what_is_gone(tiny_run,
     (out / "tables/ranking.parquet").write_bytes(b"other")
     with pytest.raises(DamagedFileError):
         load(out)
+
+
+def test_maps_from_networks_that_were_trained_again_are_not_mixed_with_loaded_scores(tiny_run, tmp_path):
+    earlier = load(out := shutil.copytree(tiny_run, tmp_path / "out"))
+    assert earlier.maps("structure-25")
+    for path in out.glob("work/score/*/networks.json"):
+        writer = FolderWriter((folder := Folder(str(path.parent))).url, folder.key)
+        writer.copy(folder)
+        writer.write_json("networks", dict.fromkeys(folder.read_json("networks"), "other"))
+        writer.finish()
+    with pytest.raises(InputError, match="not stored"):
+        earlier.maps("structure-25")
 
 
 @pytest.mark.parametrize(

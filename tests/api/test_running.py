@@ -13,8 +13,11 @@ import psutil
 import pytest
 import yaml
 from astropy import units as u
+from astropy.io import fits
 
 from llrcore.errors import DamagedFileError, InputError
+from llrcore.seeds import stable_hash
+from llrcore.surveys.units import UnknownUnitError
 from llrjobs.api import evaluate, load, run
 from support import REPOSITORY, eventually, llr
 
@@ -78,13 +81,25 @@ def test_a_dictionary_is_refused_with_the_commands_message(tmp_path, monkeypatch
     assert not (tmp_path / "out").exists()
 
 
-def test_an_error_keeps_its_class(tmp_path, capfd):
-    reference = shutil.copytree(FIXTURE / "reference", tmp_path / "reference")
+def test_an_error_keeps_its_class_and_quotes_no_secret(tmp_path, capfd, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-a-real-secret")
+    reference = shutil.copytree(FIXTURE / "reference", tmp_path / "not-a-real-secret")
     (reference / "catalog.parquet").write_bytes(b"other")
     with pytest.raises(DamagedFileError) as damage:
         evaluate(FIXTURE / "study.yaml", reference, tmp_path / "out", workers=1, progress=False)
-    assert damage.value.url == str(reference / "catalog.parquet")
+    assert damage.value.url == str(tmp_path / "***/catalog.parquet")
+    assert "not-a-real-secret" not in str(damage.value)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_file_without_a_unit_that_no_check_has_read_is_no_killed_worker(tmp_path):
+    unread = max(range(40), key=lambda number: stable_hash("check", f"{number}.fits"))
+    for number, path in enumerate(sorted(FIXTURE.with_name("version-1").glob("smooth/*"))[:40]):
+        unit = {} if number == unread else {"BUNIT": "nanomaggy"}
+        fits.writeto(tmp_path / f"{number}.fits", fits.getdata(path), fits.Header(unit))
+    study = {"simulations": {"mine": {"images": tmp_path / "*.fits", "pixel_scale_arcsec": 0.198}}}
+    with pytest.raises(UnknownUnitError, match=f"/{unread}.fits has no calibration. Set"):
+        evaluate(study, FIXTURE / "reference", tmp_path / "out", workers=1, progress=False)
 
 
 @pytest.mark.parametrize(

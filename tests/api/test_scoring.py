@@ -1,13 +1,21 @@
 """Arrays against a stored reference: their checks, and the same verdict from Python and `llr compare`."""
 
+import os
+import pickle
+import shutil
+import subprocess
+import sys
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 import pytest
 from astropy.io import fits
 from typer.testing import CliRunner
 
 from llrcore.errors import InputError
+from llrcore.io.manifest import Folder, FolderWriter
+from llrcore.model.inference import traced_once
 from llrcore.observe.admission import Admission
 from llrjobs.api import Reference, compare, load
 from llrjobs.cli import app
@@ -94,6 +102,116 @@ def test_a_simulation_is_checked_whole_however_it_was_scored(reference, smooth, 
     found = blocks(Reference(FOLDER).compare(alone.table, rest, cut))
     assert ("bright", "blocked_when_scored") in found
     assert {dataset for dataset, _ in found} == {"bright"}
+
+
+def test_a_wrong_unit_is_not_hidden_by_other_calls_a_cut_or_fewer_columns(reference, smooth, bright):
+    def again(names):
+        return reference.score({name: IMAGES[name] for name in names}, **KEYS | {"zero_point_mag": 21}).table
+
+    first, *others = (again(list(IMAGES)[start : start + 12]) for start in (0, 12, 24))
+    tables = {
+        "diluted": pd.concat([first, smooth.table[~smooth.table["id"].isin(first["id"])]]),
+        "cut": pd.concat([first, *others]).nlargest(12, "mag"),
+        "bare": bright.table[["dataset", "id", "seed", "llr", "mag", "re_arcsec", "sersic_n"]],
+        "confirmed": bright.table.assign(galaxies_confirmed=True),
+        # Most of these would be suspect on their own.
+        "own zero points": smooth.table.assign(stated_unit="zero point " + smooth.table["id"]),
+    }
+    tables = [table.assign(dataset=name, dataset_label=name) for name, table in tables.items()]
+    assert [one for one in blocks(reference.compare(*tables)) if one[1].endswith(("unit", "scored"))] == [
+        ("bare", "suspect_unit"),
+        ("confirmed", "suspect_unit"),
+        ("cut", "blocked_when_scored"),
+        ("diluted", "suspect_unit"),
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:8 images were not scored")
+def test_a_catalog_joins_the_table_and_shows_that_one_kind_of_galaxy_was_lost(reference, smooth):
+    catalog = smooth.table[["id", "mag"]].astype({"id": int}).sort_values("id", ascending=False)
+    is_quiescent = catalog["id"] < 10
+    catalog = catalog.assign(
+        log_mstar_msun=10.0, sfr_msun_yr=np.where(is_quiescent, 0, 1), galaxy_id=catalog["id"] // 2
+    )
+    images = {name: image * (int(name) >= 8) for name, image in IMAGES.items()}
+    scored = reference.score(images, catalog=catalog, **KEYS)
+    row = scored.table.set_index("id").loc["9"]
+    assert (row["galaxy_id"], row["sfr_msun_yr"], row["catalog_mag"]) == ("4", 0, row["mag"])
+    assert blocks(scored) == [("mine", "selective_rejects")]
+    assert blocks(reference.compare(scored, check=False)) == [("mine", "blocked_when_scored")]
+
+    plain = scored.table.drop(columns="blocked_by")
+    shifted = plain.assign(dataset="shifted", catalog_mag=plain["mag"] + 2)
+    assert blocks(reference.compare(plain, shifted, max_reject_fraction=0.1)) == [
+        ("mine", "too_many_rejects"),
+        ("shifted", "too_many_rejects"),
+        ("shifted", "unlike_catalog"),
+    ]
+    for wrong, message in (
+        (catalog[catalog["id"] > 0], "no row whose `id` is '0'"),
+        (catalog.assign(id=1), "a different value in each row"),
+        (catalog.assign(sfr_msun_yr=-99), "expected a linear rate"),
+    ):
+        with pytest.raises(InputError, match=message):
+            reference.score(images, catalog=wrong, **KEYS)
+
+
+def test_a_seed_is_read_as_a_studys_is(reference):
+    one, *same = (reference.score(IMAGES["0"], seed=seed, **KEYS).table for seed in (3, np.int64(3), 3.0))
+    assert [table["llr"].item() for table in same] == [one["llr"].item()] * 2
+
+
+def test_a_comparison_of_tables_can_be_sent_to_another_process(reference, smooth):
+    comparison = reference.compare(smooth.table)
+    assert repr(pickle.loads(pickle.dumps(comparison))) == repr(comparison)
+
+
+def test_the_maps_of_a_reference_that_has_been_replaced_are_not_drawn(smooth, tmp_path):
+    reference = Reference(place := shutil.copytree(FOLDER, tmp_path / "reference"))
+    comparison = reference.compare(smooth)
+    assert comparison.figure("overview").caption
+    writer = FolderWriter(str(place), "another")
+    writer.copy(Folder(str(FOLDER)))
+    writer.write("scores/0/networks.json", b"{}")
+    writer.finish()
+    with pytest.raises(InputError, match="replaced since it was opened"):
+        comparison.figure("overview")
+
+
+FIRST_SCORE = """
+import os, random, sys
+import numpy as np
+from llrjobs.api import Reference
+
+def state():
+    return dict(os.environ), random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
+
+reference, before = Reference(sys.argv[1]), state()
+disc = np.exp(-0.1 * np.hypot(*np.mgrid[-100:101, -100:101]))
+reference.score(disc, band="r", unit="nmgy", pixel_scale_arcsec=0.2)
+assert state() == before
+"""
+
+
+def test_the_first_score_prints_nothing_and_leaves_the_environment_and_random_states():
+    plain = {name: value for name, value in os.environ.items() if not name.startswith(("TF", "TPU", "HDF5"))}
+    command = [sys.executable, "-c", FIRST_SCORE, FOLDER]
+    done = subprocess.run(command, env=plain, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_a_small_network_runs_on_the_cpu_whatever_device_the_caller_prefers(reference):
+    import tensorflow as tf
+    from tensorflow.python.eager.context import context
+
+    def placed(network, images, devices):
+        asked.append(context().device_name)
+        return traced_once(network, images, devices)
+
+    asked = []
+    with tf.device("GPU:0"), patch("llrcore.scoring.traced_once", placed):
+        reference.score(IMAGES["0"], **KEYS)
+    assert {name.rpartition("device:")[2] for name in asked} == {"CPU:0"}
 
 
 def test_a_check_can_be_lifted_and_a_plain_comparison_keeps_it(reference, bright):

@@ -34,7 +34,7 @@ class Comparison(comparison.Comparison):
     def __init__(
         self,
         results: Results,
-        add_maps: Callable[[Results], Results] = lambda results: results,
+        add_maps: Callable[[Results], Results] | None = None,
         *,
         is_current: bool = True,
     ) -> None:
@@ -182,7 +182,7 @@ class Comparison(comparison.Comparison):
 
     @cached_property
     def _with_maps(self) -> Results:
-        return self._add_maps(self._results)
+        return self._add_maps(self._results) if self._add_maps else self._results
 
     def _require_scores(self) -> None:
         if self._results.scores.empty:
@@ -230,21 +230,21 @@ def compare(
         If a table or a key is invalid, or the scores come from several references.
     """
     controls = None if control_scores is None else as_table(control_scores)
-    return Comparison(with_second_opinion(compared(as_table(scores), controls, settings(seed, analysis))))
+    results = compared(as_table(scores), controls, settings(analysis, seed=seed))
+    return Comparison(with_second_opinion(results))
 
 
-def settings(seed: int | None, analysis: Mapping[str, Any]) -> Study:
-    """Return the study that a call's keywords stand for."""
-    given = {key: value for key, value in analysis.items() if value is not None}
-    keys = {"name": "Comparison"} | ({} if seed is None else {"seed": seed})
-    study = validated(Study, keys, "Wrong key")
+def settings(analysis: Mapping[str, Any], **keys: Any) -> Study:
+    """Return the study that a call's keywords stand for. One that is None is not set."""
+    given, keys = ({key: one for key, one in part.items() if one is not None} for part in (analysis, keys))
+    study = validated(Study, {"name": "Comparison", **keys}, "Wrong key")
     return study.model_copy(update={"analysis": validated(Analysis, given, "Wrong key")})
 
 
 def as_table(table: object) -> pd.DataFrame:
     """Return a user's table, apart from any later change to it."""
     if not isinstance(table, pd.DataFrame):
-        raise InputError(f"A table of scores should be a pandas DataFrame, not a {type(table).__name__}.")
+        raise InputError(f"A table should be a pandas DataFrame, not a {type(table).__name__}.")
     return table.copy(deep=False)
 
 

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from llrcore import columns
 from llrcore.checks import recipes
 from llrcore.checks.card import Card, card_of
-from llrcore.checks.scored import marks
+from llrcore.checks.listing import selective_rejects
+from llrcore.checks.scored import marked
 from llrcore.errors import InputError
 from llrcore.findings import blocking_codes, findings_table
 from llrcore.io import urls
@@ -22,7 +23,7 @@ from llrcore.io.fits.headers import band_name
 from llrcore.model.maps import Maps, MapsById
 from llrcore.reference import SavedReference
 from llrcore.rejects import Rejects
-from llrcore.scoring import Intake, score
+from llrcore.scoring import Intake
 from llrcore.shards import record_key
 from llrcore.simulations.particles.galaxy import Particles
 from llrcore.simulations.particles.measured import MEASURED, with_measured
@@ -30,10 +31,11 @@ from llrcore.simulations.particles.sources import in_memory
 from llrcore.simulations.rendering.settings import Rendering
 from llrcore.stats.members import Description
 from llrcore.surveys.settings import DeclaredMock, Survey
+from llrjobs.api.catalog import Catalog, joined
 from llrjobs.api.comparison import Comparison, as_table, settings, with_second_opinion
+from llrjobs.api.networks import score_here
 from llrjobs.api.scored import Scored, with_own_maps
 from llrjobs.pipeline.comparing import Baseline
-from llrjobs.study.settings import Study
 from llrjobs.study.wrong_keys import validated
 
 
@@ -128,6 +130,7 @@ class Reference:
         *,
         band: str,
         dataset: str = "mine",
+        catalog: pd.DataFrame | None = None,
         psf: ArrayLike | None = None,
         seed: int | None = None,
         **keys: Any,
@@ -144,6 +147,9 @@ class Reference:
             The images' band, which must be the reference's.
         dataset
             Their name in the table.
+        catalog
+            A row for each image's ``id``, whose columns join the table: ``log_mstar_msun``, ``sfr_msun_yr``,
+            ``galaxy_id`` and so on. Only this can show that the rejected images are of one kind of galaxy.
         psf
             For images that are ``already_observed``: the PSF that blurred them, on the survey's pixels.
         seed
@@ -160,7 +166,7 @@ class Reference:
         Raises
         ------
         InputError
-            If the band differs, a key is wrong or missing, or no image is usable.
+            If the band differs, a key is wrong or missing, the catalogue lacks an image, or none is usable.
 
         Warns
         -----
@@ -174,15 +180,18 @@ class Reference:
         declared = validated(_Keys, keys, "Wrong key")
         if psf is not None and not declared.already_observed:
             raise InputError("`psf` is for images that are `already_observed`.")
-        pixeliser = self._method.pixeliser(self._method.seed if seed is None else seed)
-        intake, measured = Intake(self._saved, pixeliser, Rejects(dataset)), []
+        study, listed = settings({}, seed=self._method.seed if seed is None else seed), Catalog(catalog)
+        intake = Intake(self._saved, self._method.pixeliser(study.seed), Rejects(dataset))
+        names, measured = {}, []
         # One at a time, since a generator may yield more than fits in memory, or reuse its array.
         for name, image in _by_id(images):
+            listed.require(name)
             source = in_memory(
-                name, image, declared, self.survey, psf=psf, rendering=declared.render, seed=pixeliser.seed
+                name, image, declared, self.survey, psf=psf, rendering=declared.render, seed=study.seed
             )
             for galaxy in source.galaxies(intake.rejects):
                 intake.add(source, galaxy)
+                names[galaxy.id] = name
                 measured.append({"id": galaxy.id, **source.measured(galaxy)})
         lost = intake.rejects.table().replace({"source": {"^image ": ""}}, regex=True)
         first = f" Image {lost['source'][0]}: {lost['reason'][0]}." if len(lost) else ""
@@ -191,17 +200,26 @@ class Reference:
         if first:
             warnings.warn(f"{len(lost)} images were not scored; see `rejects`.{first}", stacklevel=2)
 
-        scored = score(intake.shard, self._saved)
-        table = with_measured(self._saved.signed(scored.scores), MEASURED.of(measured)).assign(
-            **marks(declared, scored=len(scored.maps), rejected=len(lost)), **declared.cells()
-        )
-        findings = [*self._baseline.checks(table, Study().max_reject_fraction)[0], *recipes.in_table(table)]
+        scored = score_here(intake.shard, self._saved)
+        rows = with_measured(listed.of(names), MEASURED.of(measured).drop_duplicates("id"))
+        table = marked(joined(self._saved.signed(scored.scores), rows), declared, rejected=len(lost))
+        table = table.assign(**declared.cells())
+        findings = [
+            *self._baseline.checks(table, study.max_reject_fraction),
+            *selective_rejects(dataset, rows, table["id"], study.max_reject_fraction),
+            *recipes.in_table(table),
+        ]
         table[columns.BLOCKED_BY] = pd.Series(blocking_codes(findings, dataset), table.index, "str")
         maps = MapsById({name: scored.maps[record_key(dataset, name)] for name in table["id"]})
         return Scored(table, maps, lost, findings_table(findings), scored.profiles.drop(columns="dataset"))
 
     def compare(
-        self, *tables: Scored | pd.DataFrame, seed: int | None = None, check: bool = True, **analysis: Any
+        self,
+        *tables: Scored | pd.DataFrame,
+        seed: int | None = None,
+        check: bool = True,
+        max_reject_fraction: float | None = None,
+        **analysis: Any,
     ) -> Comparison:
         """Rank simulations against its held-out galaxies, as ``llr compare --reference`` does.
 
@@ -215,6 +233,8 @@ class Reference:
         check
             Whether a failed check, such as that for a wrong unit, makes its simulation ``inconclusive``. If
             false, it is only a warning.
+        max_reject_fraction
+            A simulation that has lost more of its images is ``inconclusive``. The default is a study's.
         **analysis
             Keys of a study's ``analysis``: ``subsets``, ``planes``, ``variants`` and ``resolution_runs``.
 
@@ -229,7 +249,8 @@ class Reference:
             If a table or a key is invalid, or the scores come from another reference.
         """
         given = [as_table(one.table if isinstance(one, Scored) else one) for one in tables]
-        results = with_second_opinion(self._baseline.compared(given, settings(seed, analysis), check=check))
+        study = settings(analysis, seed=seed, max_reject_fraction=max_reject_fraction)
+        results = with_second_opinion(self._baseline.compared(given, study, check=check))
         scored = [
             dataclasses.replace(one, table=table)
             for one, table in zip(tables, given, strict=True)

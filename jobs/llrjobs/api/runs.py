@@ -23,7 +23,7 @@ class Run(Comparison):
     """
 
     def __init__(self, finished: FinishedRun) -> None:
-        super().__init__(finished.results(), finished.with_maps, is_current=finished.is_current)
+        super().__init__(finished.results, finished.with_maps, is_current=finished.is_current)
         self._finished = finished
 
     @property

@@ -49,8 +49,8 @@ def with_own_maps(results: Results, reference: SavedReference, scored: Sequence[
             maps.setdefault(dataset, {})[name] = one.maps[name]
 
     def load_maps(dataset: str, ids: Sequence[str]) -> Maps:
-        if dataset in (OBSERVED, TWINS):
-            return reference.held_out().some_maps(dataset, ids)
+        if dataset in (OBSERVED, TWINS) and stored.load_maps:
+            return stored.load_maps(dataset, ids)
         return Maps(*map(np.stack, zip(*(vars(maps[dataset][name]).values() for name in ids), strict=True)))
 
     ids = results.scores.groupby("dataset")["id"]

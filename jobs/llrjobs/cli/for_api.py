@@ -26,8 +26,8 @@ def main() -> None:
     try:
         _run_app()
     except LlrError as error:
-        error.args = tuple(logs.without_secrets(str(part)) for part in error.args)
-        Path(error_file).write_bytes(pickle.dumps(error))
+        safe = type(error)(*(logs.without_secrets(str(part)) for part in error.args))
+        Path(error_file).write_bytes(pickle.dumps(safe))
         sys.exit(error.exit_code)
     except Exception as error:  # noqa: BLE001 - the log hides credentials; Python's own traceback would not
         logs.log.exception("Unexpected %r", error)

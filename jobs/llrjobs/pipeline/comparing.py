@@ -10,7 +10,7 @@ import pandas as pd
 from llrcore import columns
 from llrcore.checks import recipes
 from llrcore.checks.listing import views_in_table
-from llrcore.checks.scored import TableChecks
+from llrcore.checks.scored import TableChecks, without_superseded_blocks
 from llrcore.errors import InputError
 from llrcore.findings import Finding
 from llrcore.io.frames import stack
@@ -94,10 +94,8 @@ class Baseline:
             self._require_same_baseline(table)
         given = stack([self.scores[:0], *tables])
         given = given[~given["dataset"].isin(_BASELINE)] if "dataset" in given else given
-        checked, superseded = self.checks(given, study.max_reject_fraction, refuse=check)
-        findings, scores = [*self._reference.findings(), *checked], stack([self.scores, given])
-        if superseded:
-            scores.loc[scores["dataset"].isin(superseded), columns.BLOCKED_BY] = None
+        findings = [*self._reference.findings(), *self.checks(given, study.max_reject_fraction, refuse=check)]
+        scores = stack([self.scores, without_superseded_blocks(given, refuse=check)])
         for name, rows in scores[~scores["dataset"].isin(_BASELINE)].groupby("dataset"):
             if rows[columns.REFERENCE].isna().any():
                 findings.append(Finding(name, "reference_unknown", "warning", _UNSIGNED))

@@ -12,7 +12,8 @@ from pydantic import BaseModel
 from llrcore.columns import OBSERVED, REFERENCE, TWINS
 from llrcore.errors import DamagedFileError, InputError
 from llrcore.io import urls
-from llrcore.io.manifest import MANIFEST, Folder
+from llrcore.io.manifest import MANIFEST, Folder, digest
+from llrcore.model.maps import Maps
 from llrcore.reference import SavedReference
 from llrcore.rejects import REJECTS
 from llrcore.report.inputs import Analysis, Results
@@ -65,10 +66,17 @@ def results_of(record: Record, tables: Folder, report: Folder | None = None) -> 
 def with_maps(results: Results, reference: SavedReference | None, shards: Sequence[Folder]) -> Results:
     """Add the maps and training curves of a reference, if it is still there, and the maps of these shards."""
     stored = StoredScores([*(reference.held_out().folders if reference else ()), *shards])
+
+    def load_maps(dataset: str, ids: Sequence[str]) -> Maps:
+        """Single maps are read without a checksum, and another reference's may lie at the same places."""
+        if reference and not ((now := Folder.find(reference.url)) and now.files == reference.folder.files):
+            raise InputError(f"{reference.location} has been moved or replaced since it was opened.")
+        return stored.some_maps(dataset, ids)
+
     return replace(
         results,
         profiles=stored.profiles() if stored.folders else PROFILES.of(),
-        load_maps=stored.some_maps,
+        load_maps=load_maps,
         history=reference.history() if reference else None,
     )
 
@@ -97,8 +105,9 @@ class FinishedRun:
                     return _record_of(plan)
         return Record(name=urls.name(self.url), analysis=Analysis(), seed=0, provenance={})
 
+    @cached_property
     def results(self) -> Results:
-        """Read its tables."""
+        """Its tables."""
         return results_of(self.record, self._tables, self._report)
 
     def with_maps(self, results: Results) -> Results:
@@ -113,17 +122,18 @@ class FinishedRun:
     def reference(self) -> SavedReference | None:
         """Open the reference that scored it, unless that has been moved or replaced."""
         folder = self.record.reference and self._still_whole(self.record.reference)
-        if not folder:
-            return None
-        # Trained again on a GPU, it has other networks under the same key.
-        saved, used = SavedReference(folder), self._tables.read_table(CONTROL_SCORES.name).get(REFERENCE, ())
-        return saved if set(used) <= {saved.id} else None
+        return saved if folder and self._was_scored_by((saved := SavedReference(folder)).id) else None
 
     def shards(self, simulation: str) -> list[Folder]:
         """Open all the folders of a simulation's maps, or none if any is gone."""
         stored = self.record.shards.get(simulation, [])
         found = [folder for folder in map(self._still_whole, stored) if folder]
-        return found if len(found) == len(stored) else []
+        are_its_own = all(map(self._was_scored_by, map(digest, StoredScores(found).networks())))
+        return found if len(found) == len(stored) and are_its_own else []
+
+    def _was_scored_by(self, networks: str) -> bool:
+        """Training again on a GPU gives other networks, and so other maps, under the same keys."""
+        return set(self.results.scores.get(REFERENCE, ())) <= {networks}
 
     def _still_whole(self, stored: Stored) -> Folder | None:
         with suppress(DamagedFileError):

@@ -24,7 +24,7 @@ def redraw(run: str, out: str, look: Look) -> list[str]:
     # A run that is only read needs no lock, and may be read-only: every file is checked against its manifest.
     with holding(run if out.startswith(f"{run}/") else out):
         finished = FinishedRun(run)
-        write_report(results := finished.with_maps(finished.results()), out, look)
+        write_report(results := finished.with_maps(finished.results), out, look)
     return sorted(name for name in results.without_maps if name in (OBSERVED, *(look.datasets or [name])))
 
 
