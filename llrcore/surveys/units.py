@@ -89,8 +89,12 @@ class UnknownUnitError(InputError):
     """Neither a file nor the study says what its pixel values mean."""
 
     def __init__(self, url: str, bunit: object) -> None:
+        super().__init__(url, bunit or "")  # so that it can be pickled, and pass from a worker to its command
+
+    def __str__(self) -> str:
+        url, bunit = self.args
         stated = f" (BUNIT is {bunit!r})" if bunit else ""
-        super().__init__(
+        return (
             f"{url} has no calibration{stated}. Set `zero_point_mag`, the AB magnitude of a pixel value "
             "of 1, or `unit`."
         )

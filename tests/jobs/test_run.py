@@ -249,7 +249,7 @@ def test_an_array_is_the_same_in_any_byte_order_or_as_a_quantity_and_a_bad_one_i
     assert swapped.rejects["source"].tolist() == ["1"]
     assert swapped.table["blocked_by"].tolist() == ["too_many_rejects"]
     assert_same_scores(swapped.table.assign(blocked_by=plain["blocked_by"], images_rejected=0), plain)
-    assert_same_scores(reference.score([galaxy * u.uJy], **keys).table, plain.assign(unit_stated=0))
+    assert_same_scores(reference.score([galaxy * u.uJy], **keys).table, plain.assign(stated_unit="its own"))
 
 
 @pytest.mark.parametrize(
