@@ -1,7 +1,7 @@
 """One simulation's judgement: its evidence, verdict, diagnosis and findings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -92,7 +92,11 @@ class Judge:
         tested = frozenset(product(evidence.contrasts, content.columns))
         findings += untested.of_simulation(observed, simulation, evidence)
         findings += renderings.findings()
-        standing = Standing(
-            simulation.name, separation, standing.findings, cells, evidence.tolerance.joint, tested
+        standing = replace(
+            standing,
+            measure=separation,
+            tolerance=evidence.tolerance.joint,
+            tested=tested,
+            whole=evidence.contrasts[ALL].separation.square,
         )
         return Judgement(standing, table, budget, findings, list(renderings.rows()))

@@ -1,13 +1,15 @@
 """The ranking, and the probability that one simulation beats another."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from llrcore.arrays import Array
 from llrcore.findings import Finding, blocking
 from llrcore.stats.distance import SIGNIFICANCE, Distance
 from llrcore.stats.separation import Separation
@@ -32,6 +34,8 @@ class Standing:
     tolerance: float = np.nan
     tested: frozenset[tuple[str, str]] = frozenset()
     """The subsets and columns that its measure rests on. With fewer, it would be smaller."""
+    whole: float = np.nan
+    """The squared separation of all its galaxies together."""
 
     @property
     def blocked(self) -> list[Finding]:
@@ -58,16 +62,37 @@ class Standing:
         return {"dataset": self.dataset, "rank": rank, **self.cells}
 
 
-def ranked(standings: Iterable[Standing]) -> list[Standing]:
+def without_gain(separations: ArrayLike, wholes: ArrayLike, subsets: Sequence[Set[str]]) -> Array:
+    """Return the values to rank by, given also those of the whole samples and the ``subsets`` tested.
+
+    Subsets can only raise a separation. So a simulation that lacks some goes after each rival that has them
+    and is at least as close in the whole sample. A rival whose separation is NaN moves nobody.
+    """
+    separations, wholes = np.asarray(separations, float), np.asarray(wholes, float)
+    fuller = np.reshape([own < other for own in subsets for other in subsets], (len(subsets),) * 2)
+    ahead = (fuller > 0) & (wholes <= wholes[:, None]) & ~np.isnan(separations)
+    passed = np.where(ahead, np.nextafter(separations, np.inf), -np.inf).max(axis=1, initial=-np.inf)
+    return np.asarray(np.maximum(separations, passed))
+
+
+def ranked(standings: Sequence[Standing]) -> list[Standing]:
     """Order by measure, but put last those that lack statistics, then a verdict: none gains by a lack."""
 
-    def place(one: Standing) -> tuple[bool, int, float, str]:
-        columns = len({column for _, column in one.tested})
-        if isinstance(one.measure, Separation):  # two that are given as zero still have an order
-            return one.last, -columns, one.measure.square, one.dataset
-        return one.last, -columns, one.measure.value if one.measure else np.inf, one.dataset
+    def size(measure: Separation | Distance | None) -> float:
+        if isinstance(measure, Separation):  # two that are given as zero still have an order
+            return measure.square
+        return measure.value if measure else np.inf
 
-    return sorted(standings, key=place)
+    sizes = without_gain(
+        [size(one.measure) for one in standings],
+        [np.nan if one.last else one.whole for one in standings],
+        [{subset for subset, _ in one.tested} for one in standings],
+    )
+    places = {
+        one.dataset: (one.last, -len({column for _, column in one.tested}), own, one.dataset)
+        for one, own in zip(standings, sizes, strict=True)
+    }
+    return sorted(standings, key=lambda one: places[one.dataset])
 
 
 def ranking_table(standings: Sequence[Standing]) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from llrcore.findings import Finding, blocking_codes
 from llrcore.stats import registry
 from llrcore.stats.datasets import Datasets
 from llrcore.stats.evidence import Evidence
+from llrcore.stats.galaxies import SSFR
 from llrcore.stats.sample import Sample
 from llrcore.stats.structure import ROUNDNESS
 from llrcore.stats.subsets import BY_STAR_FORMATION
@@ -46,10 +47,13 @@ def of_simulation(observed: Sample, simulation: Sample, evidence: Evidence) -> I
         yield Finding(simulation.name, "not_tested", "warning", message)
     if subsets := [name.replace("_", "-") for name in BY_STAR_FORMATION if name not in evidence.contrasts]:
         message = (
-            f"Its {' and '.join(subsets)} galaxies were not tested apart. That needs masses and SFRs, "
-            "and enough comparable galaxies, on both sides. Its separation may be the lower for it."
+            f"Its {' and '.join(subsets)} galaxies were not tested apart, so a defect of one kind is easier "
+            "to miss and its separation may be lower. That test needs masses and SFRs, and enough comparable "
+            "galaxies, on both sides."
         )
-        yield Finding(simulation.name, "subsets_not_tested", "note", message)
+        # Only then can its owner do something about it.
+        lacks_rates = observed.has(SSFR) and not simulation.has(SSFR)
+        yield Finding(simulation.name, "subsets_not_tested", "warning" if lacks_rates else "note", message)
 
 
 def incomplete(simulation: Sample, columns: Sequence[str]) -> list[Finding]:

@@ -176,8 +176,9 @@ def test_the_board_orders_releases_as_one_comparison_would():
         name: galaxies(name, n, shift)
         for name, n, shift in [("a", 300, -30), ("b", 15, 0), ("c", 300, 12), ("d", 60, 0)]
     }
+    alone = {name: compare(pd.concat([observed, one])) for name, one in simulations.items()}
     board = leaderboard.rank_together(
-        {name: compare(pd.concat([observed, one])).ranking for name, one in simulations.items()}
+        *({name: getattr(one, table) for name, one in alone.items()} for table in ("ranking", "evidence"))
     )
     together = compare(pd.concat([observed, *simulations.values()])).ranking
     assert list(board["release"]) == list(together["dataset"]) == ["d", "c", "a", "b"]

@@ -7,6 +7,7 @@ import pytest
 from llrcore.errors import InputError
 from llrcore.stats.comparison import compare
 from llrcore.stats.registry import judged_columns
+from llrjobs.schedule.leaderboard import rank_together
 from stats.populations import population, scores, twins_of, with_catalogue
 from support import llr
 
@@ -218,6 +219,21 @@ def test_a_simulation_gains_no_rank_by_lacking_statistics_or_subsets():
     for columns, first in ((OTHERS, "smooth"), (["sfr_msun_yr"], "sim")):
         lacking = table.assign(**{name: table[name].mask(is_sim) for name in columns})
         assert compare(lacking).pairwise[["a", "separable"]].to_numpy().tolist() == [[first, False]]
+
+
+def test_withholding_star_formation_rates_passes_no_rival_that_is_as_close():
+    rng = np.random.default_rng(13)
+    table = with_catalogue(rng, scores(rng, 500, open={}))
+    quiescent = table["sfr_msun_yr"] / 10 ** table["log_mstar_msun"] < 1e-11
+    is_sim = table["dataset"] == "open"
+    table["llr"] *= np.where(is_sim, np.where(quiescent, 0.4, 1.4), 1)
+    shy = table[is_sim].assign(dataset="hidden", sfr_msun_yr=np.nan)
+    result = compare(pd.concat([table, shy], ignore_index=True))
+    assert list(result.ranking["dataset"]) == ["open", "hidden"]
+    assert result.ranking["separation"][1] < 0.8 * result.ranking["separation"][0]
+    assert result.findings.query("finding == 'subsets_not_tested'")["severity"].item() == "warning"
+    board = rank_together({"v1": result.ranking[::-1]}, {"v1": result.evidence})
+    assert board[["rank", "dataset"]].to_numpy().tolist() == [[1, "open"], [2, "hidden"]]
 
 
 def test_seeing_that_few_galaxies_state_is_not_used():

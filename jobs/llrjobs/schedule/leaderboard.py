@@ -19,6 +19,9 @@ from llrcore.report import canvas, markup
 from llrcore.report.releases import over_releases
 from llrcore.report.standings import separation_span, standing, with_tolerances
 from llrcore.report.wording import TOY_SURVEY
+from llrcore.stats.evidence import JOINT
+from llrcore.stats.ranking import without_gain
+from llrcore.stats.subsets import ALL
 from llrjobs.pipeline.plan import Task
 from llrjobs.schedule.discover import Standing, State, Watch, plans
 from llrjobs.schedule.releases import MARKER, Release
@@ -39,15 +42,16 @@ def publish(watch: Watch, entries: Sequence[Standing]) -> None:
         release.name: scored[release].tasks["compare"][0].results() for release in sorted(scored, key=_age)
     }
     rankings = {name: folder.read_table("ranking") for name, folder in tables.items()}
-    table = rank_together(rankings).assign(reference=watch.reference.key)
+    evidence = {name: folder.read_table("evidence") for name, folder in tables.items()}
+    table = rank_together(rankings, evidence).assign(reference=watch.reference.key)
     findings = {name: findings_in(FINDINGS.read(folder)) for name, folder in tables.items()}
     own = [[one for one in findings[row.release] if one.concerns(row.dataset)] for row in table.itertuples()]
     table["already_observed"] = [any(one.finding == "already_observed" for one in found) for found in own]
     table["findings"] = [" ".join(one.message for one in found if one.severity != "note") for found in own]
     tolerances = {
         (name, row.dataset): row.separation_tolerance
-        for name, folder in tables.items()
-        for row in with_tolerances(rankings[name], folder.read_table("evidence")).itertuples()
+        for name in tables
+        for row in with_tolerances(rankings[name], evidence[name]).itertuples()
     }
     board = table.astype({"separation": float, "separation_err": float}).assign(
         rankable=table["rank"].notna(),
@@ -69,16 +73,20 @@ def publish(watch: Watch, entries: Sequence[Standing]) -> None:
     schedule_finished(watch.out, {release.name: plan.out for release, plan in scored.items()}, counts)
 
 
-def rank_together(rankings: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+def rank_together(rankings: Mapping[str, pd.DataFrame], evidence: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Order the rows of each release's ``ranking`` by separation.
 
     A simulation whose sample cannot support a verdict, or whose controls failed, comes last and has no
-    rank: none gains by lacking galaxies. Equal separations share a rank.
+    rank: none gains by lacking galaxies, or subsets. Equal separations share a rank.
     """
     names = [*_COLUMNS, "rankable"]
     parts = [ranking.assign(release=name)[names] for name, ranking in rankings.items()]
     table = stack(parts or [pd.DataFrame(columns=names, dtype="str")])
     separations = table["separation"].astype(float).where(table.pop("rankable").astype(bool))
+    tests = {release: rows[rows["statistic"] == JOINT] for release, rows in evidence.items()}
+    joint = [tests[row.release][tests[row.release]["dataset"] == row.dataset] for row in table.itertuples()]
+    wholes = [rows["value"][rows["subset"] == ALL].max() for rows in joint]
+    separations[:] = without_gain(separations, wholes, [set(rows["subset"]) for rows in joint])
     table.insert(0, "rank", separations.rank(method="min").astype("Int64"))
     return table.sort_values(["rank", "release", "dataset"], ignore_index=True)
 
