@@ -49,6 +49,14 @@ def blocking(findings: Iterable[Finding]) -> list[Finding]:
     return [one for one in findings if one.severity == "blocking"]
 
 
+def told(findings: Iterable[Finding], *, against_reference: bool) -> list[str]:
+    """Return a line for each finding. Those about a saved reference, which are not the user's, come last."""
+    own, others = list[str](), list[str]()
+    for one in findings:
+        (others if against_reference and one.dataset == OBSERVED else own).append(str(one))
+    return own + (["About the reference:", *(f"  {line}" for line in others)] if others else [])
+
+
 def blocking_codes(findings: Iterable[Finding], dataset: str) -> str | None:
     """Return a dataset's value of the column ``blocked_by``."""
     return " ".join(sorted({one.finding for one in blocking(findings) if one.dataset == dataset})) or None

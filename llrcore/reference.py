@@ -15,7 +15,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
-from llrcore.columns import MAP_PIXEL, REFERENCE
+from llrcore.columns import MAP_PIXEL, REDSHIFT, REFERENCE
 from llrcore.errors import InputError
 from llrcore.findings import FINDINGS, Finding, findings_in, findings_table
 from llrcore.imaging.pixels import PixelTransform
@@ -363,6 +363,11 @@ class SavedReference(Reference):
     def catalog(self) -> pd.DataFrame:
         """Return the held-out galaxies' catalogue rows."""
         return beside_scores(CATALOG.read(self.folder))
+
+    def median_redshift(self) -> float | None:
+        """Return that of the held-out galaxies, if their catalogue gives it."""
+        known = self.catalog().reindex(columns=[REDSHIFT])[REDSHIFT].dropna()
+        return float(known.median()) if len(known) else None
 
     def findings(self) -> list[Finding]:
         """Return what was found of its observed galaxies and sky. Format 1 recorded none."""

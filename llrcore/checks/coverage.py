@@ -30,6 +30,6 @@ def poor_overlap(inputs: Inputs) -> Iterator[Finding]:
         if poor := [label for label, share in overlap(inputs, one.dataset).items() if share < _LEAST_OVERLAP]:
             message = (
                 f"most observed galaxies lie outside its range of {' and '.join(poor)}, so its verdict may "
-                "be inconclusive. If that is unexpected, check its unit, pixel size and `redshift`."
+                f"be inconclusive. {inputs.remedy(one)}."
             )
             yield one.found("poor_overlap", "warning", message)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from llrcore.columns import MASS, OBSERVED, SKY
+from llrcore.columns import MASS, OBSERVED, REDSHIFT, SKY
 from llrcore.findings import Finding, Severity
 from llrcore.io.frames import stack
 from llrcore.simulations.sources import RECIPE, STAR_PARTICLES
@@ -20,7 +20,7 @@ CORRELATION = "correlation"
 STORED_PIXELS = "stored_pixels"
 """How many pixels a simulated image has before it is observed."""
 FACTS = [
-    *("mag", "re_arcsec", MASS, NOISE, PSF, PIXEL, PEAK, CORE, CORRELATION),
+    *("mag", "re_arcsec", MASS, REDSHIFT, NOISE, PSF, PIXEL, PEAK, CORE, CORRELATION),
     *("catalog_mag", "zero_point_mag", "per_arcsec2", "format", RECIPE, STAR_PARTICLES, STORED_PIXELS),
 ]
 
@@ -53,6 +53,11 @@ class Reading:
     def found(self, finding: str, severity: Severity, message: str) -> Finding:
         """Return a finding about this entry, whose name starts the message."""
         return Finding(self.dataset, finding, severity, f"{self.name}: {message}")
+
+
+def entry_name(dataset: str, number: int, count: int) -> str:
+    """Return what messages call one of a dataset's ``count`` entries, whose ``number`` counts from 0."""
+    return dataset if count == 1 else f"{dataset} (entry {number + 1})"
 
 
 def pooled(readings: Sequence[Reading], name: str) -> Reading:
@@ -95,3 +100,13 @@ class Inputs:
         """Return one fact of all that was read of a dataset."""
         found = [value for one in self.of(dataset) for value in one.facts[name].dropna()]
         return pd.Series(found, dtype="float64")
+
+    def remedy(self, one: Reading) -> str:
+        """Say which keys set the brightness and size of a simulation's galaxies. It lacks a full stop."""
+        keys = "`zero_point_mag` or `unit`, the pixel size and `redshift`"
+        if one.facts[STAR_PARTICLES].notna().any():
+            keys = "which galaxies are selected, any units under `layout`, and `redshift`"
+        own, observed = one.median(REDSHIFT), self.values(OBSERVED, REDSHIFT).median()
+        known = [f"it is placed at {own:.2g}"] * (own > 0)
+        known += [f"the observed median is {observed:.2g}"] * bool(observed > 0)
+        return f"Check {keys}" + (f" ({'; '.join(known)})" if known else "")

@@ -21,7 +21,7 @@ from llrcore.checks.inputs import (
     Inputs,
     Reading,
 )
-from llrcore.columns import MASS, OBSERVED, SKY
+from llrcore.columns import MASS, OBSERVED, REDSHIFT, SKY
 from llrcore.errors import UnusableImageError
 from llrcore.imaging.convolution import effective_fwhm_px, moffat_psf
 from llrcore.imaging.geometry import central
@@ -110,6 +110,7 @@ def read_simulated(
         )
         facts["format"] = ", ".join(filter(None, (view.format, view.label)))
         facts |= source.measured(galaxy.unpooled) | {STORED_PIXELS: view.pixels.size}
+        facts[REDSHIFT] = source.declared.redshift or view.redshift or None
         if not isinstance(one, Mock):
             return facts | _fitted(one.image, one.psf, one.electrons_per_nmgy, source.survey, recipe)
         one = admission(one) if admission else one
@@ -142,7 +143,8 @@ def read_reference(reference: SavedReference) -> Reading:
     galaxies = galaxies.merge(catalog.reindex(columns=["id", MASS]), how="left", on="id")
     noises = [one.sky_rms_nmgy for one in reference.conditions]
     widths = [effective_fwhm_px(one.psf) * scale for one in reference.conditions[:_REFERENCE_PSFS]]
-    facts = stack([galaxies, pd.DataFrame({NOISE: noises}), pd.DataFrame({PSF: widths})])
+    redshifts = catalog.reindex(columns=[REDSHIFT]).dropna()
+    facts = stack([galaxies, redshifts, pd.DataFrame({NOISE: noises}), pd.DataFrame({PSF: widths})])
     facts = facts.reindex(columns=FACTS)
     return Reading(dataset=OBSERVED, name="reference", count=len(catalog), facts=facts, stored=True)
 
@@ -156,7 +158,9 @@ def _reading(
     listed: dict[str, Facts] = {}
     if catalog is not None:
         rows = catalog[catalog["id"].isin([record.id for record in records])].drop_duplicates("id")
-        listed = rows.set_index("id").reindex(columns=[MASS, "catalog_mag", RECIPE]).to_dict("index")
+        listed = (
+            rows.set_index("id").reindex(columns=[MASS, REDSHIFT, "catalog_mag", RECIPE]).to_dict("index")
+        )
     measured, unusable = [], []
     for record in records:
         try:

@@ -26,7 +26,6 @@ _MAG_PER_DEX = 2.1
 """Brightness rises more slowly than stellar mass, because heavier galaxies are older."""
 _FEWEST_MASSES = 3
 _CALIBRATION = "Check `zero_point_mag` or `unit`"
-_PLACING = f"{_CALIBRATION}, the pixel size and `redshift`"
 
 
 def impossible(inputs: Inputs) -> Iterator[Finding]:
@@ -42,7 +41,7 @@ def impossible(inputs: Inputs) -> Iterator[Finding]:
             )
             yield one.found("impossible_noise", "blocking", message)
         elif mag < _GALAXY_MAG[0] or mag > _GALAXY_MAG[1]:
-            remedy = _PLACING if one.declared else _CALIBRATION
+            remedy = inputs.remedy(one) if one.declared else _CALIBRATION
             message = f"the median magnitude is {mag:.1f}, which no sample of galaxies has. {remedy}."
             yield one.found("impossible_magnitude", "blocking", message)
 
@@ -54,7 +53,8 @@ def unlike_catalog(inputs: Inputs) -> Iterator[Finding]:
         offset = (one.facts["mag"].astype("float64") - listed.where(listed > 0)).dropna().median()
         if abs(offset) > _CATALOG_MAG:
             remedy = (
-                f". {_PLACING}, or rename that column if it is not the apparent magnitude in this band."
+                f". {inputs.remedy(one)}, or rename that column if it is not the apparent magnitude in "
+                "this band."
                 if one.declared
                 else f", from which their twins are drawn. {_CALIBRATION}, and that `mag` is apparent."
             )
@@ -72,7 +72,7 @@ def unlike_observed(inputs: Inputs) -> Iterator[Finding]:
         if abs(offset) > _APART_MAG and gap > _GAP_MAG:
             message = (
                 f"its median magnitude is {mags.median():.1f}, {_apart(offset, '')} than the observed "
-                f"galaxies', and the two hardly overlap. {_PLACING}."
+                f"galaxies', and the two hardly overlap. {inputs.remedy(one)}."
             )
             yield one.found("unlike_observed", "blocking", message)
 
@@ -87,8 +87,8 @@ def stated_unit(inputs: Inputs) -> Iterator[Finding]:
         at_mass = _mag_at_one_mass([one]) - _mag_at_one_mass(inputs.of(OBSERVED))
         where, apart = ("", offset) if math.isnan(at_mass) else ("at equal stellar mass, ", at_mass)
         message = (
-            f"{where}it is {_apart(apart)} than the observed galaxies. {_PLACING}, and whether its pixels "
-            "hold a flux or a surface brightness."
+            f"{where}it is {_apart(apart)} than the observed galaxies. {inputs.remedy(one)}, and whether "
+            "its pixels hold a flux or a surface brightness."
         )
         message += " If all is as you mean it, give --no-check to `llr run`, `evaluate` or `compare`."
         if abs(at_mass) > _AT_MASS_MAG and abs(offset) > _SUSPECT_MAG:

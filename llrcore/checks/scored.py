@@ -15,6 +15,7 @@ from llrcore.checks.registry import run_checks
 from llrcore.findings import Finding
 from llrcore.io.manifest import digest
 from llrcore.reference import SavedReference
+from llrcore.simulations.sources import STAR_PARTICLES
 from llrcore.stats.galaxies import average_seeds
 from llrcore.stats.repeats import FINGERPRINT
 from llrcore.surveys.settings import DeclaredMock
@@ -29,7 +30,7 @@ _NUMBERS = [ALREADY_OBSERVED, SCORED, REJECTED]
 _MARKS = [UNIT, CALL, *_NUMBERS]
 _READ = [
     *("dataset", "id", "seed", "llr", *columns.MEASURED, "catalog_mag"),
-    *(columns.MASS, columns.NOISE, columns.SEEING, columns.GALAXIES_CONFIRMED, *_MARKS),
+    *(columns.MASS, columns.NOISE, columns.SEEING, columns.GALAXIES_CONFIRMED, STAR_PARTICLES, *_MARKS),
 ]
 _FEWEST_OF_A_UNIT = 6
 """The median of fewer images says little, as when each has its own zero point."""

@@ -78,8 +78,9 @@ def resampled_unlike_sky(inputs: Inputs) -> Iterator[Finding]:
         yield Finding(OBSERVED, "resampled_unlike_sky", "blocking", f"{OBSERVED}: {message}")
     elif resampled:
         message = (
-            f"{OBSERVED}: {resampled} of the {read} images read were resampled unlike the `sky` fields. "
-            "Twins and simulated galaxies get each image's own correlated noise."
+            f"{OBSERVED}: in {resampled} of the {read} images read, the noise of adjacent pixels is "
+            "correlated differently than in blank sky, as happens when an image is resampled. Nothing needs "
+            "doing: the sky that is added to twins and simulated galaxies gets the same correlation."
         )
         yield Finding(OBSERVED, "resampled_images", "note", message)
 

@@ -90,7 +90,7 @@ def suites_of(described: Mapping[str, Description]) -> dict[str, list[str]]:
 def membership_findings(
     described: Mapping[str, Description], galaxy_ids: Mapping[str, Collection[str]]
 ) -> Iterator[Finding]:
-    """Yield what keeps a simulation from being paired, as far as names alone show it."""
+    """Yield what keeps a simulation from being paired or fitted, as far as the descriptions show it."""
     for name, one in described.items():
         if one.parameters and not one.suite:
             message = f"{name}: it has `parameters` but no `suite`, so it is in no trend."
@@ -100,6 +100,13 @@ def membership_findings(
             message = f"{members[0]}: it is the only member of the suite {suite}."
             yield Finding(members[0], "alone_in_suite", "note", message)
             continue
+        given = pd.DataFrame([described[name].parameters for name in members])
+        if not (given.nunique() > 1).any():
+            message = (
+                f"{members[0]}: no parameter varies in its suite {suite}, so there is no best value. For "
+                "one, give each member its own value under `parameters`."
+            )
+            yield Finding(members[0], "no_varied_parameter", "warning" if given.size else "note", message)
         ids = {name: set(galaxy_ids[name]) for name in members if name in galaxy_ids}
         sharing = {name for a, b in combinations(ids, 2) if not ids[a].isdisjoint(ids[b]) for name in (a, b)}
         for name in (name for name in ids if name not in sharing and len(ids) > 1):

@@ -22,6 +22,7 @@ FEWEST_FOR_CONSISTENT = 50
 
 _SHARE_THE_MEAN_EXPLAINS = 0.5
 _UNCOVERED_WORTH_SAYING = 0.05
+_WIDEN = "Add galaxies, selected as the observed ones were."
 
 
 def obstacles(matching: Matching) -> list[Finding]:
@@ -40,6 +41,7 @@ def obstacles(matching: Matching) -> list[Finding]:
         own, theirs = (int(np.isnan(side.properties()).any(axis=0).sum()) for side in (other, observed))
         if own or theirs:
             message += f" {own} simulated and {theirs} observed images lack one of those measurements."
+        message += f" {_WIDEN} If all are too bright, faint, large or small, check its redshift and units."
     elif matching.simulation_uncovered > LARGEST_UNLIKE:
         code = "simulation_uncovered"
         message = (
@@ -49,8 +51,10 @@ def obstacles(matching: Matching) -> list[Finding]:
     elif not matching.possible:
         code = "matching_impossible"
         message = "No weights give its galaxies the observed magnitudes, sizes, indices and axis ratios."
+        message += f" {_WIDEN}"
     elif (fewest := matching.fewest_effective) < FEWEST_EFFECTIVE:
         code, message = "too_few_effective", f"Matching leaves {int(fewest)} effective galaxies, {needed}."
+        message += f" {_WIDEN}"
     else:
         return []
     return [Finding(other.name, code, "blocking", message)]

@@ -22,6 +22,8 @@ from llrjobs.pipeline.check.costs import COSTS, estimate
 from llrjobs.pipeline.check.examination import Examination
 from llrjobs.pipeline.inputs.selection import select_galaxies
 from llrjobs.study.settings import load_study
+from particle_files import galaxy as stars
+from particle_files import write_particles
 from support import REPOSITORY, llr
 
 MAGS = (15, 16, 17)
@@ -210,6 +212,7 @@ def test_a_damaged_reference_is_found_and_ignored_observed_galaxies_are_named(fi
     printed = llr("check", files[0] / "study.yaml", "--reference", reference).stdout
     assert "`observed` galaxies are not used" in printed
     assert "a run will give no verdict for mine" in printed
+    assert printed.index("Warning: mine:") < printed.index("About the reference:") < printed.index("not used")
     network = next(reference.rglob("network.npz"))
     network.write_bytes(network.read_bytes()[::-1])
     assert network.name in llr("check", files[0] / "study.yaml", "--reference", reference, code=2).stderr
@@ -238,6 +241,18 @@ def test_masses_tell_a_wrong_unit_from_a_fainter_population(files):
     assert dwarfs.warnings.keys() <= {"poor_overlap", "too_few_galaxies"}
     giants = with_catalogs(files, log_mstar_msun=[11.9, 11.4, 10.9])  # whose error hides among the observed
     assert "at equal stellar mass, it is 2.1 mag fainter" in judged(files, **giants).errors[0]
+
+
+def test_particles_get_their_own_advice_with_both_redshifts(files):
+    folder, content = files
+    write_particles(folder / "stars/1.hdf5", stars())
+    (folder / "near.csv").write_text("id,redshift\n0,0.01\n1,0.02\n2,0.04\n")
+    simulations = {"mine": {"particles": "stars/*.hdf5", "redshift": 0.19}}
+    found = check(load(folder, content | {"simulations": simulations}, observed={"catalog": "near.csv"}))
+    (message,) = (one.message for one in found[2] if one.finding in ("unlike_observed", "poor_overlap"))
+    assert "`redshift` (it is placed at 0.19; the observed median is 0.02)" in message
+    assert "zero_point_mag" not in message
+    assert re.findall(r"\n  redshift +(.*)", "\n".join(lines(*found, 1))) == ["0.02 (0.01 to 0.04)", "0.19"]
 
 
 def test_a_simulation_must_have_its_catalogues_apparent_magnitudes(files):
@@ -308,6 +323,7 @@ def test_the_real_sample_passes_with_a_warning_of_its_faint_simulation(data):
     study = load_study(str(REPOSITORY / "examples/sdss-sample.yaml"), data_root=str(data))
     _, inputs, findings = check(study)
     assert [one.count for one in inputs.readings] == [120, 101, 229, 11, 22]
+    assert [one.name for one in inputs.readings[:2]] == ["observed (entry 1)", "observed (entry 2)"]
     assert [(one.dataset, one.finding, one.severity) for one in findings if one.severity != "note"] == [
         *[("observed", "uncertain_psf", "warning")] * 2,
         ("illustris-1", "poor_overlap", "warning"),

@@ -205,7 +205,14 @@ def test_real_particles_have_their_stars(data, files, answers, stars):
 
 @pytest.mark.parametrize(
     ("files", "problem"),
-    [("api-cutouts", "holds no stars"), ("bc03", "no FITS images"), ("subfind", "no simulation")],
+    [
+        ("api-cutouts", "holds no stars"),
+        ("bc03", "no FITS images"),
+        ("subfind", "no simulation"),
+        ("tipsy", "pynbody"),
+        ("tipsy/tiny.000832", "pynbody"),
+        ("tng50-gal3d", "lack the stars' ages"),
+    ],
 )
 def test_real_files_that_are_no_simulation_are_refused(data, files, problem):
     with pytest.raises(InputError, match=problem):
@@ -453,6 +460,88 @@ def test_simulations_keep_their_order_and_name_their_suite_and_results(here, giv
     assert list(entries) == [word.partition("/")[0] for word in given.split()]
     assert entries[first].suite == suite
     assert f"--out out/{out}\n" in written.printed
+    assert written.values["name"] == out
+
+
+def uncommented(written):
+    urls.write(written.url, re.sub(r"# (\w+: \{)", r"\1", written.text).encode())
+    return load_study(written.url)
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("fb_0.25 fb_1.6", [{"fb": 0.25}, {"fb": 1.6}]),
+        ("L25_wind0p5_agn1e-3 L25_wind2_agn1", [{"wind": 0.5, "agn": 0.001}, {"wind": 2, "agn": 1}]),
+        ("1 2", [{"value": 1}, {"value": 2}]),
+        ("weak strong2", None),
+    ],
+)
+def test_a_suites_parameters_are_proposed_from_its_names_only_as_comments(here, names, expected):
+    for name in names.split():
+        images(here / name, "1.fits", "2.fits")
+    written = Written(*names.split())
+    assert "best value only if its members have `parameters`" in written.printed
+    assert not any(entry.parameters for entry in written.filled().simulations.values())
+    if expected:
+        assert [entry.parameters for entry in uncommented(written).simulations.values()] == expected
+    else:
+        with pytest.raises(InputError, match=r"parameters\.NAME"):
+            uncommented(written)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("SubhaloID,Mstar,SFR", "1e10,10"), ("id,log_stellar_mass,sSFR,logSFR", "10,-9,1")]
+)
+def test_unused_columns_are_printed_and_their_lines_can_be_uncommented(here, header, row):
+    images(here / "mine", "1.fits", "2.fits")
+    (here / "mine/catalog.csv").write_text(f"{header}\n1,{row}\n2,{row}\n")
+    written = Written("mine")
+    assert f"not used: {', '.join(header.lower().split(',')[1:])}." in written.printed
+    assert "not tested apart" in written.printed
+    catalog = select_galaxies(uncommented(written), "mine").catalog
+    assert catalog[["log_mstar_msun", "sfr_msun_yr"]].to_numpy() == pytest.approx(np.full((2, 2), 10))
+    (here / "mine/catalog.csv").write_text("id,log_mstar_msun,sfr_msun_yr\n1,10,1\n2,10,1\n")
+    assert "not tested apart" not in Written("mine", out="other.yaml").printed
+
+
+def test_the_references_redshift_is_offered_and_a_far_snapshot_is_not_left_at_its_own(here, monkeypatch):
+    stored(here, snapshot.snapshot_files(0, "box", galaxies=2, stars=50))
+    for redshifts, blanks in (([0.04, 0.045, 0.2], set()), ([0.01, 0.032, 0.2], {"redshift"})):
+        catalog = Table({"redshift": redshifts}).to_pandas()
+        monkeypatch.setattr(SavedReference, "catalog", lambda _, catalog=catalog: catalog)
+        written = Written("box", "--reference", FIXTURE / "reference", out=f"{len(blanks)}.yaml")
+        assert written.blanks == blanks
+        assert f"reference's galaxies is {redshifts[1]}." in written.printed
+    assert "That is 0.032 for this reference. The particles' own is 0.05." in written.text
+
+
+def test_the_example_of_a_cut_suits_the_real_catalogue(data):
+    written = Written(data / "particles/camels")
+    study = written.filled(box_size=25000, cuts=re.search(r"`(\{star.*?)`", written.text)[1], **UNITS)
+    assert len(ids(study, "camels")) == 6
+
+
+def test_real_files_of_different_runs_are_told_to_be_kept_apart(data):
+    written = Written(data / "particles/simspin", "--redshift", 0.05)
+    assert "These files are of different runs" in written.printed
+    source, galaxies = only(written.filled(omega_matter=0.3))
+    with pytest.raises(InputError, match="give each run its own entry"):
+        source.particles(next(one for one in galaxies if "horizon" in one.source))
+
+
+def test_a_table_without_light_is_refused_before_it_is_asked_for_all_its_facts_at_once(here):
+    (here / "mine").mkdir()
+    np.save(here / "mine/1.npy", np.ones((100, 6)))
+    for names, problem in (
+        ("vx, vy", "lack the stars' ages"),
+        ("age_gyr, metallicity", "Set `snapshot_redshift` and `hubble` under"),
+        ("formation_scale_factor, metallicity", "Set `snapshot_redshift` and `hubble` and `omega_matter`"),
+    ):
+        written = Written("mine", "--redshift", 0.05, out=f"{names[0]}.yaml")
+        source, galaxies = only(written.filled(names=f"[x, y, z, mass, {names}]", **UNITS))
+        with pytest.raises(InputError, match=problem):
+            source.particles(galaxies[0])
 
 
 def test_each_run_is_asked_for_its_own_layout(here):

@@ -170,7 +170,27 @@ def test_the_check_says_what_cannot_be_paired(written, images):
         "e": images("e", [1]) | {"suite": None, "parameters": {"x": 1}},
     }
     found = {key for key in codes(written(entries, suite="s")) if key[1] != "too_few_galaxies"}
-    assert found == {("c", "no_shared_galaxies"), ("d", "alone_in_suite"), ("e", "parameters_without_suite")}
+    assert found == {
+        ("a", "no_varied_parameter"),
+        ("c", "no_shared_galaxies"),
+        ("d", "alone_in_suite"),
+        ("e", "parameters_without_suite"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "severity"),
+    [
+        ({}, {}, "note"),
+        ({"x": 1}, {"x": 1}, "warning"),
+        ({"x": 1}, {"y": 2}, "warning"),
+        ({"x": 1}, {"x": 2}, None),
+    ],
+)
+def test_a_suite_in_which_nothing_varies_is_told_so(written, images, first, second, severity):
+    entries = {"a": images("a", [1]) | {"parameters": first}, "b": images("b", [1]) | {"parameters": second}}
+    found = codes(written(entries, suite="s")).get(("a", "no_varied_parameter"))
+    assert (found and found.severity) == severity
 
 
 def test_a_run_and_the_api_describe_the_toy_suite_alike(tiny_study, tiny_run):

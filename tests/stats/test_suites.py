@@ -42,7 +42,10 @@ def pair(table):
 
 
 def codes(result):
-    return set(result.findings.query("dataset != 'observed'")["finding"]) - {"subsets_not_tested"}
+    return set(result.findings.query("dataset != 'observed'")["finding"]) - {
+        "subsets_not_tested",
+        "no_varied_parameter",
+    }
 
 
 def test_pairing_separates_variants_5_percent_apart_with_errors_that_match_their_scatter():

@@ -79,6 +79,7 @@ def test_a_simulation_gains_nothing_by_lacking_the_hard_galaxies():
     assert result["rankable"].tolist() == [True, False]
     assert result.loc["faint_only", "verdict"] == "inconclusive"
     assert "no counterpart" in result.loc["faint_only", "reason"]
+    assert "check its redshift" in result.loc["faint_only", "reason"]
 
 
 def test_pairs_are_separable_only_when_they_differ():

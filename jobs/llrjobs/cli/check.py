@@ -7,8 +7,8 @@ from rich.filesize import decimal
 
 from llrcore.checks.coverage import overlap
 from llrcore.checks.inputs import NOISE, PIXEL, PSF, Inputs, Reading
-from llrcore.columns import OBSERVED, SKY
-from llrcore.findings import Finding, blocking
+from llrcore.columns import OBSERVED, REDSHIFT, SKY
+from llrcore.findings import Finding, blocking, told
 from llrcore.simulations.sources import STAR_PARTICLES
 from llrjobs.pipeline.check.costs import Estimate, estimate
 from llrjobs.pipeline.check.examination import Examination
@@ -16,6 +16,7 @@ from llrjobs.pipeline.check.examination import Examination
 _MEASUREMENTS = {
     "mag": ("magnitude", ".1f", ""),
     "re_arcsec": ("half-light radius", ".3g", "″"),
+    REDSHIFT: ("redshift", ".2g", ""),
     PIXEL: ("pixel size", ".3g", "″"),
     NOISE: ("sky noise", ".3g", " nMgy a pixel"),
     PSF: ("PSF width", ".3g", "″"),
@@ -39,7 +40,8 @@ def lines(examination: Examination, inputs: Inputs, findings: list[Finding], wor
         yield from (f"  {label:<18} {text}" for label, text in _facts(reading, inputs) if text)
     yield ""
     yield from (f"Note: {text}." for one in examination.selections.values() for text in one.summaries)
-    yield from (str(one) for severity in ("note", "warning") for one in findings if one.severity == severity)
+    shown = (one for severity in ("warning", "note") for one in findings if one.severity == severity)
+    yield from told(shown, against_reference=bool(examination.reference))
     if not blocking(findings):
         if inputs.of(OBSERVED):
             yield _cost(estimate(examination, inputs, workers), workers)

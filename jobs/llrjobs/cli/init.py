@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from llrcore.columns import MASS, SFR
 from llrcore.errors import InputError
 from llrjobs.cli import options
 from llrjobs.runners.workers import importing
@@ -75,7 +76,8 @@ def simulation(
         raise InputError(f"--out is the study file to write, such as study.yaml, not {out}.")
     if exists(url):
         raise InputError(f"{out} exists already. Choose another name with --out, or remove it.")
-    survey = SavedReference.at(reference).method.survey if reference else None
+    saved = SavedReference.at(reference) if reference else None
+    survey, observed_redshift = (saved.method.survey, saved.median_redshift()) if saved else (None, None)
     if survey and band not in (None, survey.band):
         raise InputError(f"--band is {band}, but the reference's is {survey.band}. Leave it out.")
     facts = {
@@ -87,7 +89,7 @@ def simulation(
         "rest_frame": rest_frame,
     }
     given = {key: value for key, value in facts.items() if value is not None}
-    entries = draft(files, given, band=band, survey=survey, name=name)
+    entries = draft(files, given, band=band, survey=survey, name=name, observed_redshift=observed_redshift)
     read_for: dict[str, object] = {"band": band or "r"}
     if survey:
         read_for = survey.model_dump(include={"preset", "band", "pixel_scale_arcsec"})
@@ -96,13 +98,15 @@ def simulation(
     urls.write(url, f"{EDITOR_LINE}\n{study_text(entries, urls.parent(url), read_for)}".encode())
     if not exists(schema := f"{urls.parent(url)}/{SCHEMA_FILE}"):
         urls.write(schema, schema_text().encode())
-    options.console().print("\n".join(_lines(entries, out, reference)))
+    options.console().print("\n".join(_lines(entries, out, reference, observed_redshift)))
 
 
-def _lines(entries: Mapping[str, "Entry"], study: str, reference: str | None) -> Iterator[str]:
+def _lines(
+    entries: Mapping[str, "Entry"], study: str, reference: str | None, observed_redshift: float | None
+) -> Iterator[str]:
     """Say what was found and what is missing, and give the next commands."""
     from llrjobs.study.blanks import FILL_IN
-    from llrjobs.study.drafting.text import printable
+    from llrjobs.study.drafting.text import printable, title_of
 
     missing = False
     for name, entry in entries.items():
@@ -114,11 +118,19 @@ def _lines(entries: Mapping[str, "Entry"], study: str, reference: str | None) ->
         if blanks := [place for place, value in entry.keys.items() if value == FILL_IN]:
             missing = True
             yield f"  {'missing':<10} {', '.join(blanks)}"
+    if any("images" in one.keys and not {MASS, SFR} <= one.catalogued for one in entries.values()):
+        yield (
+            "\nWithout stellar masses and SFRs from a catalogue, star-forming and quiescent galaxies are not "
+            "tested apart. That makes the test weaker, and the separation smaller."
+        )
+    if any("suite" in one.keys for one in entries.values()):
+        yield "\nA suite gets a best value only if its members have `parameters`. Check and uncomment those."
+    if observed_redshift:
+        yield f"\nThe median redshift of the reference's galaxies is {observed_redshift:.2g}."
     yield f"\nWrote {study}. " + (f"Replace each {FILL_IN} in it, and then run:" if missing else "Next, run:")
     path = shlex.quote(f"./{study}" if study.startswith("-") else study)
     against = shlex.quote(without_secrets(reference)) if reference else "REFERENCE"
-    title = "-".join([*dict.fromkeys(entry.keys.get("suite", name) for name, entry in entries.items())][:3])
     yield f"  llr check {path} --reference {against}"
-    yield f"  llr evaluate {path} --reference {against} --out {shlex.quote(f'out/{title}')}"
+    yield f"  llr evaluate {path} --reference {against} --out {shlex.quote(f'out/{title_of(entries)}')}"
     if not reference:
         yield "REFERENCE is the `reference` folder of a finished run, or a packed one."

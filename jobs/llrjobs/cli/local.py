@@ -177,6 +177,7 @@ def _run(study: str, workers: int, out: str, **planning: Any) -> None:
 
 def _plan_and_run(study: str, crew: Crew, out: str, **planning: Any) -> None:
     with importing():
+        from llrcore.findings import told
         from llrcore.io import urls
         from llrcore.io.lock import holding
         from llrjobs.pipeline.plan import take_up
@@ -187,8 +188,8 @@ def _plan_and_run(study: str, crew: Crew, out: str, **planning: Any) -> None:
     with holding(out := urls.resolve(out)):
         make_plan = partial(take_up, out, partial(select, study, out, **planning))
         plan, log = make_plan(), console(stderr=True)
-        for finding in plan.findings:
-            log.print(str(finding))
+        for line in told(plan.findings, against_reference="reference" in planning):
+            log.print(line)
         try:
             plan = run_mending(plan, make_plan, crew=crew, console=log)
         except Exception:

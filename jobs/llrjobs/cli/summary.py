@@ -6,7 +6,7 @@ import shlex
 from rich.console import Console
 from rich.table import Column, Table
 
-from llrcore.columns import TWINS
+from llrcore.columns import OBSERVED, TWINS
 from llrcore.findings import FINDINGS, blocking, findings_in
 from llrcore.io.manifest import Folder
 
@@ -46,8 +46,8 @@ def print_summary(out: str, console: Console) -> None:
     for row in tables.read_table("trends").drop_duplicates(["suite", "parameter"]).itertuples():
         console.print(f"Suite {row.suite}: {row.summary}")
     findings = findings_in(FINDINGS.read(tables))
-    for one in findings:
-        if one.severity != "note":
+    for one in sorted(findings, key=lambda one: one.dataset == OBSERVED and one.severity != "blocking"):
+        if one.severity != "note" or one.finding == "no_varied_parameter":  # it stands for a best value
             console.print(str(one))
     if notes := sum(one.severity == "note" for one in findings):
         console.print(f"Notes: {notes}, in {out}/tables/findings.csv")

@@ -14,7 +14,7 @@ ADVICE = {
     "pixel_scale_arcsec": "The width of a pixel in arcseconds: the field of view over the number of pixels. "
     "For a physical width, replace this key with `pixel_scale_kpc`, and add `redshift` and `rest_frame`.",
     "redshift": "The redshift at which to place the galaxies. Take the median redshift of the observed "
-    "galaxies, which is 0.05 for the SDSS sample of Zanisi et al. (2021).",
+    "galaxies.",
     "rest_frame": "true if the images still need cosmological dimming, or false if the code that wrote them "
     "has applied it.",
     "distance_mpc": "The `distance` of the instrument in SKIRT's ski file. If that is 0, delete this key, "
@@ -32,8 +32,8 @@ ADVICE = {
     "columns": "The catalogue's own names and units for our columns, as in "
     "`{id: halo, x_mpc: {name: x, unit: ckpc/h, hubble: 0.68}}`. `llr inspect FILE` lists its columns.",
     "columns.id": "The catalogue's column of galaxy IDs. `llr inspect FILE` lists its columns.",
-    "cuts": "The galaxies to keep, selected as the observed ones were, as in "
-    "`{log_mstar_msun: [9.5, null]}`. `{}` keeps them all.",
+    "cuts": "The galaxies to keep, selected as the observed ones were: the lowest and highest value of a "
+    "column, or null for no limit. `{}` keeps them all.",
     "length_unit": "The unit of the coordinates, from the run's parameter file: ckpc/h for TNG, CAMELS, "
     "SIMBA and FIRE. A unit with h also needs `hubble`, and a comoving one `snapshot_redshift`, unless the "
     "file states them.",

@@ -30,7 +30,7 @@ def describe_particles(url: str) -> Facts | None:
         table = read_array(url)
         return {"format": "table", "stored_as": "npy", "rows": len(table), "columns": list(table)}
     if not HDF5_SUFFIX.search(url):
-        return _describe_tipsy(url)
+        return describe_tipsy(url)
     with open_particles(url, Layout()) as file:
         if any(file.member(f"PartType{number}") is not None for number in range(6)):
             return _describe_snapshot(file)
@@ -85,7 +85,7 @@ def _describe_catalog(file: ParticleFile) -> Facts:
     return facts
 
 
-def _describe_tipsy(url: str) -> Facts | None:
+def describe_tipsy(url: str) -> Facts | None:
     if urls.stat(url) is None or len(start := urls.read(url, start=0, end=_TIPSY.size)) < _TIPSY.size:
         return None
     _, total, dimensions, gas, dark, stars = _TIPSY.unpack(start)

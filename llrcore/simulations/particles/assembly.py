@@ -46,6 +46,14 @@ def require_few_enough(count: int, kind: str) -> None:
         raise UnusableImageError(f"it has over {MOST_PARTICLES:,} {kind}, the most that are rendered")
 
 
+def lightless(url: str) -> InputError:
+    """Return the refusal of a file whose stars cannot be given any light, whatever the study adds."""
+    return InputError(
+        f"The particles in {url} lack the stars' ages, and have no magnitudes. Save or download them with "
+        "ages and metallicities, or with magnitudes in the survey's band."
+    )
+
+
 def rows_of(columns: Columns, kept: Array) -> Columns:
     return columns if kept.all() else {name: values[kept] for name, values in columns.items()}
 

@@ -83,6 +83,11 @@ class ParticleFile:
             raise InputError(f"{self.url} lacks {kind}/Coordinates. Save or download it with them.")
         return 0
 
+    @property
+    def has_light(self) -> bool:
+        """Whether its stars have ages or magnitudes."""
+        return self._dataset(STARS, *FORMATION, "GFM_StellarPhotometrics", "Luminosities") is not None
+
     def kpc(self, kind: str) -> float:
         """Return the unit of the coordinates."""
         return self.frame.factor(LENGTH, dataset_unit(self._dataset(kind, "Coordinates"), LENGTH))

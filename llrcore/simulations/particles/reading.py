@@ -15,6 +15,7 @@ from llrcore.simulations.particles.assembly import (
     Sphere,
     centred,
     galaxy_of,
+    lightless,
     require_few_enough,
 )
 from llrcore.simulations.particles.frame import Frame
@@ -43,8 +44,10 @@ class Place:
     radius_kpc: float | None = None
 
 
-def read_file(url: str, layout: Layout, *, gas: bool) -> Particles:
+def read_file(url: str, layout: Layout, *, gas: bool, light: bool = False) -> Particles:
     """Read a file of one galaxy, and with ``gas`` any gas that it has.
+
+    If its ``light`` is needed, a file that cannot give any is refused before it is asked for units.
 
     Raises
     ------
@@ -54,10 +57,10 @@ def read_file(url: str, layout: Layout, *, gas: bool) -> Particles:
         If a unit or another fact is unknown, or a table cannot be read.
     """
     if layout.is_of_tables or not HDF5_SUFFIX.search(url):
-        return read_star_table(url, layout)
+        return read_star_table(url, layout, light=light)
     try:
         with open_particles(url, layout) as file:
-            return _whole(file, gas)
+            return _whole(file, gas, light)
     except DamagedHdf5Error as error:
         raise UnusableImageError(f"it {error.problem}") from error
 
@@ -82,7 +85,7 @@ def read_place(place: Place, layout: Layout) -> Particles:
     return galaxy_of(stars, gas, sphere, frames[0].known_redshift)
 
 
-def _whole(file: ParticleFile, with_gas: bool) -> Particles:
+def _whole(file: ParticleFile, with_gas: bool, light: bool) -> Particles:
     if (file.frame.header.files or 1) > 1 and chunk_number(file.url) >= 0:
         raise InputError(
             f"{file.url} is one chunk of a whole box. Give its chunks as `snapshot`, with a `catalog`."
@@ -95,6 +98,8 @@ def _whole(file: ParticleFile, with_gas: bool) -> Particles:
                 f"{file.url} is no snapshot's HDF5. If it is a table of stars, set `table` under `layout`."
             )
         raise UnusableImageError(NO_STARS)
+    if light and not file.has_light:
+        raise lightless(file.url)
     require_few_enough(count, "stars")
     box = file.frame.box_kpc(file.kpc(STARS))
     everywhere = Sphere(np.zeros(3), None)

@@ -195,7 +195,7 @@ class ParticleFiles(Rendered):
         return [view for one in listed for view in self._views(one, one.source)]
 
     def _read(self, where: Any) -> Particles:
-        return read_file(where, self.layout, gas=self.rendering.needs_gas)
+        return read_file(where, self.layout, gas=self.rendering.needs_gas, light=True)
 
 
 @dataclass(frozen=True, kw_only=True)

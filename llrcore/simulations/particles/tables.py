@@ -8,7 +8,7 @@ from llrcore.io import urls
 from llrcore.io.gadget.header import LENGTH, MASS, TIME, CodeUnit
 from llrcore.io.tables.reading import AbsentColumnError, column_name, read_table
 from llrcore.io.tables.stored import check_size, opened
-from llrcore.simulations.particles.assembly import POSITION, centred, galaxy_of
+from llrcore.simulations.particles.assembly import BORN, MAGNITUDE, POSITION, centred, galaxy_of, lightless
 from llrcore.simulations.particles.frame import Frame
 from llrcore.simulations.particles.galaxy import Particles
 from llrcore.simulations.particles.layout import COLUMNS, Layout, code_unit
@@ -17,12 +17,17 @@ _REQUIRED = ("x", "y", "z", "mass")
 _QUANTITIES = dict.fromkeys("xyz", LENGTH) | {"mass": MASS, "initial_mass": MASS}
 
 
-def read_star_table(url: str, layout: Layout) -> Particles:
+def read_star_table(url: str, layout: Layout, *, light: bool = False) -> Particles:
     """Read a table in any format that a catalogue may have, or a NumPy array with a row for each star."""
     if (file := urls.stat(url)) and not file.size:
         raise UnusableImageError("it is empty, so it has no stars")
     theirs = {name: column_name(layout.columns.get(name, name)) for name in COLUMNS}
     table, frame = _rows(url, layout, theirs), Frame(url, layout)
+    held = {name for name, label in theirs.items() if label in table}
+    if light and not any(name.startswith(("age_gyr", BORN, MAGNITUDE)) for name in held):
+        raise lightless(url)
+    if BORN in held and "age_gyr" not in held:
+        frame.require_cosmology()
     columns, factors = {}, {}
     for name, label in theirs.items():
         if label in table:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from llrcore.checks import listing, measuring
-from llrcore.checks.inputs import Inputs, Reading, pooled
+from llrcore.checks.inputs import Inputs, Reading, entry_name, pooled
 from llrcore.checks.registry import run_checks
 from llrcore.columns import MASS, OBSERVED, SKY
 from llrcore.errors import InputError
@@ -64,7 +64,6 @@ class Examination:
         inputs = Inputs(survey=study.survey, max_reject_fraction=study.max_reject_fraction)
         if self.reference:
             self.reference.provenance()
-            findings += self.reference.findings()
             if self._ignores_observed:
                 message = "The study's `observed` galaxies are not used: the baseline is the reference's."
                 findings.append(Finding(OBSERVED, "observed_ignored", "warning", message))
@@ -82,7 +81,7 @@ class Examination:
                 findings.append(Finding(dataset, _UNREADABLE, "blocking", f"{error}{hint}"))
         galaxy_ids = {name: one.files["galaxy_id"] for name, one in self.selections.items()}
         findings += membership_findings(study.simulations, galaxy_ids)
-        return inputs, findings + run_checks(inputs)
+        return inputs, findings + run_checks(inputs) + (self.reference.findings() if self.reference else [])
 
     def findings(self, *, refuse: bool) -> list[Finding]:
         """Return what a few files show or, if that is more than notes, what a close look does.
@@ -218,5 +217,5 @@ def _by_entry(dataset: str, files: pd.DataFrame, count: int) -> Iterator[tuple[s
     """Give each entry's name, rows and share of the sample."""
     entries = files["entry"].nunique()
     for number, rows in files.groupby("entry"):
-        name = dataset if entries == 1 else f"{dataset}.{number}"
+        name = entry_name(dataset, number, entries)
         yield name, rows, math.ceil(max(count / entries, count / 8))

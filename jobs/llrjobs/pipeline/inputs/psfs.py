@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from llrcore.checks.inputs import entry_name
 from llrcore.columns import OBSERVED
 from llrcore.errors import InputError
 from llrcore.findings import Finding, Severity
@@ -53,7 +54,7 @@ class _Entry:
 
     def __init__(self, study: Study, number: int, findings: list[Finding]) -> None:
         self._study, self._entry, self._findings = study, study.observed[number], findings
-        self._name = OBSERVED if len(study.observed) == 1 else f"{OBSERVED}.{number}"
+        self._name = entry_name(OBSERVED, number, len(study.observed))
 
     def check(self, rows: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
         check, reader = None, self._study.reader()

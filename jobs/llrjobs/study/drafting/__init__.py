@@ -24,9 +24,11 @@ _SHARED_IDS = 0.5
 """The share of the smaller simulation's galaxy IDs that makes two a suite."""
 _SUITE = (
     "These simulations share galaxy IDs. A run compares their galaxies in pairs only if it finds them to be "
-    "the same. Delete this key if the simulations are unrelated. For the best value of a parameter, give "
-    "each its `parameters`."
+    "the same. Delete this key if the simulations are unrelated. For the best value of a parameter, "
+    "uncomment each one's `parameters`, and correct their names and values."
 )
+_NUMBER = re.compile(r"(\d+(?:[.p]\d+)?(?:e[-+]?\d+)?)")
+_USUAL_REDSHIFT = "That is 0.05 for the SDSS sample of Zanisi et al. (2021)."
 
 
 def draft(
@@ -36,12 +38,13 @@ def draft(
     band: str | None = None,
     survey: Survey | None = None,
     name: str | None = None,
+    observed_redshift: float | None = None,
 ) -> dict[str, Entry]:
     """Return the entry of each simulation at some locations, by name. Its paths are absolute.
 
     ``given`` has the keys that the user states. ``survey`` is the reference's, if that is known. A
     ``band`` is the user's word for the files; without one they are read in the survey's, or in r. With a
-    ``name``, all files are one simulation.
+    ``name``, all files are one simulation. ``observed_redshift`` is the median of the reference's galaxies.
 
     Raises
     ------
@@ -50,7 +53,9 @@ def draft(
     """
     validated(DeclaredMock, given, "Wrong option")
     validated(Study, {"simulations": {} if name is None else {name: {"images": "*"}}}, "Wrong --name")
-    drafter = _Drafter(Files(), given, survey.band if survey else band or "r", bool(band), survey)
+    drafter = _Drafter(
+        Files(), given, survey.band if survey else band or "r", bool(band), survey, observed_redshift
+    )
     groups, listed = grouped(locations, drafter.files, band=drafter.band, as_one=name is not None)
     owned = drafter.share_out(listed, groups)
     entries, galaxies = dict[str, Entry](), dict[str, set[str]]()
@@ -59,6 +64,9 @@ def draft(
         entry.put(group.key, pattern_for(group.files, drafter.files.listing))
         fill = drafter.fill_snapshot if group.key == "snapshot" else drafter.fill_galaxies
         galaxies[called] = fill(entry, group, own)
+        if entry.keys.get("redshift") == FILL_IN:
+            median = f"That is {observed_redshift:.2g} for this reference." if observed_redshift else ""
+            entry.ask("redshift", f"{median or _USUAL_REDSHIFT} {entry.comments['redshift']}")
     for key in given:
         if not any(key in entry.keys for entry in entries.values()):
             kinds = "; ".join(entry.summary for entry in entries.values())
@@ -76,6 +84,7 @@ class _Drafter:
     band: str
     band_is_stated: bool
     survey: Survey | None
+    observed_redshift: float | None
 
     def share_out(self, listed: Sequence[str], groups: Sequence[Group]) -> list[list[str]]:
         """Return the catalogues that the user gave for each simulation."""
@@ -106,7 +115,7 @@ class _Drafter:
         else:
             as_tables = not self.files.by_kind(group.files[:1])[Kind.PARTICLES]
             code, redshifts = particles.put_particles(entry, group.files, as_tables=as_tables, band=self.band)
-            particles.put_rendering(entry, self.given, redshifts, self.band)
+            particles.put_rendering(entry, self.given, redshifts, self.band, self.observed_redshift)
         if chunks := self.files.by_kind(listed)[Kind.GROUPCAT]:
             catalogs.put_group_catalog(entry, chunks, self.files)
         else:
@@ -122,7 +131,7 @@ class _Drafter:
     def fill_snapshot(self, entry: Entry, group: Group, listed: list[str]) -> set[str]:
         """Fill in the entry of a whole box. Its IDs are row numbers, which say nothing of a suite."""
         code, header = particles.put_snapshot(entry, entry.keys["snapshot"], group.files[0])
-        particles.put_rendering(entry, self.given, [header.redshift or 0], self.band)
+        particles.put_rendering(entry, self.given, [header.redshift or 0], self.band, self.observed_redshift)
         chunks = f" in {len(group.files):,} chunks" if group.files[1:] else ""
         entry.summary = f"A snapshot ({code}){chunks}"
         given = self.files.by_kind(listed)
@@ -151,6 +160,18 @@ def _title_of(members: Sequence[str]) -> str:
     return "variants" if title.lower() in ("", "suite") else title
 
 
+def _parameters_of(members: Sequence[str]) -> list[dict[str, object]]:
+    """Guess parameters from names that differ only in their numbers, such as fb_0.25 and fb_0.6."""
+    pieces, guesses = [_NUMBER.split(name) for name in members], [dict[str, object]() for _ in members]
+    if len({tuple(one[::2]) for one in pieces}) == 1:
+        for place in range(1, len(pieces[0]), 2):
+            word = pieces[0][place - 1].strip("-_.=, ") or "value"
+            values = [float(one[place].replace("p", ".")) for one in pieces]
+            for guess, value in zip(guesses, values, strict=True) if len(set(values)) > 1 else ():
+                guess[f"{word}{len(guess) + 1}" if word in guess else word] = value
+    return [guess or {"NAME": "VALUE"} for guess in guesses]
+
+
 def _put_suites(entries: Mapping[str, Entry], galaxies: Mapping[str, set[str]]) -> None:
     def share_ids(one: set[str], other: set[str]) -> bool:
         return len(one & other) > max(_SHARED_IDS * min(len(one), len(other)), 1)
@@ -163,5 +184,6 @@ def _put_suites(entries: Mapping[str, Entry], galaxies: Mapping[str, set[str]]) 
     for members in (one for one in suites.values() if one[1:]):
         title = _title_of(members)
         titles.append(title if title not in titles else f"{title}-{len(titles) + 1}")
-        for name in members:
+        for name, parameters in zip(members, _parameters_of(members), strict=True):
             entries[name].put("suite", titles[-1], _SUITE)
+            entries[name].propose("parameters", parameters)

@@ -1,5 +1,6 @@
 """The catalogue that belongs to a simulation, and its column of IDs."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from llrcore.errors import AccessError, InputError
 from llrcore.io import urls
 from llrcore.io.tables.cells import as_ids, as_series
 from llrcore.io.tables.reading import column_name, read_as_stored
+from llrcore.simulations.sources import STAR_PARTICLES
 from llrjobs.study.blanks import FILL_IN
 from llrjobs.study.drafting.entry import Entry, asked_for
 from llrjobs.study.drafting.files import Files, Kind, shape_of, without_chunk
@@ -32,10 +34,11 @@ _OF_ANY_CATALOG = re.compile(
 )
 _MOST_TABLES = 12
 _LEAST_LOG_MASS = 9.5
-_MAP = (
-    "For results by mass and star formation, name its columns and their units, as in\n"
-    "  columns: {log_mstar_msun: {name: mass, scale: linear, unit: Msun}, sfr_msun_yr: SFR}"
-)
+_WANTED = {
+    columns.MASS: ("stellar masses", "Msun", re.compile(r"m(ass)?_?star|stellar_?mass")),
+    columns.SFR: ("star formation rates", "Msun/yr", re.compile(r"(?<!s)sfr")),
+}
+"""What each column holds, its usual unit, and the names that it often has."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ def put_table(
     for url in sorted(tables, key=lambda url: shapes[shape_of(url)])[:_MOST_TABLES]:
         try:
             if not _is_morphs(url) and (match := _id_columns(url, namings)):
-                matches[url] = match, _unused_columns(url, match.columns[0])
+                matches[url] = match, _columns_of(url, match.columns[0])
         except InputError as error:
             if is_chosen:
                 raise
@@ -118,13 +121,14 @@ def put_table(
     if len(matches) > 1:
         entry.ask("catalog", f"Choose one of {', '.join(matches)}, or delete this key.")
     elif matches:
-        [(url, (match, unused))] = matches.items()
+        [(url, (match, labels))] = matches.items()
         if given or trusted(url):
-            entry.put("catalog", url, unused)
+            entry.put("catalog", url)
         else:
             doubt = "has these galaxies' IDs, as a table of another simulation or snapshot may. Is it theirs?"
-            entry.ask("catalog", f"{url} {doubt} Give its path, or delete this key and `columns`.\n{unused}")
+            entry.ask("catalog", f"{url} {doubt} Give its path, or delete this key and `columns`.")
         _put_ids(entry, match)
+        _propose_columns(entry, labels, match.columns[0])
         if match.naming is not naming:
             comment = "The catalogue knows a galaxy by the number in its name."
             entry.put("id_pattern", match.naming.id_pattern, comment)
@@ -142,13 +146,26 @@ def put_table(
     return naming
 
 
-def _unused_columns(url: str, id_column: str) -> str:
-    """Read a catalogue as a run would, and return a comment on the columns that the user may want."""
-    rows = load_catalog(Catalogued.model_validate({"catalog": url, "columns": {"id": id_column}})).rows
-    others = [name for name in rows if name not in columns.MAPPED]
-    if others and not {columns.MASS, columns.SFR} <= set(rows):
-        return f"These columns are not used: {', '.join(others[:30])}.\n{_MAP}"
-    return ""
+def _columns_of(url: str, id_column: str) -> list[str]:
+    """Read a catalogue as a run would, and return its columns."""
+    return list(load_catalog(Catalogued.model_validate({"catalog": url, "columns": {"id": id_column}})).rows)
+
+
+def _propose_columns(entry: Entry, labels: Sequence[str], id_column: str) -> None:
+    """Name the columns that are not used, if masses or SFRs may be among them."""
+    entry.catalogued, unused = set(labels), [name for name in labels if name not in columns.MAPPED]
+    if not (unused and (lacking := [name for name in _WANTED if name not in labels])):
+        return
+    entry.notes.append(
+        f"These columns are not used: {', '.join(unused[:30])}. Name those that you want under `columns`."
+    )
+    if "columns.id" not in entry.keys:  # so that `columns` is there to uncomment a line in
+        entry.put("columns.id", id_column)
+    for ours in lacking:
+        what, unit, usual = _WANTED[ours]
+        theirs = next(filter(usual.search, unused), "COLUMN")
+        guess = {"name": theirs, "scale": "log" if re.search("log|^lg", theirs) else "linear", "unit": unit}
+        entry.propose(f"columns.{ours}", guess, f"For {what}, correct this guess and uncomment it.")
 
 
 def _put_ids(entry: Entry, match: _Match) -> None:
@@ -195,6 +212,7 @@ def put_group_catalog(
         entry.put("catalog.hubble", hubble, "The catalogue does not state h, so this is the snapshot's.")
     elif asked:
         entry.ask("catalog.hubble")
+    entry.catalogued = set(rows[0] if rows else ())
     return rows[0] if rows else None
 
 
@@ -204,7 +222,11 @@ def put_cut(entry: Entry, rows: pd.DataFrame) -> int:
         comment = f"The cut of Zanisi et al. (2021) keeps {count:,} of {len(rows):,} subhalos with stars."
         entry.put(f"cuts.{columns.MASS}", [_LEAST_LOG_MASS, None], f"{comment} Make it match the survey's.")
     else:
-        entry.ask("cuts", f"The catalogue has {', '.join(rows.select_dtypes('float64'))}.")
+        comment = f"The catalogue has {', '.join(rows.select_dtypes('float64'))}."
+        medians = rows.filter([columns.MASS, STAR_PARTICLES]).quantile(0.5, interpolation="lower")
+        for name, median in medians.dropna()[:1].items():
+            comment += f" `{{{name}: [{math.floor(10 * median) / 10:g}, null]}}` keeps the larger half."
+        entry.ask("cuts", comment)
     return count
 
 

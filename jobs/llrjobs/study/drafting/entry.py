@@ -19,7 +19,8 @@ class Entry:
     """``keys`` and their ``comments`` are by place, such as ``layout.hubble``.
 
     ``summary`` says what its files are, and ``notes`` what else the user should know. Files that are
-    ``chosen_by_band`` show their band only in their names, which a run does not read.
+    ``chosen_by_band`` show their band only in their names, which a run does not read. The ``proposed``
+    keys are guesses, and are written as comments. ``catalogued`` has the columns of its catalogue.
     """
 
     keys: dict[str, Any] = field(default_factory=dict)
@@ -27,6 +28,8 @@ class Entry:
     summary: str = ""
     notes: list[str] = field(default_factory=list)
     chosen_by_band: bool = False
+    proposed: dict[str, Any] = field(default_factory=dict)
+    catalogued: set[str] = field(default_factory=set)
 
     def put(self, place: str, value: Any, comment: str = "") -> None:
         self.keys[place], self.comments[place] = value, comment
@@ -34,6 +37,9 @@ class Entry:
     def ask(self, place: str, comment: str = "") -> None:
         """Leave a key for the user to fill in. The comment goes before the usual advice."""
         self.put(place, FILL_IN, comment)
+
+    def propose(self, place: str, value: Any, comment: str = "") -> None:
+        self.proposed[place], self.comments[place] = value, comment
 
     def read_sample(self, files: Sequence[str], read: Callable[[str], _Found]) -> list[_Found]:
         """Return what a few of the files give. One that is unusable is noted, unless all are."""

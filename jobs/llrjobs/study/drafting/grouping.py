@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import chain, count
 from typing import Literal
 
+from llrcore.checks.describe.particles import describe_tipsy
 from llrcore.columns import OBSERVED, SKY, TWINS
 from llrcore.errors import InputError
 from llrcore.io import urls
@@ -83,6 +84,7 @@ def grouped(
     first_chunks = {without_chunk(url): url for url in sorted(boxes, reverse=True)}
     groups += [Group("snapshot", files.chunks_of(url)) for url in sorted(first_chunks.values())]
     if not groups:
+        _refuse_tipsy(given[Kind.OTHER])
         raise InputError(
             f"Found no simulation in {locations[0]}: no FITS images, HDF5 particles or tables of stars. "
             "`llr inspect FILE` says what a file is."
@@ -175,11 +177,18 @@ def _in_folder(folder: str, files: Files) -> defaultdict[Kind, list[str]]:
     if not any(below[kind] for kind in _GALAXIES):
         below[Kind.PARTICLES] = _star_tables(found[Kind.TABLE]) or _star_tables(below[Kind.TABLE])
     if not any(below[kind] for kind in (*_GALAXIES, Kind.GROUPCAT)):
+        _refuse_tipsy(below[Kind.OTHER])
         raise InputError(
             f"{folder} holds no FITS images, HDF5 particles or tables of stars. `llr inspect FILE` says what "
             "a file is."
         )
     return below
+
+
+def _refuse_tipsy(others: Sequence[str]) -> None:
+    for url in others[:MOST_OPENED]:
+        if facts := describe_tipsy(url):
+            raise InputError(f"{url} is a Tipsy file. {facts['note']}")
 
 
 def _star_tables(tables: Sequence[str]) -> list[str]:

@@ -7,10 +7,11 @@ from typing import Any
 from llrcore.checks.describe.particles import stars_facts
 from llrcore.columns import MAPPED
 from llrcore.errors import InputError
+from llrcore.io import urls
 from llrcore.io.gadget.files import HDF5_SUFFIX
 from llrcore.io.gadget.header import Header
 from llrcore.io.tables.reading import column_name, read_as_stored
-from llrcore.simulations.particles.assembly import MOST_PARTICLES
+from llrcore.simulations.particles.assembly import MOST_PARTICLES, lightless
 from llrcore.simulations.particles.hdf5 import STARS, open_particles
 from llrcore.simulations.particles.layout import BANDS, Layout
 from llrcore.simulations.particles.reading import read_file
@@ -32,6 +33,8 @@ _STAND_INS: dict[str, Sequence[Any]] = {
 }
 _NEEDED = {"x", "y", "z", "mass"}
 _AGES = {"age_gyr", "formation_scale_factor"}
+_FARTHER = 1.25
+"""A redshift that is this many times the observed galaxies' makes a galaxy half a magnitude fainter."""
 
 
 def star_columns(url: str) -> tuple[str, ...]:
@@ -67,16 +70,25 @@ def put_particles(
     layout = {"table": 0} if "layout.table" in entry.keys else {}
     lit_in = band if band in COEFFICIENTS and "layout.columns" not in entry.keys else None
 
-    def look_at(url: str) -> tuple[str, float]:
+    def look_at(url: str) -> tuple[str, Header, str]:
         for key in asked_for(lambda trial: _read(url, layout | trial, lit_in), _STAND_INS):
             entry.ask(f"layout.{key}")
         if as_tables:
-            return "tables", 0
+            return "tables", Header(), url
         with open_particles(url, Layout()) as file:
-            return file.code, file.frame.header.redshift or 0
+            return file.code, file.frame.header, url
 
-    codes, redshifts = zip(*entry.read_sample(files, look_at), strict=True)
-    return " and ".join(sorted(set(codes))), list(redshifts)
+    codes, headers, read = zip(*entry.read_sample(files, look_at), strict=True)
+    for key, name in (("hubble", "h"), ("omega_matter", "Ωm")):
+        stated = {getattr(one, key): url for one, url in zip(headers, read, strict=True) if getattr(one, key)}
+        if stated and (high := max(stated)) - (low := min(stated)) > 1e-3:
+            entry.notes.append(
+                f"These files are of different runs: {name} is {low:.4g} in {urls.name(stated[low])}, and "
+                f"{high:.4g} in {urls.name(stated[high])}. An entry has one `layout` and gets one verdict, "
+                "so give each run a folder of its own."
+            )
+            break
+    return " and ".join(sorted(set(codes))), [one.redshift or 0 for one in headers]
 
 
 def put_snapshot(entry: Entry, pattern: str, first_chunk: str) -> tuple[str, Header]:
@@ -95,8 +107,13 @@ def put_snapshot(entry: Entry, pattern: str, first_chunk: str) -> tuple[str, Hea
         return codes[-1], file.frame.header
 
 
-def put_rendering(entry: Entry, given: Mapping[str, Any], own_redshifts: Sequence[float], band: str) -> None:
-    """Place the galaxies as ``given``, or at their own redshift if that will do, and ask for their light."""
+def put_rendering(
+    entry: Entry, given: Mapping[str, Any], own_redshifts: Sequence[float], band: str, observed: float | None
+) -> None:
+    """Place the galaxies as ``given``, or at their own redshift if that will do, and ask for their light.
+
+    It will not do if it is far from the ``observed`` galaxies' median.
+    """
     own = max(own_redshifts)
     if "redshift" in given:
         entry.put("redshift", given["redshift"])
@@ -104,9 +121,12 @@ def put_rendering(entry: Entry, given: Mapping[str, Any], own_redshifts: Sequenc
         entry.ask("redshift", f"There is no K-correction, so it must be {FURTHEST_REDSHIFT} or less.")
     elif min(own_redshifts) < NEAREST_REDSHIFT:
         entry.ask("redshift")
+    elif observed and not observed / _FARTHER < own < observed * _FARTHER:
+        entry.ask("redshift", f"The particles' own is {own:.3g}.")
     else:
         entry.notes.append(
-            f"The galaxies are placed at their own redshift, {own:.3g}. `redshift` moves them."
+            f"The galaxies are placed at their own redshift, {own:.3g}. Set `redshift` if the observed "
+            "galaxies' median is another."
         )
     if band not in COEFFICIENTS:
         entry.ask("render.populations", f"The built-in ones lack the band {band}.")
@@ -119,11 +139,14 @@ def _put_table(entry: Entry, url: str, band: str) -> bool:
     names = star_columns(url)
     tables = () if url.lower().endswith(".npy") else read_as_stored(url, None, (), set()).tables
     has_light = f"mag_{band}" in names or ("metallicity" in names and set(names) & _AGES)
+    is_bare = names[:1] == ("column_1",)
+    if len(tables) < 2 and (set(names) == _NEEDED or (is_bare and len(names) == len(_NEEDED))):
+        raise lightless(url)
     if len(tables) > 1:
         entry.ask("layout.table", f"The files hold {', '.join(tables[:30])}.")
     elif HDF5_SUFFIX.search(url):
         entry.put("layout.table", 0)
-    if names[:1] == ("column_1",):
+    if is_bare:
         entry.ask("layout.names", f"The tables have {len(names)} columns, and no header.")
     elif not (has_light and set(names) >= _NEEDED):
         entry.ask("layout.columns", f"The tables have {', '.join(names[:60])}.")
@@ -137,6 +160,6 @@ def _put_table(entry: Entry, url: str, band: str) -> bool:
 def _read(url: str, keys: Mapping[str, Any], band: str | None = None) -> None:
     """Read a galaxy, and with a ``band`` also find its stars' light."""
     layout = Layout(**{key: value for key, value in keys.items() if key in Layout.model_fields})
-    stars = read_file(url, layout, gas=False).stars
+    stars = read_file(url, layout, gas=False, light=bool(band)).stars
     if band:
         luminosities(stars, Rendering(), band)

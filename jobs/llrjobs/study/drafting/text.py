@@ -26,6 +26,7 @@ def study_text(entries: Mapping[str, Entry], folder: str, survey: Mapping[str, A
     lines = _comment("A study of simulations, for `llr check` and `llr evaluate`.", 0)
     if any(FILL_IN in entry.keys.values() for entry in entries.values()):
         lines += _comment(f"Each {FILL_IN} is a fact that the files do not state. Replace them all.", 0)
+    lines += ["", *_comment("The title of the report.", 0), f"name: {_scalar(title_of(entries))}"]
     if any(entry.chosen_by_band for entry in entries.values()):
         lines += ["", *_comment(_BAND, 0), f"survey: {_scalar(dict(survey))}"]
     if shared.keys:
@@ -35,10 +36,14 @@ def study_text(entries: Mapping[str, Entry], folder: str, survey: Mapping[str, A
     for name, entry in entries.items():
         own = {place: value for place, value in entry.keys.items() if place not in shared.keys}
         lines += [f"  {_scalar(name)}:", *_comment("\n".join([f"{entry.summary}.", *entry.notes]), 2)]
-        lines += _keys(Entry(own, entry.comments), 2, folder)
-        lines += ["    # parameters: {wind_energy: 1.0}"] * ("suite" in entry.keys)
+        lines += _keys(Entry(own | entry.proposed, entry.comments, proposed=entry.proposed), 2, folder)
         lines.append("")
     return "\n".join(lines)
+
+
+def title_of(entries: Mapping[str, Entry]) -> str:
+    """Name a study after its first suites or simulations."""
+    return "-".join([*dict.fromkeys(entry.keys.get("suite", name) for name, entry in entries.items())][:3])
 
 
 def printable(text: str) -> str:
@@ -74,7 +79,7 @@ def _keys(entry: Entry, depth: int, folder: str) -> Iterator[str]:
         elif place in (*_PATTERNS, "catalog"):
             value = _relative(value, glob.escape(folder) if place in _PATTERNS else folder)
         yield from _comment(comment, level)
-        yield f"{'  ' * level}{key}: {_scalar(value)}"
+        yield f"{'  ' * level}{'# ' * (place in entry.proposed)}{key}: {_scalar(value)}"
 
 
 def _relative(path: str, folder: str) -> str:
@@ -96,5 +101,5 @@ def _scalar(value: Any) -> str:
     """Return a value on one line."""
     style = '"' if isinstance(value, str) and not value.isprintable() else None
     options: dict[str, Any] = {"default_style": style, "width": 2**30, "allow_unicode": True}
-    text: str = yaml.safe_dump(value, default_flow_style=True, **options)
+    text: str = yaml.safe_dump(value, default_flow_style=True, sort_keys=False, **options)
     return text.removesuffix("\n...\n").strip("\n")
