@@ -135,7 +135,7 @@ def test_stars_without_ages_are_read_but_not_rendered(real):
     entry = SourceEntry(particles=str(real / "tng50-gal3d/*.npy"), layout=layout, redshift=0.05)
     source = entry.source(Study().survey, 0)
     (galaxy,) = source.galaxies(Rejects("tng50"))
-    assert len(source.particles(galaxy).stars.mass_msun) == 117_250
+    assert len(from_file(galaxy.source, **layout).stars.mass_msun) == 117_250
     with pytest.raises(InputError, match="lack the stars' ages"):
         source.view(galaxy)
 
