@@ -117,7 +117,7 @@ class Archive(requests.Session):
             retry=tenacity.retry_if_exception_type((TransferError, DamagedError)),
             stop=tenacity.stop_after_attempt(self._retries + 1),
             wait=pause + tenacity.wait_random(0, _FIRST_PAUSE_SECONDS / 4),
-            before_sleep=lambda state: self._failed(state.outcome and state.outcome.exception()),
+            before_sleep=lambda state: self._failed(state.outcome.exception() if state.outcome else None),
             sleep=self._wait,
             reraise=True,
         )
