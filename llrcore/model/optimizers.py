@@ -32,6 +32,12 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return ops.matmul(ops.matmul(matrix, vectors * ops.rsqrt(squares + _FLOOR)), ops.transpose(vectors))
 
 
+def muon_step(momentum: Tensor) -> Tensor:
+    """Return a kernel's step at a rate of 1, flattened. The last axis of its ``momentum`` is the outputs'."""
+    matrix = ops.reshape(momentum, (-1, momentum.shape[-1]))
+    return ops.ravel(orthogonalise(matrix)) * _ADAM_RMS * max(matrix.shape) ** 0.5
+
+
 class _Muon(keras.optimizers.Optimizer):
     """Moves each kernel along its orthogonalised momentum (Jordan et al. 2024), and all else as Adam does.
 
@@ -57,8 +63,7 @@ class _Muon(keras.optimizers.Optimizer):
         ahead = ops.nan_to_num(_BETA_1 * mean + (1 - _BETA_1) * gradient)
         steps = []
         for (kernel, *_), (_, gain, bias) in zip(*map(self._bank.split, (ahead, adam_step)), strict=True):
-            matrix = ops.reshape(kernel, (-1, kernel.shape[-1]))
-            steps += [ops.ravel(orthogonalise(matrix)) * _ADAM_RMS * max(matrix.shape) ** 0.5, gain, bias]
+            steps += [muon_step(kernel), gain, bias]
         self.assign(self._mean, mean)
         self.assign(self._square, square)
         self.assign_sub(variable, learning_rate * ops.concatenate(steps))

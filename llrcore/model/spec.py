@@ -49,13 +49,16 @@ class TrainingSchedule:
 
 
 def network_spec(likelihood: Likelihood, size: Size, *, sky_rms: float) -> NetworkSpec:
-    """Return the network of a size. ``full`` is the paper's, with 5.4 million weights."""
-    full = size == "full"
+    """Return the network of a size.
+
+    ``full`` with the paper's Gaussian output is the paper's network, with 5.4 million weights. Every other
+    is lean.
+    """
+    if (likelihood, size) == ("gaussian", "full"):
+        return NetworkSpec(
+            filters=64, blocks=3, dropout=0.5, likelihood=likelihood, sky_rms=sky_rms, lean=False
+        )
+    filters = 32 if size == "full" else 16
     return NetworkSpec(
-        filters=64 if full else 16,
-        blocks=3 if full else 1,
-        dropout=0.5 if full else 0.0,
-        likelihood=likelihood,
-        sky_rms=sky_rms,
-        lean=not full,
+        filters=filters, blocks=1, dropout=0.0, likelihood=likelihood, sky_rms=sky_rms, lean=True
     )

@@ -4,6 +4,7 @@ A reference stores its own, and is always evaluated under them. So a change to p
 of `Recipe`, whose default is the earlier behaviour. `RECIPES` then gives it its new value.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -59,16 +60,33 @@ METHOD_VERSION = 4
 """Raised by any change to `RECIPES`, the controls or the measurements, so that no earlier work is used."""
 
 _SMALL = TrainingSchedule(
-    steps=1200, batch_size=16, learning_rate=2e-2, warmup_fraction=0.05, round_steps=100, optimizer="adam"
+    steps=1200, batch_size=16, learning_rate=2e-2, warmup_fraction=0.05, round_steps=100, optimizer="muon"
 )
-_FULL = TrainingSchedule(
-    steps=20_000, batch_size=128, learning_rate=1e-3, warmup_fraction=0.02, round_steps=500, optimizer="adam"
-)
-SCHEDULES: dict[tuple[RecipeName, Size], TrainingSchedule] = {
-    ("default", "small"): replace(_SMALL, optimizer="muon"),
-    ("default", "full"): _FULL,
-    ("paper", "small"): _SMALL,
-    ("paper", "full"): replace(
-        _FULL, steps=1_000_000, batch_size=64, learning_rate=3e-6, warmup_fraction=0.0
+_FEWEST_STEPS: dict[tuple[RecipeName, Size], TrainingSchedule] = {
+    ("default", "small"): _SMALL,
+    ("default", "full"): replace(_SMALL, steps=600, batch_size=64, learning_rate=1.4e-2),
+    ("paper", "small"): replace(_SMALL, optimizer="adam"),
+    ("paper", "full"): TrainingSchedule(
+        steps=1_000_000,
+        batch_size=64,
+        learning_rate=3e-6,
+        warmup_fraction=0.0,
+        round_steps=500,
+        optimizer="adam",
     ),
 }
+_PASSES: dict[Size, int] = {"small": 1, "full": 10}
+_MOST_STEPS: dict[Size, int] = {"small": 4800, "full": 20_000}
+
+
+def training_schedule(recipe: RecipeName, size: Size, galaxies: int) -> TrainingSchedule:
+    """Return the schedule for a number of training galaxies. docs/explanation/training.md has the reasons.
+
+    Under ``default`` the steps follow the sample, in whole rounds and between bounds. Under ``paper`` they
+    are fixed.
+    """
+    schedule = _FEWEST_STEPS[recipe, size]
+    if recipe == "paper":
+        return schedule
+    rounds = math.ceil(_PASSES[size] * galaxies / (schedule.batch_size * schedule.round_steps))
+    return replace(schedule, steps=min(max(rounds * schedule.round_steps, schedule.steps), _MOST_STEPS[size]))

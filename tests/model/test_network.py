@@ -158,7 +158,7 @@ def test_a_saved_network_that_is_code_or_absurd_is_refused(spec, weights, cause)
         PixelCNN.from_bytes(buffer.getvalue())
 
 
-def test_the_full_network_has_the_papers_size():
+def test_the_papers_network_has_its_published_size():
     assert PixelCNN(network_spec("gaussian", "full", sky_rms=SKY)).count_params() == pytest.approx(
         5.4e6, rel=0.01
     )

@@ -34,7 +34,7 @@ def test_augmentation_gives_the_eight_flips_and_turns():
     assert {one.tobytes() for one in found} == {one.tobytes() for one in expected}
 
 
-@pytest.mark.parametrize(("lean", "optimizer"), [(False, "adam"), (True, "muon")], ids=["full", "small"])
+@pytest.mark.parametrize(("lean", "optimizer"), [(False, "adam"), (True, "muon")], ids=["paper", "lean"])
 def test_training_nears_the_entropy_of_noise_and_resumes_exactly(lean, optimizer):
     settings = {"spec": replace(SPEC, lean=lean), "schedule": replace(SCHEDULE, optimizer=optimizer)}
     whole = training(**settings)
@@ -81,11 +81,12 @@ def test_training_stops_on_nan(optimizer):
     assert broken.history == []
 
 
-@pytest.mark.parametrize(("mode", "size"), [("jax", "full"), ("jax", "small"), ("replicas", "full")])
-def test_training_learns_on_other_backends_and_devices(mode, size):
+@pytest.mark.parametrize("mode", ["jax", "replicas"])
+@pytest.mark.parametrize("layout", ["paper", "lean"])
+def test_training_learns_on_other_backends_and_devices(mode, layout):
     """JAX runs with TensorFlow and the astronomy packages absent; two CPU replicas stand in for GPUs."""
     done = subprocess.run(
-        [sys.executable, Path(__file__).with_name("train_elsewhere.py"), mode, size],
+        [sys.executable, Path(__file__).with_name("train_elsewhere.py"), mode, layout],
         env=os.environ | {"KERAS_BACKEND": "jax" if mode == "jax" else "tensorflow"},
         capture_output=True,
         text=True,

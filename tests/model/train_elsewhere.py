@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 
-def main(mode, size):
+def main(mode, layout):
     if mode == "jax":
         sys.modules.update(dict.fromkeys(["tensorflow", "astropy", "galsim", "sep", "pandas", "pydantic"]))
     from llrcore.mock import toy_galaxy
@@ -31,7 +31,7 @@ def main(mode, size):
     counts = np.array([night.observe(toy_galaxy.random_galaxy(rng), rng) for _ in range(24)])
     images = np.arcsinh((counts[:, None, 16:80:2, 16:80:2] - 1000.0 - night.sky_counts) / 1000).clip(max=1)
     spec = NetworkSpec(
-        filters=2, blocks=0, dropout=0, likelihood="mixture", sky_rms=0.002, lean=size == "small"
+        filters=2, blocks=0, dropout=0, likelihood="mixture", sky_rms=0.002, lean=layout == "lean"
     )
     schedule = TrainingSchedule(
         steps=40,
