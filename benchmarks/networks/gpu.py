@@ -9,7 +9,7 @@ from benchmarks.networks.pairs import Pair, backend, in_turns, train_on_gpu
 from benchmarks.networks.toy import SKY_RMS, make_universe
 from benchmarks.result import Result
 from llrcore.model.spec import network_spec
-from llrcore.observe.recipes import SCHEDULES
+from llrcore.observe.recipes import training_schedule
 
 
 def run(galaxies: int = 32_000, held_out: int = 2000) -> list[Result]:
@@ -17,7 +17,7 @@ def run(galaxies: int = 32_000, held_out: int = 2000) -> list[Result]:
         make_universe(train=galaxies, test=held_out),
         network_spec("mixture", "full", sky_rms=SKY_RMS),
     )
-    budget = SCHEDULES["default", "full"]
+    budget = training_schedule("default", "full", galaxies)
     variants: list[dict[str, Any]] = [
         {"schedule": budget},
         {"schedule": replace(budget, steps=3 * budget.steps)},

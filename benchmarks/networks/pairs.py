@@ -46,11 +46,6 @@ class Pair:
         """The slower network's whole time."""
         return max(one.start_up_seconds + one.seconds for one in (self.observed, self.sersic))
 
-    @property
-    def step_seconds(self) -> float:
-        """The slower network's time, without its start-up."""
-        return max(self.observed.seconds, self.sersic.seconds)
-
     def mean_llr(self, name: str = "test") -> tuple[float, float]:
         """Return a set's ⟨LLR⟩ and its error."""
         llr = log_likelihood_ratio(self.observed.logp[name], self.sersic.logp[name])
@@ -78,26 +73,28 @@ def train(
     devices: Any = None,
     turn: Turn = nullcontext,
     validated: int | None = None,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> Trained:
     """Train as the pipeline does, by default on the CPU. A first step compiles, and is undone.
 
-    ``validated`` limits the images of each round's validation, which is timed with the steps.
+    ``validated`` limits the images of each round's validation, which is timed with the steps. On one
+    thread, `time.process_time` is a ``clock`` that other programs barely change.
     """
     from llrcore.model.devices import Devices
     from llrcore.model.training import Training
 
-    started, devices = time.perf_counter(), devices or Devices()
+    started, devices = clock(), devices or Devices()
     images, validation = (universe.images(name, twins=twins) for name in ("train", "validation"))
     training = Training(spec, schedule, images, validation[:validated], seed=seed, devices=devices)
     untrained = training.checkpoint()
     training.schedule = replace(schedule, steps=1)
     list(training.rounds())
     training.restore(untrained)
-    training.schedule, start_up_seconds = schedule, time.perf_counter() - started
+    training.schedule, start_up_seconds = schedule, clock() - started
     with turn():
-        started = time.perf_counter()
+        started = clock()
         list(training.rounds())
-        seconds = time.perf_counter() - started
+        seconds = clock() - started
         score = partial(log_likelihood_maps, training.network(), batch_size=devices.scoring_batch)
         return Trained(
             start_up_seconds=start_up_seconds,

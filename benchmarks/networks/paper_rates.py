@@ -12,9 +12,9 @@ from benchmarks.networks.toy import SKY_RMS, Universe
 from llrcore.arrays import Array
 from llrcore.imaging.geometry import central
 from llrcore.model.spec import IMAGE_PX, network_spec
-from llrcore.observe.recipes import SCHEDULES
+from llrcore.observe.recipes import training_schedule
 
-SPEC, BUDGET = network_spec("gaussian", "full", sky_rms=SKY_RMS), SCHEDULES["paper", "full"]
+SPEC, BUDGET = network_spec("gaussian", "full", sky_rms=SKY_RMS), training_schedule("paper", "full", 32_000)
 _SIDE, _CUTOUT_PX = 8192, 128
 
 

@@ -1,6 +1,7 @@
-"""Time to train until the simulation with 60% of the structure is 5σ below zero."""
+"""The whole time to train until Δ⟨LLR⟩ is within its error of its final value."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,105 +14,116 @@ from benchmarks.networks.tfp import train_tfp
 from benchmarks.networks.throughput import STOCK_SPEC
 from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
-from llrcore.model.spec import NetworkSpec, TrainingSchedule, network_spec
-from llrcore.observe.recipes import SCHEDULES
+from llrcore.model.spec import NetworkSpec, Optimizer, TrainingSchedule, network_spec
+from llrcore.observe.recipes import training_schedule
 
-_SIGMAS, _PATIENCE, _MOST_SECONDS = 5, 30, 30
-_train = partial(train, validated=1)
+_GALAXIES, _LONGEST, _PILOT_SHARE, _SIGMAS, _MOST_SECONDS = 2000, 2400, 8, 5, 30
+_train = partial(train, validated=1, clock=time.process_time)
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """A pair of networks, and the budget that it was trained on."""
+class Settling:
+    """An entrant's ``runs`` by their steps, longest first. Each has half the steps of the one before."""
 
-    budget: TrainingSchedule
-    pair: Pair
+    schedule: TrainingSchedule
+    runs: Mapping[int, Pair]
+
+    @classmethod
+    def of(cls, schedule: TrainingSchedule, trained: Callable[[int], Pair]) -> "Settling":
+        """Halve the steps until Δ⟨LLR⟩ leaves its final value, which is that of the whole schedule."""
+        steps, runs = schedule.steps, {schedule.steps: trained(schedule.steps)}
+        while steps > 1 and _agree(runs[steps], runs[schedule.steps]):
+            steps //= 2
+            runs[steps] = trained(steps)
+        return cls(schedule, runs)
 
     @property
-    def sigmas(self) -> float:
-        """The separation; none if training diverged."""
-        return float(np.nan_to_num(self.pair.sigmas))
+    def steps(self) -> int:
+        """The fewest that give the final value."""
+        final = self.runs[self.schedule.steps]
+        return min((n for n, pair in self.runs.items() if _agree(pair, final)), default=self.schedule.steps)
+
+    @property
+    def seconds(self) -> float:
+        return self.runs[self.steps].seconds
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether no shorter run confirms the final value, so that `seconds` is a lower bound."""
+        return self.steps == self.schedule.steps
 
     def __str__(self) -> str:
-        return f"{self.sigmas:.1f}σ in {self.budget.steps:,} steps at {self.budget.learning_rate:g}"
+        runs = "; ".join(
+            "{:.1f} ± {:.1f} after {:,} steps and {:.1f} s".format(*pair.delta_llr(), steps, pair.seconds)
+            for steps, pair in self.runs.items()
+        )
+        return f"{self.schedule.optimizer.title()} at {self.schedule.learning_rate:g} gives {runs}."
+
+
+def _agree(pair: Pair, final: Pair) -> bool:
+    """A pair that has learnt nothing stays at zero, so a final value must also be significant."""
+    value, error = final.delta_llr()
+    return final.sigmas >= _SIGMAS and abs(pair.delta_llr()[0] - value) <= error
 
 
 @dataclass(frozen=True)
 class Entrant:
-    """A way to train, the learning rates to try it at, and the steps of its first attempt."""
+    """A network, the learning rates to try with each optimiser, and the steps of its longest run."""
 
     spec: NetworkSpec
-    budget: TrainingSchedule
-    rates: Sequence[float]
-    steps: int
+    rates: Mapping[Optimizer, Sequence[float]]
+    steps: int = _LONGEST
     trainer: Callable[..., Trained] = _train
 
-    def soonest(self, workers: Executor, universe: Universe, seconds: float) -> Attempt:
-        """Double the steps until some rate separates or ``seconds`` are passed, then shorten by √2 at it."""
+    def settle(self, workers: Executor, universe: Universe) -> Settling:
+        """Take the settings that give the best held-out likelihood in a short run, and train with them."""
+        usual = training_schedule("default", "small", _GALAXIES)
+        candidates = [
+            replace(usual, steps=self.steps, optimizer=optimizer, learning_rate=rate)
+            for optimizer, rates in self.rates.items()
+            for rate in rates
+        ]
 
-        def attempt(steps: int, rate: float) -> Attempt:
-            budget = replace(self.budget, steps=steps, round_steps=steps, learning_rate=rate)
-            made = Attempt(budget, train_pair(workers, partial(self.trainer, self.spec, budget, universe)))
-            print(f"{made}: {made.pair.seconds:.1f} s", flush=True)
-            return made
+        def one(schedule: TrainingSchedule, steps: int) -> Callable[..., Trained]:
+            return partial(
+                self.trainer, self.spec, replace(schedule, steps=steps, round_steps=steps), universe
+            )
 
-        steps = self.steps
-        while True:
-            best = max((attempt(steps, rate) for rate in self.rates), key=lambda one: one.sigmas)
-            if best.sigmas >= _SIGMAS:
-                break
-            if best.pair.seconds >= seconds:
-                return best
-            steps *= 2
-        while steps := int(steps / 2**0.5):
-            shorter = attempt(steps, best.budget.learning_rate)
-            if shorter.sigmas < _SIGMAS:
-                break
-            best = shorter
-        return best
+        pilots = [workers.submit(one(each, self.steps // _PILOT_SHARE), twins=False) for each in candidates]
+        likelihoods = [pilot.result().validation_nats_per_pixel for pilot in pilots]
+        for each, likelihood in zip(candidates, likelihoods, strict=True):
+            print(f"{each.optimizer} at {each.learning_rate:g}: {likelihood:.4f} nats/pixel", flush=True)
+        best = candidates[np.nanargmax(likelihoods)]
+        settling = Settling.of(best, lambda steps: train_pair(workers, one(best, steps)))
+        print(settling, flush=True)
+        return settling
 
 
 def run() -> list[Result]:
-    universe, budget = make_universe(train=2000, test=500), SCHEDULES["default", "small"]
-    entrant = Entrant(network_spec("mixture", "small", sky_rms=SKY_RMS), budget, [budget.learning_rate], 6)
-    paper = Entrant(
-        network_spec("gaussian", "small", sky_rms=SKY_RMS),
-        SCHEDULES["paper", "small"],
-        (5e-3, 1e-2, 2e-2, 4e-2),
-        100,
+    universe, small = (
+        make_universe(train=_GALAXIES, test=500),
+        partial(network_spec, size="small", sky_rms=SKY_RMS),
     )
-    baselines = {
-        "the paper's output layer": paper,
-        "that layer with our optimiser": replace(paper, budget=budget),
-    }
+    rates = (1e-2, 2e-2, 4e-2, 8e-2)
+    baselines = {"the paper's output layer": Entrant(small("gaussian"), {"adam": (2e-2,), "muon": rates})}
     if find_spec("tensorflow_probability"):
-        tfp = Entrant(STOCK_SPEC, paper.budget, (1e-3, 3e-3, 1e-2), 200, train_tfp)
-        baselines["TensorFlow Probability's PixelCNN"] = tfp
+        # Its tracing and steps are slower, so this takes about as long as the others' longest runs.
+        baselines["TensorFlow Probability's PixelCNN"] = Entrant(
+            STOCK_SPEC, {"adam": (1e-2,), "muon": rates[:3]}, _LONGEST // 4, train_tfp
+        )
     with two_workers() as workers:
-        ours = entrant.soonest(workers, universe, _MOST_SECONDS)
-        theirs = {
-            name: one.soonest(workers, universe, _PATIENCE * ours.pair.seconds)
-            for name, one in baselines.items()
-        }
-    return [result for name, attempt in theirs.items() for result in _results(name, ours, attempt)]
-
-
-def _results(name: str, ours: Attempt, theirs: Attempt) -> list[Result]:
-    """Compare the times with and without the start-up, which does not depend on how fast one learns."""
-    reached = 1 if ours.sigmas >= _SIGMAS else float("nan")
-    row = partial(Result, unit="s", baseline_stopped=theirs.sigmas < _SIGMAS)
+        ours = Entrant(small("mixture"), {"muon": rates}).settle(workers, universe)
+        theirs = {name: one.settle(workers, universe) for name, one in baselines.items()}
     return [
-        row(
-            work=f"Training to {_SIGMAS}σ, against {name}",
-            ours=reached * ours.pair.step_seconds,
-            baseline=theirs.pair.step_seconds,
-            min_ratio=20 if theirs.budget.optimizer == "adam" else None,
-            note=f"Ours reached {ours}. At its best rate, the baseline reached {theirs}.",
-        ),
-        row(
-            work="… with building and tracing the network",
-            ours=reached * ours.pair.seconds,
-            baseline=theirs.pair.seconds,
+        Result(
+            work=f"Training until Δ⟨LLR⟩ is final, against {name}",
+            ours=np.nan if ours.cut_off else ours.seconds,
+            baseline=other.seconds,
+            baseline_stopped=other.cut_off,
+            unit="s",
+            min_ratio=20,
             limit=_MOST_SECONDS,
-        ),
+            note=f"Ours: {ours} The baseline: {other}",
+        )
+        for name, other in theirs.items()
     ]

@@ -10,9 +10,10 @@ from benchmarks.networks.pairs import Pair, Trained, Turn, backend, in_turns, tr
 from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
 from llrcore.model.spec import Optimizer, network_spec
-from llrcore.observe.recipes import RECIPES, SCHEDULES, RecipeName
+from llrcore.observe.recipes import RECIPES, RecipeName, training_schedule
 
 _PACING_STEPS = 200
+_FULL = training_schedule("default", "full", 32_000)
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,7 @@ class Candidate:
     def train(self, universe: Universe, steps: int, *, twins: bool, seed: int, turn: Turn) -> Trained:
         spec = network_spec(RECIPES[self.recipe].likelihood, "full", sky_rms=SKY_RMS)
         spec = replace(spec, filters=self.filters, blocks=self.blocks, dropout=self.dropout, lean=self.lean)
-        budget = replace(
-            SCHEDULES["default", "full"], steps=steps, learning_rate=self.rate, optimizer=self.optimizer
-        )
+        budget = replace(_FULL, steps=steps, learning_rate=self.rate, optimizer=self.optimizer)
         return train_on_gpu(spec, budget, universe, twins=twins, seed=seed, turn=turn)
 
     def __str__(self) -> str:
@@ -43,7 +42,7 @@ class Candidate:
 CANDIDATES = (
     Candidate("paper", 64, 3, 0.5, 1e-3),
     Candidate("default", 64, 3, 0.5, 1e-3),
-    Candidate("default", 32, 1, 0.0, 4e-3),
+    Candidate("default", 32, 1, 0.0, _FULL.learning_rate, lean=True, optimizer="muon"),  # `full`
     Candidate("default", 64, 2, 0.0, 1e-2, lean=True, optimizer="muon"),
 )
 

@@ -15,14 +15,15 @@ _STEP = (CAP - _LOWEST) / _LEVELS  # a sixth of the sky noise
 
 
 def train_tfp(spec: NetworkSpec, schedule: TrainingSchedule, universe: Universe, *, twins: bool) -> Trained:
-    """Train it at the size of ``spec``, with Adam and the pipeline's augmentation and schedule."""
+    """Train it at the size of ``spec``, with the pipeline's augmentation, optimisers and schedule."""
     import tensorflow as tf
     import tf_keras
     from tensorflow_probability import distributions
 
+    from llrcore.model.optimizers import muon_step
     from llrcore.model.training import orient
 
-    started, rng = time.perf_counter(), generator(0, "tfp")
+    started, rng = time.process_time(), generator(0, "tfp")
     tf_keras.utils.set_random_seed(0)
     network = distributions.PixelCNN(
         (IMAGE_PX, IMAGE_PX, 1),
@@ -36,7 +37,10 @@ def train_tfp(spec: NetworkSpec, schedule: TrainingSchedule, universe: Universe,
     rate = tf_keras.optimizers.schedules.CosineDecay(
         0.0, schedule.steps - warmup, warmup_target=schedule.learning_rate, warmup_steps=warmup
     )
-    adam = tf_keras.optimizers.Adam(rate, beta_2=0.99, global_clipnorm=1.0, jit_compile=False)
+    adam = tf_keras.optimizers.Adam(rate, beta_2=0.99, jit_compile=False)
+    weights = network.trainable_variables
+    kernels = [one for one in weights if schedule.optimizer == "muon" and one.shape.rank > 1]
+    momenta = {kernel.ref(): tf.Variable(tf.zeros_like(kernel)) for kernel in kernels}
 
     def log_prob(images: Array) -> Array:
         levels = tf.clip_by_value(tf.round((images - _LOWEST) / _STEP), 0, _LEVELS)
@@ -46,15 +50,23 @@ def train_tfp(spec: NetworkSpec, schedule: TrainingSchedule, universe: Universe,
     def step(images: Array, codes: Array) -> None:
         with tf.GradientTape() as tape:
             loss = -tf.reduce_mean(log_prob(orient(images, codes))) / IMAGE_PX**2
-        adam.minimize(loss, network.trainable_variables, tape)
+        gradients, others = tf.clip_by_global_norm(tape.gradient(loss, weights), 1.0)[0], []
+        for gradient, variable in zip(gradients, weights, strict=True):
+            if variable.ref() in momenta and gradient is not None:
+                mean = momenta[variable.ref()].assign(0.9 * momenta[variable.ref()] + 0.1 * gradient)
+                change = tf.reshape(muon_step(0.9 * mean + 0.1 * gradient), variable.shape)
+                variable.assign_sub(rate(adam.iterations) * change)
+            else:
+                others.append((gradient, variable))
+        adam.apply_gradients(others)
 
     images, traced_step, traced = universe.images("train", twins=twins), *map(tf.function, (step, log_prob))
     for number in range(schedule.steps):
         chosen = rng.integers(len(images), size=schedule.batch_size)
         traced_step(images[chosen, 0], rng.integers(8, size=schedule.batch_size))
         if number == 0:
-            start_up_seconds = time.perf_counter() - started
-    seconds = time.perf_counter() - started - start_up_seconds
+            start_up_seconds = time.process_time() - started
+    seconds = time.process_time() - started - start_up_seconds
 
     def score(images: Array) -> Array:
         parts = np.array_split(np.array(images), len(images) // 64 + 1)

@@ -11,21 +11,27 @@ from benchmarks.networks.toy import SKY_RMS, Universe, make_universe
 from benchmarks.result import Result
 from llrcore.model.inference import log_likelihood_maps
 from llrcore.model.spec import NetworkSpec, TrainingSchedule, network_spec
-from llrcore.observe.recipes import SCHEDULES
+from llrcore.observe.recipes import training_schedule
 from llrcore.seeds import generator
 
 STOCK_SPEC = NetworkSpec(filters=8, blocks=1, dropout=0, likelihood="mixture", sky_rms=SKY_RMS, lean=False)
-_BUDGET = SCHEDULES["default", "small"]
+_GALAXIES = 2000
+_BUDGET = training_schedule("default", "small", _GALAXIES)
 _STOCK_RATES = (5e-3, 1e-2, 2e-2)
 
 
 def run(steps: int = _BUDGET.steps) -> list[Result]:
-    """Train both in the same two workers. The baseline is timed while two of its rates run side by side."""
-    universe, budget = make_universe(train=2000, test=500), replace(_BUDGET, steps=steps, round_steps=steps)
+    """Train both in the same two workers, and add up two networks' images for a second of processor time."""
+    universe, budget = (
+        make_universe(train=_GALAXIES, test=500),
+        replace(_BUDGET, steps=steps, round_steps=steps),
+    )
     stock_budgets = [replace(budget, learning_rate=rate) for rate in _STOCK_RATES]
     with two_workers() as workers:
         spec = network_spec("mixture", "small", sky_rms=SKY_RMS)
-        ours = train_pair(workers, partial(train, spec, budget, universe))
+        ours = train_pair(
+            workers, partial(train, spec, budget, universe, validated=1, clock=time.process_time)
+        )
         stock = list(workers.map(partial(_train_plain, universe), stock_budgets))
 
     def rate(*side_by_side: Trained) -> float:
@@ -61,19 +67,19 @@ def _train_plain(universe: Universe, budget: TrainingSchedule) -> Trained:
     from llrcore.model.training import orient
 
     keras.utils.set_random_seed(0)
-    started = time.perf_counter()
+    started = time.process_time()
     network = PlainPixelCNN(STOCK_SPEC)
     network.compile(adam(budget))
     images, rng = universe.images("train")[:, 0], generator(0, "plain")
     order = np.resize(rng.permutation(len(images)), budget.steps * budget.batch_size)
     shown = np.asarray(orient(images[order], rng.integers(8, size=len(order))))
     fit_in_order(network, shown[: budget.batch_size], budget.batch_size)
-    warm = time.perf_counter()
+    warm = time.process_time()
     fit_in_order(network, shown[budget.batch_size :], budget.batch_size)
     validation = log_likelihood_maps(network, universe.images("validation")[:, 0]).mean()
     return Trained(
         start_up_seconds=warm - started,
-        seconds=time.perf_counter() - warm,
+        seconds=time.process_time() - warm,
         validation_nats_per_pixel=float(validation),
         logp={},
     )
