@@ -1,6 +1,6 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
-OUT ?= out/$(if $(filter quickstart,$(MAKECMDGOALS)),quickstart,demo)
+OUT ?= out/$(firstword $(filter quickstart sdss,$(MAKECMDGOALS)) demo)
 IMAGE ?= galaxy-llr
 TAG ?= $(shell sed -n 's/^appVersion: //p' charts/galaxy-llr/Chart.yaml)
 VARIANTS ?= cpu cuda
@@ -9,7 +9,7 @@ PLATFORM ?= linux/amd64
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help install demo test test-faults test-installs acceptance validate bench lint lock image push submit smoke quickstart manifests test-pods
+.PHONY: help install demo sdss test test-faults test-installs acceptance validate bench lint docs lock image push submit smoke quickstart manifests test-pods
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -18,7 +18,12 @@ install: .venv/installed ## Install the llr command as .venv/bin/llr
 
 demo: .venv/installed ## Make the toy universe and run it, into OUT; takes ARGS
 	$(BIN)/llr demo --out "$$OUT" $(ARGS)
-demo: export OUT := $(OUT)
+
+sdss: .venv/installed ## Download a sample of SDSS and train a reference on it, in OUT; ARGS go to llr init sdss
+	$(BIN)/llr init sdss "$$OUT" $(ARGS)
+	$(BIN)/llr fetch "$$OUT/study.yaml"
+	$(BIN)/llr run "$$OUT/study.yaml" --out "$$OUT"
+demo sdss: export OUT := $(OUT)
 
 test: .venv/installed-dev .tools/installed ## Run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
@@ -43,6 +48,10 @@ lint: .venv/installed-dev ## Check style, types and the direction of imports
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-docs ## Write the manual's generated parts again, and build it as build/site/index.html
+	$(BIN)/python -m docs.generate
+	$(BIN)/python -m sphinx --fail-on-warning --fresh-env --quiet --conf-dir docs/site --doctree-dir build/doctrees . build/site
 
 image: ## Build IMAGE:TAG and IMAGE:TAG-cuda; takes VARIANTS, EXTRAS, PLATFORM and BASE_IMAGE
 	$(foreach variant,$(VARIANTS),$(DOCKER) build --platform $(PLATFORM) --target $(variant) --tag $(call tagged,$(variant)) \
@@ -79,7 +88,7 @@ build/apptainer:
 
 lock: ## Pin the newest dependencies in constraints.txt
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet --editable '.[azure,bench,cuda,dev,gcs,validate]'
+	build/lock/bin/pip install --quiet --editable '.[azure,bench,cuda,dev,docs,gcs,validate]'
 	build/lock/bin/pip freeze --exclude-editable > constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt

@@ -33,8 +33,8 @@ _UNRANKED = (
 )
 _PSF_SOURCES = {
     "psfield": "taken from SDSS's psField model at each galaxy",
-    "checked_file": "taken from supplied files that were compared with stars in the images",
-    "file": "taken from supplied files that too few stars were available to check",
+    "checked_file": "taken from PSF images that were compared with stars in the images",
+    "file": "taken from PSF images that too few stars were available to check",
     "field_stars": "fitted to the stacked stars of each field",
     "pooled_stars": "fitted to the stacked stars of each set of cutouts",
     "stated_width": "assumed to be a Moffat profile (β = 3) of a stated width that no stars confirm",
@@ -58,7 +58,7 @@ def latex_table(data: Contents) -> str:
     columns += [(name, "r", values) for name, values in _parameters(data).items()]
     shown = ["Galaxies", "Separation", "Matched Δ⟨LLR⟩"]
     if len(columns) == 2:  # parameters take the room of these two
-        shown += ["Raw Δ⟨LLR⟩", "Observed uncovered"]
+        shown += ["Raw Δ⟨LLR⟩", "Observed unmatched"]
     columns += [(name.replace("Observed u", "U"), "r", cells[name]) for name in shown]
     columns.append(("Verdict", "l", cells["Verdict"]))
 
@@ -186,7 +186,7 @@ def _psfs(data: Contents) -> str:
 
 def _comparison(data: Contents) -> list[str]:
     ranking, budget = data.comparison.ranking, data.comparison.error_budget
-    baseline = f"The baseline is {data.observed.n:,} held-out galaxies."
+    baseline = f"The comparison sample is {data.observed.n:,} held-out galaxies."
     if ranking.empty:
         return [baseline]
     sizes = listed(
