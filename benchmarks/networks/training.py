@@ -37,17 +37,18 @@ from llrjobs.pipeline.tensorflow_setup import load_tensorflow
 if TYPE_CHECKING:
     from llrcore.model.network import PixelCNN
 
-_SMALL = Setting(2000, 16, 1200)
+_SMALL, _LARGEST = Setting(2000, 16, 1200), Setting(32_000, 32, 1200, 64)
 SEEDS = {
     Setting(500, 16, 1200): 1,
     Setting(2000, 16, 300): 1,
     _SMALL: 2,
+    Setting(2000, 16, 4800): 1,
     Setting(2000, 32, 300, 64): 1,
     Setting(2000, 32, 600, 64): 1,
     Setting(32_000, 16, 1200): 1,
     Setting(32_000, 16, 4800): 1,
     Setting(32_000, 32, 1200): 1,
-    Setting(32_000, 32, 1200, 64): 1,
+    _LARGEST: 1,
 }
 """How many pairs are trained at each setting."""
 _UNIVERSE, _SIMULATED, _PERCENTS = BUILT_IN[0], 800, (80, 90)
@@ -118,7 +119,7 @@ def sensitivity(rows: pd.DataFrame) -> dict[str, float]:
 
 def run(keep: str = "build/validate") -> list[Result]:
     """``keep`` holds the reference, and may be the folder of `make validate ARGS=--keep`."""
-    universe = make_universe(train=max(setting.galaxies for setting in SEEDS), test=500)
+    universe = make_universe(train=_LARGEST.galaxies, test=500)
     reference = toy_reference(_UNIVERSE, keep, 0)
     load_tensorflow(whole_node=False)
     exam = Exam.of(reference)
@@ -133,8 +134,8 @@ def run(keep: str = "build/validate") -> list[Result]:
     needed = {setting: seeds["Galaxies for 80%"].mean() for setting, seeds in found.items()}
     return [
         Result(
-            work="Galaxies needed to find 80% of the structure: the best networks, against `small` on 2,000",
-            ours=min(needed.values()),
+            work="Galaxies that find 80% of the structure: the largest training, against `small` on 2,000",
+            ours=needed[_LARGEST],
             baseline=needed[_SMALL],
             unit="galaxies",
             note=f"± is the scatter between seeds.\n\n{markdown_table(header, lines)}",
