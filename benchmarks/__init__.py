@@ -19,6 +19,8 @@ ROWS = {
     "separation": Row("benchmarks.networks.separation", one_thread=False),
     "throughput": Row("benchmarks.networks.throughput", one_thread=False),
     "scoring": Row("benchmarks.networks.scoring", one_thread=False),
+    "training": Row("benchmarks.networks.training", default=False),
+    "observed": Row("benchmarks.networks.observed", default=False),
     "gpu": Row("benchmarks.networks.gpu", default=False, one_thread=False),
     "sizes": Row("benchmarks.networks.sizes", default=False, one_thread=False),
     "observe": Row("benchmarks.observe"),

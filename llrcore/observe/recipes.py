@@ -56,7 +56,7 @@ RECIPES = {
     name: replace(one, sky_noise="correlated", missing_pixels="fill") for name, one in FORMAT_1.items()
 }
 """What each name means in a new study."""
-METHOD_VERSION = 4
+METHOD_VERSION = 5
 """Raised by any change to `RECIPES`, the controls or the measurements, so that no earlier work is used."""
 
 _SMALL = TrainingSchedule(

@@ -122,7 +122,7 @@ class Planner:
         rate = 1 / files.groupby("split")["id"].transform(lambda ids: _power_of_two(len(ids) / _MOST_SAMPLED))
         files = files.assign(sampled=_fractions(files, "sampled") < rate)
 
-        recipe, budget = self._examination.recipe, study.schedule
+        recipe, budget = self._examination.recipe, study.schedule(len(files))
         seeds = tuple(range(study.seed, study.seed + study.pairs))
         pixels_key = digest(sky_key, softening_nmgy, _keyed(files))
         network = (pixels_key, asdict(network_spec(recipe.likelihood, study.size, sky_rms=0)), asdict(budget))

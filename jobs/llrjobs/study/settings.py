@@ -14,7 +14,7 @@ from llrcore.columns import OBSERVED, SKY, TWINS
 from llrcore.errors import InputError
 from llrcore.io import urls
 from llrcore.model.spec import Size, TrainingSchedule
-from llrcore.observe.recipes import RECIPES, SCHEDULES, RecipeName
+from llrcore.observe.recipes import RECIPES, RecipeName, training_schedule
 from llrcore.report.inputs import Analysis
 from llrcore.settings import Positive, Settings
 from llrcore.simulations.particles.layout import Layout
@@ -199,7 +199,7 @@ class TrainingSettings(Settings):
     """The number of pairs of networks, each with its own training seed. The default is 1, or 3 with
     `size: full`. Two or more measure the error that training adds."""
     steps: Count | None = None
-    """The number of optimiser steps for each network."""
+    """The number of optimiser steps for each network. Under `recipe: default` it follows the sample."""
     batch_size: Annotated[Count, Field(le=2**16)] | None = None
     """The number of images in each step."""
     learning_rate: Positive | None = None
@@ -215,7 +215,7 @@ class Study(Settings):
     """How images are prepared and their pixels modelled. `paper` follows Zanisi et al. (2021), and `default`
     trains in far fewer steps."""
     size: Size = "small"
-    """The size of the networks. `small` trains on a laptop, and `full` is the paper's network, for GPUs."""
+    """The size of the networks. `small` trains on a laptop, and `full` is wider and meant for GPUs."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """The seed of every random draw. `llr evaluate` takes the reference's seed unless the study sets one."""
     survey: Survey = Survey()
@@ -250,11 +250,11 @@ class Study(Settings):
     shard_size: Count = 400
     """The most galaxies in an average task. Tasks that render particles are smaller. It changes no result."""
 
-    @property
-    def schedule(self) -> TrainingSchedule:
-        """That of the recipe and size, with the changes under ``training``."""
+    def schedule(self, observed: int) -> TrainingSchedule:
+        """Return the schedule for so many observed images, with the changes under ``training``."""
+        galaxies = round(observed * (1 - self.test_fraction - self.validation_fraction))
         changes = self.training.model_dump(exclude={"pairs"}, exclude_none=True)
-        return replace(SCHEDULES[self.recipe, self.size], **changes)
+        return replace(training_schedule(self.recipe, self.size, galaxies), **changes)
 
     @property
     def pairs(self) -> int:

@@ -30,7 +30,8 @@ COSTS = {
     "small network": Cost(10, 0.8e6),
     "small training image": Cost(2.7e-3),
     "small scored image": Cost(1e-3),
-    "full network": Cost(60, 130e6),
+    "full network": Cost(60, 3e6),
+    "paper's weights": Cost(0, 127e6),
     "full training image": Cost(3e-4),
     "full scored image": Cost(1e-4),
 }
@@ -62,7 +63,7 @@ def estimate(examination: Examination, inputs: Inputs, workers: int) -> Estimate
     held_out = observed * study.test_fraction
     scored = simulated + 2 * held_out + _CONTROL_IMAGES * min(held_out, _MOST_CONTROLLED)
     pairs = len(examination.reference.method.training_seeds) if examination.reference else study.pairs
-    trained = 2 * pairs if observed else 0
+    trained, schedule = 2 * pairs if observed else 0, study.schedule(observed)
     area = max(study.survey.stamp_px / DEFAULT_STAMP_PX, 1) ** 2
 
     images = {
@@ -77,7 +78,8 @@ def estimate(examination: Examination, inputs: Inputs, workers: int) -> Estimate
     }
     training = {
         f"{study.size} network": trained,
-        f"{study.size} training image": trained * study.schedule.steps * study.schedule.batch_size,
+        f"{study.size} training image": trained * schedule.steps * schedule.batch_size,
+        "paper's weights": trained * ((study.recipe, study.size) == ("paper", "full")),
     }
     scoring = {f"{study.size} scored image": 2 * pairs * scored}
 
