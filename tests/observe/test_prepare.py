@@ -170,7 +170,7 @@ def test_regression_the_released_recipes_give_the_released_pixels(sky, recipe):
 def test_the_method_version_belongs_to_these_recipes():
     """Tasks are keyed by the version, so a change to RECIPES must raise it."""
     choices = {"sky_noise": "correlated", "missing_pixels": "fill"}
-    assert (4, {name: replace(one, **choices) for name, one in FORMAT_1.items()}) == (METHOD_VERSION, RECIPES)
+    assert (5, {name: replace(one, **choices) for name, one in FORMAT_1.items()}) == (METHOD_VERSION, RECIPES)
 
 
 def test_the_papers_recipe_takes_the_psf_and_noise_of_the_sky(sky):
