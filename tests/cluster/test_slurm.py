@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import pandas as pd
@@ -141,6 +142,7 @@ def test_only_temporary_failures_are_requeued(slurm, tmp_path):
     def drained():
         for job, reason in (jobs := slurm.jobs("%i %r")):
             if reason == "BeginTime":
+                time.sleep(1.1)  # Slurm refuses a start within the second in which it revoked the last
                 slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")
         return not jobs
 

@@ -78,7 +78,8 @@ def test_every_example_fits(path):
 
 @pytest.mark.parametrize("place", BLOCKS)
 def test_every_study_in_the_manual_fits(saved, place):
-    assert problems(saved(BLOCKS[place])) == []
+    """An editor marks a blank that is still to be filled in."""
+    assert bool(problems(saved(BLOCKS[place]))) == ("FILL_IN" in BLOCKS[place])
 
 
 def test_the_manual_shows_a_study_that_points_at_the_schema():

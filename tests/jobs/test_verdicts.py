@@ -88,7 +88,5 @@ def test_the_api_denies_a_verdict_after_many_rejects_even_in_another_program(run
     reference, keys = Reference(run[0] / "reference"), {"zero_point_mag": 22.5, "pixel_scale_arcsec": 0.198}
     with pytest.warns(UserWarning, match="were not scored"):
         scored = reference.score(images + [0 * images[0]] * 30, band="r", **keys)
-    assert "30 of its 90 images were rejected" in reference.compare(scored.table).ranking["reason"].item()
-    assert (
-        "too_many_rejects" in Reference(run[0] / "reference").compare(scored.table).ranking["reason"].item()
-    )
+    for one in (reference, Reference(run[0] / "reference")):
+        assert "30 of its 90 images were rejected" in one.compare(scored.table).ranking["reason"].item()
