@@ -28,8 +28,8 @@ _LEAN = (
 )
 _UNRANKED = (
     f"A simulation is inconclusive and has no rank if it leaves over {LARGEST_UNCOVERED:.0%} of the observed "
-    f"galaxies uncovered in magnitude, size and index, if over {LARGEST_UNLIKE:.0%} of its own are "
-    f"uncovered, or if it matches fewer than {FEWEST_EFFECTIVE} effective galaxies."
+    f"galaxies unmatched in magnitude, size and index, if over {LARGEST_UNLIKE:.0%} of its own are "
+    f"unmatched, or if it matches fewer than {FEWEST_EFFECTIVE} effective galaxies."
 )
 _PSF_SOURCES = {
     "psfield": "taken from SDSS's psField model at each galaxy",
@@ -64,7 +64,7 @@ def latex_table(data: Contents) -> str:
 
     headings, alignments, values = zip(*columns, strict=True)
     head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (headings, *zip(*values, strict=True)))
-    caption = rf"\caption{{{latex(_caption(data, ties=bool(ties), uncovered='Uncovered' in headings))}}}"
+    caption = rf"\caption{{{latex(_caption(data, ties=bool(ties), unmatched='Unmatched' in headings))}}}"
     lines = []
     for start in range(0, max(len(body), 1), _ROWS_A_PAGE):
         lines += [
@@ -91,7 +91,7 @@ def _parameters(data: Contents) -> dict[str, list[str]]:
     return dict(zip(varied, cells, strict=True))
 
 
-def _caption(data: Contents, *, ties: bool, uncovered: bool) -> str:
+def _caption(data: Contents, *, ties: bool, unmatched: bool) -> str:
     origin, comparison = data.origin, data.comparison
     cautions = " ".join(origin.cautions)
     if len(cautions) > _LONGEST_CAUTIONS:
@@ -100,7 +100,7 @@ def _caption(data: Contents, *, ties: bool, uncovered: bool) -> str:
     sentences = [
         f"Simulations ranked against {origin.baseline} by their separation, in observed standard deviations. "
         "Δ⟨LLR⟩ is in nats, and errors are 1σ; a negative Δ⟨LLR⟩ is too smooth.",
-        "Uncovered is the share of observed galaxies without a simulated counterpart." * uncovered,
+        "Unmatched is the share of observed galaxies without a simulated counterpart." * unmatched,
         f"{_TIE}Not separable from the next row." * ties,
         f"A rank of {NO_RANK} marks a simulation that cannot be ranked."
         * (not comparison.ranking["rankable"].all()),

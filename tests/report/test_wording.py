@@ -187,6 +187,7 @@ def test_the_latex_table_holds_the_ranking_and_no_rank_for_what_cannot_be_ranked
     assert first[:3] == ["1", r"a\_1 \& 5\%", "600"]
     assert first[4] == latex(with_error(best["delta_llr_matched"], best["delta_llr_matched_err"]))
     assert first[7] == "too smooth"
+    assert "Unmatched is the share" in table_of(results)
     assert [second[0], *second[3:5], second[7]] == ["---", "n/a", "n/a", "inconclusive"]
     assert rows_of(table_of(results_of(OBSERVED, galaxies("far", 30, fainter=6))))[1][0] == "---"
 
