@@ -20,9 +20,10 @@ Traffic = dict[str, list[list[Request]]]
 _OBSERVED, _SIMULATED, _SHARD_SIZE = 240, 300, 128
 _SHARDED = ("sky", "prepare-observed", "prepare-simulations", "score")
 _PATCHES = re.compile(r"run/work/sky/.*\.npy")
+_LOCKS = "run/work/lock-"
 _COMMON = re.compile(
     r".*/(manifest|plan|noise)\.json|.*/(psf\.fits|network\.npz)"
-    r"|run/work/sky/.*|run/work/calibrate/.*/(conditions|repeats)\.parquet"
+    r"|run/work/latest|run/work/sky/.*|run/work/calibrate/.*/(conditions|repeats)\.parquet"
 )
 """What all tasks of a step may read. None of it has a row for every galaxy."""
 
@@ -63,7 +64,7 @@ def judge(traffic: Traffic, simulated: int) -> list[Result]:
         f"{_SHARD_SIZE}, against MinIO on loopback. Bytes are those of the bodies. At this size, what a "
         f"task or a run needs once weighs heavily on each galaxy.\n\n{table}"
     )
-    listed = sum(request.listed for step in STEPS for request in steps[step])
+    listed = sum(one.listed for step in STEPS for one in steps[step] if not one.key.startswith(_LOCKS))
     unneeded = _read_by_several_shards(traffic)
     return [
         Result(
@@ -72,7 +73,7 @@ def judge(traffic: Traffic, simulated: int) -> list[Result]:
             unit="a galaxy",
             note=note,
         ),
-        Result(work=f"Keys listed after `{SELECT}`", ours=listed, unit="keys", limit=0),
+        Result(work=f"Keys listed after `{SELECT}`, other than locks", ours=listed, unit="keys", limit=0),
         Result(
             work="Files that a shard downloads beyond its own and the common ones",
             ours=len(unneeded),

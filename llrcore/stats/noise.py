@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -100,14 +101,27 @@ def draw_errors(noises: Sequence[Noise], seed: int) -> Array:
     """Return Gaussian draws, ``(draws, bins)``, of the summed error: a multiplier bootstrap."""
     total = np.zeros((_DRAWS, len(noises[0].factor)))
     for noise in noises:
-        rng = generator(seed, "errors", noise.source, noise.owner)
-        factor = noise.factor
+        factor, names = noise.factor, (seed, noise.source, noise.owner)
+        multipliers = _multipliers(*names, factor.shape[1])
         if factor.shape[1] > _GROUPS:
-            factor = fold(factor, _GROUPS, rng)
+            factor = fold(factor, _GROUPS, _generator(*names))
             if folded_variance := np.sum(factor.sum(axis=0) ** 2):
                 factor *= np.sqrt(noise.variance / folded_variance)
-        total += rng.standard_normal((_DRAWS, factor.shape[1])) @ factor.T
+        total += multipliers @ factor.T
     return total
+
+
+def _generator(seed: int, source: str, owner: str) -> np.random.Generator:
+    return generator(seed, "errors", source, owner)
+
+
+@lru_cache(maxsize=12)
+def _multipliers(seed: int, source: str, owner: str, units: int) -> Array:
+    """Every statistic of a sample takes the same ones, and drawing them costs more than using them."""
+    rng = _generator(seed, source, owner)
+    if units > _GROUPS:
+        fold(np.zeros(units), _GROUPS, rng)  # passes over the draws that group the units
+    return rng.standard_normal((_DRAWS, min(units, _GROUPS)))
 
 
 def freedom(noises: Sequence[Noise], variances: ArrayLike) -> Array:

@@ -6,6 +6,7 @@ import typer
 
 from llrjobs.cli import options
 from llrjobs.cli.options import console
+from llrjobs.runners.workers import importing
 
 app = typer.Typer()
 
@@ -34,11 +35,12 @@ def compare(
     With --reference, the table may be one that `Reference.score` gave in Python. The reference supplies the
     observed galaxies and the controls. Without it, the table needs its own dataset named `observed`.
     """
-    from llrcore.io import urls
-    from llrcore.io.lock import holding
-    from llrjobs.cli.summary import print_summary
-    from llrjobs.pipeline.compare_table import compare_table
-    from llrjobs.study.settings import Study, load_study
+    with importing():
+        from llrcore.io import urls
+        from llrcore.io.lock import holding
+        from llrjobs.cli.summary import print_summary
+        from llrjobs.pipeline.compare_table import compare_table
+        from llrjobs.study.settings import Study, load_study
 
     out = urls.resolve(out)
     settings = load_study(study) if study else Study()

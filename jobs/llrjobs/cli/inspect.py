@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from llrcore.errors import InputError, UnusableImageError
+from llrjobs.runners.workers import importing
 
 app = typer.Typer()
 
@@ -50,10 +51,11 @@ def inspect(
     given = dict(locals())
     if _printed_card(file, as_json):
         return
-    from llrcore.checks.describe import describe
-    from llrcore.io import urls
-    from llrcore.surveys.settings import DeclaredMock
-    from llrjobs.study.wrong_keys import validated
+    with importing():
+        from llrcore.checks.describe import describe
+        from llrcore.io import urls
+        from llrcore.surveys.settings import DeclaredMock
+        from llrjobs.study.wrong_keys import validated
 
     keys = {key: value for key, value in given.items() if key in DeclaredMock.model_fields}
     try:
@@ -73,8 +75,9 @@ def _printed_card(location: str, as_json: bool) -> bool:
     folder = None if is_other else find_folder(address)
     if not (folder or address.query or os.path.isdir(address.url)):
         return False
-    from llrcore.checks.card import card_of
-    from llrcore.reference import SavedReference
+    with importing():
+        from llrcore.checks.card import card_of
+        from llrcore.reference import SavedReference
 
     card = card_of(SavedReference.found(folder, address.url))
     print(card.model_dump_json() if as_json else card)

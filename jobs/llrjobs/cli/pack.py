@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from llrjobs.cli.options import console
+from llrjobs.runners.workers import importing
 
 app = typer.Typer()
 
@@ -21,8 +22,9 @@ def pack(
 
     It holds none of your paths. Every --reference opens it from a path, a bucket or an https:// address.
     """
-    from llrcore.io import urls
-    from llrcore.reference import SavedReference
+    with importing():
+        from llrcore.io import urls
+        from llrcore.reference import SavedReference
 
     sha256 = SavedReference.at(reference).pack(urls.resolve(file), replace=replace)
     console().print(f"{sha256}  {file}")

@@ -6,6 +6,7 @@ import typer
 
 from llrjobs.cli import options
 from llrjobs.cli.options import console
+from llrjobs.runners.workers import importing
 
 app = typer.Typer()
 
@@ -29,10 +30,11 @@ def render(
     It draws each simulation that has `particles` or a `snapshot`, and writes a study that reads the images
     back. If it is stopped, the same command continues it.
     """
-    from llrcore.io import urls
-    from llrcore.io.lock import holding
-    from llrjobs.runners.render import render_study
-    from llrjobs.study.settings import load_study
+    with importing():
+        from llrcore.io import urls
+        from llrcore.io.lock import holding
+        from llrjobs.runners.render import render_study
+        from llrjobs.study.settings import load_study
 
     settings, out = load_study(study, data_root=data_root), urls.resolve(out)
     with holding(out):

@@ -7,6 +7,7 @@ import typer
 
 from llrcore.errors import InputError
 from llrjobs.cli.options import console
+from llrjobs.runners.workers import importing
 
 app = typer.Typer()
 
@@ -39,9 +40,10 @@ def report(
     ] = "7.1in",
 ) -> None:
     """Draw a finished run's report again, with chosen datasets, labels, colours, style and width."""
-    from llrcore.io import urls
-    from llrcore.report.inputs import Look
-    from llrjobs.pipeline.redraw import redraw
+    with importing():
+        from llrcore.io import urls
+        from llrcore.report.inputs import Look
+        from llrjobs.pipeline.redraw import redraw
 
     look = Look(
         dataset or (), _by_name("--label", label), _by_name("--colour", colour), style, _inches(width)

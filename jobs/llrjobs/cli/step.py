@@ -10,6 +10,7 @@ import typer
 from llrcore.errors import InputError
 from llrjobs.cli.options import DataRoot, Out, Outputs, Prefix, Reference, StudyFile, console
 from llrjobs.pipeline.graph import SELECT, STEPS, Step
+from llrjobs.runners.workers import importing
 from llrjobs.telemetry.logs import event, log, structured
 
 app = typer.Typer(help="Run one task of the pipeline, as a scheduler does.", no_args_is_help=True)
@@ -48,11 +49,12 @@ def select_step(
     pods: Pods = PODS,
 ) -> None:
     """Write the plan, and print its location and each step's number of tasks as JSON."""
-    from llrcore.io import urls
-    from llrcore.io.manifest import digest
-    from llrjobs.pipeline.plan import take_up
-    from llrjobs.pipeline.planner import select
-    from llrjobs.runners.argo.outputs import plan_outputs, write_outputs
+    with importing():
+        from llrcore.io import urls
+        from llrcore.io.manifest import digest
+        from llrjobs.pipeline.plan import take_up
+        from llrjobs.pipeline.planner import select
+        from llrjobs.runners.argo.outputs import plan_outputs, write_outputs
 
     flags = {"replace_reference": replace_reference, "check": check}
     plan = take_up(
@@ -73,11 +75,12 @@ def _add_step(name: str, step: Step) -> None:
         plan: Annotated[str, typer.Option(metavar="URL", help="The plan that `llr step select` printed.")],
         task: Annotated[str, typer.Option(help="One of the step's tasks, from 0, or a range: 4-7.")] = "0",
     ) -> None:
-        from llrcore.io import urls
-        from llrcore.io.lock import holding
-        from llrjobs.pipeline.execute import execute
-        from llrjobs.pipeline.plan import Plan
-        from llrjobs.telemetry.progress import Display
+        with importing():
+            from llrcore.io import urls
+            from llrcore.io.lock import holding
+            from llrjobs.pipeline.execute import execute
+            from llrjobs.pipeline.plan import Plan
+            from llrjobs.telemetry.progress import Display
 
         found = re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", task)
         if not (found and (numbers := range(int(found[1]), int(found[2] or found[1]) + 1))):
