@@ -2,6 +2,7 @@
 
 import errno
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -86,14 +87,18 @@ def _before_any_command(
     """
 
 
-def main() -> None:
-    """Run the command, and turn an expected error into its message and exit code."""
+def _log_error(error: LlrError) -> None:
+    logs.log.error("%s", error, extra={"fields": {"exit_code": error.exit_code}})
+
+
+def main(report_error: Callable[[LlrError], None] = _log_error) -> None:
+    """Run the command. An expected error is reported, and gives the exit code."""
     limit_numpy_threads()
     logs.configure()
     try:
         _run_app()
     except LlrError as error:
-        logs.log.error("%s", error, extra={"fields": {"exit_code": error.exit_code}})
+        report_error(error)
         sys.exit(error.exit_code)
     except Exception as error:  # noqa: BLE001 - the log hides credentials; Python's own traceback would not
         logs.log.exception("Unexpected %r", error)

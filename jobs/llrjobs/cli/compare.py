@@ -17,7 +17,7 @@ def compare(
     out: options.Out,
     reference: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="The reference that scored the table: a folder or a packed file."),
+        typer.Option(metavar="URL", help=f"The reference that scored the table. {options.REFERENCE_IS}"),
     ] = None,
     study: Annotated[
         str | None, typer.Option(metavar="URL", help="A study whose `analysis` and `seed` to use.")

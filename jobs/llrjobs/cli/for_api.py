@@ -10,28 +10,23 @@ import pickle
 import signal
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 from llrcore.errors import LlrError
-from llrjobs.cli import _run_app
-from llrjobs.runners.workers import limit_numpy_threads
+from llrjobs import cli
 from llrjobs.telemetry import logs
 
 
 def main() -> None:
     error_file, *sys.argv[1:] = json.loads(sys.stdin.readline())
     threading.Thread(target=_stop_with_caller, daemon=True).start()
-    limit_numpy_threads()
-    logs.configure()
-    try:
-        _run_app()
-    except LlrError as error:
-        safe = type(error)(*(logs.without_secrets(str(part)) for part in error.args))
-        Path(error_file).write_bytes(pickle.dumps(safe))
-        sys.exit(error.exit_code)
-    except Exception as error:  # noqa: BLE001 - the log hides credentials; Python's own traceback would not
-        logs.log.exception("Unexpected %r", error)
-        sys.exit(LlrError.exit_code)
+    cli.main(partial(_leave_error, Path(error_file)))
+
+
+def _leave_error(file: Path, error: LlrError) -> None:
+    safe = type(error)(*(logs.without_secrets(str(part)) for part in error.args))
+    file.write_bytes(pickle.dumps(safe))
 
 
 def _stop_with_caller() -> None:
