@@ -38,6 +38,7 @@ class _Holder(BaseModel):
     process: int = 0
     share: str = ""
     renewals: int = 0
+    has_begun: bool = False
 
 
 @contextmanager
@@ -74,18 +75,19 @@ class _Claim:
         threading.Thread(target=self._keep_renewing, daemon=True).start()
 
     def outlast_rivals(self) -> None:
-        """Wait for the other claims to end, and give way to an earlier one that shows a sign of life."""
+        """Wait for the other claims to end, and give way to a live one that is earlier or has begun."""
         first_seen: dict[str, _Holder] = {}
         deadline = time.monotonic() + 2 * EXPIRY_SECONDS
         while rivals := dict(self._rivals()):
             for url, holder in rivals.items():
                 alive = _is_running(url, holder) or first_seen.setdefault(url, holder) != holder
-                if (alive and url < self._url) or time.monotonic() > deadline:
+                if (alive and (url < self._url or holder.has_begun)) or time.monotonic() > deadline:
                     raise BusyError(
                         f"{self.out} is in use by another command (process {holder.process} on "
                         f"{holder.host}). Wait for it to end, or choose another --out."
                     )
             time.sleep(RENEWAL_SECONDS / 20)
+        self._holder.has_begun = True  # the next renewal tells a rival that was named first but stored later
 
     def renew(self) -> None:
         with self._writing:

@@ -109,3 +109,16 @@ def test_of_commands_that_start_together_exactly_one_goes_on(root, monkeypatch):
 def test_a_command_that_writes_nothing_leaves_no_folder(tmp_path):
     as_another_command(f"{tmp_path}/new/out")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_claim_that_is_named_first_but_stored_later_gives_way(tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "RENEWAL_SECONDS", 0.1)
+
+    def late():
+        with holding(str(tmp_path)):
+            pass
+
+    with ThreadPoolExecutor(1) as pool, holding(str(tmp_path)):
+        monkeypatch.setattr(lock.time, "time_ns", lambda: 10**18)
+        with pytest.raises(BusyError):
+            pool.submit(late).result(timeout=10)
